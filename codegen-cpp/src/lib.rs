@@ -1,0 +1,1 @@
+//! patchflux's CPU backend: vectorised C++, run by rayon.

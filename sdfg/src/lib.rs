@@ -1,0 +1,1 @@
+//! patchflux's dataflow graph, its passes, its loop IR and its interpreter.

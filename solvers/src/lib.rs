@@ -1,0 +1,1 @@
+//! Solve PDEs on grids with generated, vectorised code.

@@ -1,0 +1,1 @@
+//! Differential, accuracy and command-line tests of patchflux.
