@@ -1,1 +1,3 @@
 //! Solve PDEs on grids with generated, vectorised code.
+
+pub mod run;

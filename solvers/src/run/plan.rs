@@ -1,0 +1,44 @@
+//! How far a run goes, and what it writes when.
+
+use serde::{Deserialize, Serialize};
+
+/// How far a run goes, and what it writes when.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunPlan {
+    /// The time at which the run ends.
+    pub end: Option<f64>,
+    /// The number of steps after which it ends. With `end` too, it ends at whichever comes first.
+    pub steps: Option<u64>,
+    /// When results are written.
+    pub frames: Frames,
+    /// The kinds of file to write.
+    pub formats: Vec<Format>,
+    /// The variables to write. With none, the problem's default ones are written.
+    pub variables: Vec<String>,
+}
+
+/// The times at which results are written, beside the start and the end, which always are.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Frames {
+    /// No others.
+    #[default]
+    Ends,
+    /// Each multiple of this interval.
+    Every(f64),
+    /// These times, in any order.
+    At(Vec<f64>),
+}
+
+/// A kind of result file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// A time series for ParaView.
+    Vtk,
+    /// A plot of each variable in each frame.
+    Png,
+    /// A NumPy array of each variable at the end.
+    Npy,
+    /// A table with one row a cell, for each frame.
+    Csv,
+}
