@@ -1,1 +1,3 @@
 //! patchflux's dataflow graph, its passes, its loop IR and its interpreter.
+
+pub mod cache;

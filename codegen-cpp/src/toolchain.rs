@@ -1,0 +1,185 @@
+//! Finding the system's C++ compiler, and compiling with it through the kernel cache.
+
+use std::env::consts::{ARCH, DLL_EXTENSION};
+use std::process::{Command, Output, Stdio};
+use std::{fs, io};
+
+use patchflux_sdfg::cache::{Cache, Key, private_temporary_folder};
+
+use crate::{Library, compilers};
+
+/// These follow the arguments in `CXX`, so that nothing there can change the arithmetic.
+const FLAGS: &[&str] = &[
+    "-std=c++17",
+    "-O2",
+    "-fno-fast-math",
+    "-ffp-contract=off",
+    "-fwrapv",
+    "-fno-math-errno",
+    "-fPIC",
+    "-shared",
+    "-pipe",
+];
+
+/// Generated code needs no C++ runtime, and reading it is half of the linker's time.
+const LINK_FLAGS: &[&str] =
+    if cfg!(target_os = "linux") { &["-nostdlib", "-Wl,-Bsymbolic", "-lm", "-lc", "-lgcc"] } else { &[] };
+
+const HOW_TO_INSTALL: &str = if cfg!(target_os = "macos") {
+    "install one with `xcode-select --install`"
+} else if cfg!(windows) {
+    "install MinGW-w64's g++"
+} else {
+    "install one with `apt install g++` or `dnf install gcc-c++`"
+};
+
+/// Why there is no compiled code.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ToolchainError {
+    /// There is no compiler that runs. The message is one line, and says what to do.
+    #[error("{0}")]
+    Unavailable(String),
+    /// Compiling or loading failed. The message holds the compiler's or the loader's own.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// A working C++ compiler, aimed at this machine's processor.
+#[derive(Clone, Debug)]
+pub struct Toolchain {
+    /// The program, the user's arguments and ours.
+    command: Vec<String>,
+    /// The compiler's predefined macros, one `#define` a line.
+    macros: String,
+    identity: Key,
+    cache: Result<Cache, String>,
+}
+
+impl Toolchain {
+    /// The compiler that `CXX` names, or else the first of `c++`, `g++` and `clang++` that works, with the user's
+    /// kernel cache.
+    pub fn find() -> Result<Self, ToolchainError> {
+        let unavailable = |what| ToolchainError::Unavailable(format!("{what}; {HOW_TO_INSTALL}, or name one in CXX"));
+        match compilers::chosen() {
+            Some(command) => {
+                Self::new(&command, Cache::for_user()).map_err(|error| unavailable(format!("CXX: {error}")))
+            }
+            None => compilers::USUAL
+                .iter()
+                .find_map(|name| Self::new(&[name], Cache::for_user()).ok())
+                .ok_or_else(|| unavailable(format!("no working C++ compiler ({})", compilers::USUAL.join(", ")))),
+        }
+    }
+
+    /// The compiler that this program and its arguments run. If `cache` is an error, every build compiles.
+    ///
+    /// The compiler is asked what it is every time, which takes about 10 ms. No file's date could tell that a
+    /// wrapper now runs another compiler, or that a shared home folder is now seen from another processor.
+    pub fn new(command: &[impl AsRef<str>], cache: io::Result<Cache>) -> Result<Self, ToolchainError> {
+        let given: Vec<&str> = command.iter().map(AsRef::as_ref).collect();
+        if given.is_empty() {
+            return Err(ToolchainError::Unavailable("the C++ compiler's command is empty".into()));
+        }
+        let command: Vec<String> =
+            given.iter().copied().chain(native_flag(&given)).chain(FLAGS.iter().copied()).map(String::from).collect();
+
+        let unavailable = |why: &str| ToolchainError::Unavailable(format!("`{}` does not run: {why}", given.join(" ")));
+        let probe = run(invoke(&command).args(["-v", "-dM", "-E", "-x", "c++", "-"]));
+        let probe = probe.map_err(|message| {
+            let mut lines = message.lines();
+            unavailable(lines.clone().find(|line| line.contains("error:")).or(lines.next_back()).unwrap_or_default())
+        })?;
+        let macros = String::from_utf8_lossy(&probe.stdout).into_owned();
+        if !defines(&macros, "__cplusplus") {
+            return Err(unavailable("it is not a C++ compiler that takes GCC's options"));
+        }
+
+        // `-v` shows the version and every option after wrappers and `native` have had their say. Clang lists the
+        // working folder among them, which does not shape the code.
+        let report = String::from_utf8_lossy(&probe.stderr);
+        let resolved = report.split_whitespace().filter(|word| !word.contains("-compilation-dir="));
+        let words = command.iter().map(String::as_str).chain(LINK_FLAGS.iter().copied()).chain(resolved);
+        let identity = Key::new(words).with(&macros);
+        Ok(Self { command, macros, identity, cache: cache.map_err(|error| error.to_string()) })
+    }
+
+    /// The size of the widest vectors that the compiler may use.
+    pub fn vector_bytes(&self) -> usize {
+        if self.defines("__AVX512F__") {
+            64
+        } else if self.defines("__AVX2__") {
+            32
+        } else {
+            16
+        }
+    }
+
+    /// How many vector registers there are.
+    pub fn vector_registers(&self) -> usize {
+        if self.defines("__AVX512F__") || self.defines("__aarch64__") { 32 } else { 16 }
+    }
+
+    /// Whether the compiler predefines this macro, such as `__FMA__` or `__clang__`.
+    pub fn defines(&self, name: &str) -> bool {
+        defines(&self.macros, name)
+    }
+
+    /// Why the kernel cache is not in use, if it is not.
+    pub fn cache_error(&self) -> Option<&str> {
+        self.cache.as_ref().err().map(String::as_str)
+    }
+
+    /// Compiles and loads `source`, or loads it from the cache. Several threads may build at once.
+    pub fn build(&self, source: &str) -> Result<Library, ToolchainError> {
+        let key = self.identity.with(source);
+        let cache = self.cache.as_ref().ok();
+        if let Some(library) = cache.and_then(|cache| Library::load(&cache.find(&key)?, true).ok()) {
+            return Ok(library);
+        }
+
+        let no_room = |error| ToolchainError::Failed(format!("cannot compile in the temporary folder: {error}"));
+        let folder = private_temporary_folder().map_err(no_room)?;
+        let input = folder.path().join("kernel.cpp");
+        let output = input.with_extension(DLL_EXTENSION);
+        fs::write(&input, source).map_err(no_room)?;
+        run(invoke(&self.command).arg(&input).arg("-o").arg(&output).args(LINK_FLAGS))
+            .map_err(|message| ToolchainError::Failed(format!("`{}` failed:\n{message}", self.command.join(" "))))?;
+
+        // A cache that is read-only, full or on a disk that forbids execution costs only time.
+        let code = fs::read(&output).map_err(no_room)?;
+        let stored = cache.and_then(|cache| Library::load(&cache.insert(&key, &code).ok()?, false).ok());
+        stored.map_or_else(|| Library::load(&output, false), Ok)
+    }
+}
+
+/// The flag that aims at this machine's processor, unless the user's arguments name another.
+fn native_flag(arguments: &[&str]) -> Option<&'static str> {
+    if arguments.iter().any(|argument| argument.starts_with("-march=") || argument.starts_with("-mcpu=")) {
+        return None;
+    }
+    match ARCH {
+        "x86_64" | "x86" => Some("-march=native"),
+        "aarch64" | "arm" | "powerpc64" => Some("-mcpu=native"),
+        _ => None,
+    }
+}
+
+fn defines(macros: &str, name: &str) -> bool {
+    macros.lines().any(|line| line.split(' ').nth(1) == Some(name))
+}
+
+fn invoke(command: &[String]) -> Command {
+    let mut process = Command::new(&command[0]);
+    process.args(&command[1..]).stdin(Stdio::null());
+    process
+}
+
+/// What the process printed, or why it failed.
+fn run(process: &mut Command) -> Result<Output, String> {
+    let output = process.output().map_err(|error| error.to_string())?;
+    if output.status.success() {
+        return Ok(output);
+    }
+    let message = String::from_utf8_lossy(output.stderr.trim_ascii());
+    Err(if message.is_empty() { output.status.to_string() } else { message.into_owned() })
+}
