@@ -18,12 +18,14 @@
 
 mod expr;
 mod field;
+pub mod formula;
 mod geometry;
 mod op;
 mod print;
 mod program;
 mod real;
 mod source;
+mod suggest;
 mod trace;
 pub mod tree;
 mod value;
@@ -35,5 +37,10 @@ pub use op::{Function, Op};
 pub use program::{Array, MAX_GHOST_WIDTH, Program, Reduction, ReductionKind, Scalar};
 pub use real::{Condition, Param, Real};
 pub use source::{Error, Source};
+pub use suggest::suggest;
 pub use trace::{MAX_NODES, Trace, Tracer, located, reject};
 pub use value::{Precision, Type, Value};
+
+#[cfg(doctest)]
+#[doc = include_str!("../tests/compile_fail.md")]
+struct CompileFail;

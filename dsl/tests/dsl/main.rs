@@ -1,0 +1,8 @@
+//! Tests of the DSL and of formulas, through the public interface.
+
+mod formula_errors;
+mod formula_properties;
+mod formula_trees;
+mod harness;
+mod operations;
+mod tracing;
