@@ -1,0 +1,209 @@
+//! Operators that record [`Op`]s, so that the expansions read as formulas.
+
+use std::cell::RefCell;
+use std::ops;
+
+use patchflux_dsl::{Op, Precision, Value};
+use smallvec::SmallVec;
+
+use super::Emit;
+use super::format::Format;
+
+/// The steps of one expansion, in order.
+pub struct Tape {
+    precision: Precision,
+    steps: RefCell<Vec<Step>>,
+}
+
+enum Step {
+    Argument(usize),
+    Constant(Value),
+    Apply(Op, SmallVec<[usize; 3]>),
+}
+
+impl Tape {
+    pub fn new(precision: Precision) -> Self {
+        Self { precision, steps: RefCell::default() }
+    }
+
+    pub fn argument(&self, position: usize) -> Term<'_> {
+        self.record(Step::Argument(position))
+    }
+
+    fn record(&self, step: Step) -> Term<'_> {
+        let mut steps = self.steps.borrow_mut();
+        steps.push(step);
+        Term { tape: self, index: steps.len() - 1 }
+    }
+}
+
+/// A real, an integer or a mask on a tape.
+#[derive(Clone, Copy)]
+pub struct Term<'t> {
+    tape: &'t Tape,
+    index: usize,
+}
+
+/// A term, or a literal: an `f64` becomes a real and an `i64` an integer, both of the tape's precision.
+pub trait Operand<'t> {
+    fn on(self, tape: &'t Tape) -> Term<'t>;
+}
+
+impl<'t> Operand<'t> for Term<'t> {
+    fn on(self, _: &'t Tape) -> Term<'t> {
+        self
+    }
+}
+
+impl<'t> Operand<'t> for f64 {
+    fn on(self, tape: &'t Tape) -> Term<'t> {
+        tape.record(Step::Constant(Value::new(tape.precision.real(), self)))
+    }
+}
+
+impl<'t> Operand<'t> for i64 {
+    fn on(self, tape: &'t Tape) -> Term<'t> {
+        tape.record(Step::Constant(Value::from_bits(tape.precision.bits(), self)))
+    }
+}
+
+impl<'t> Term<'t> {
+    /// Sends the steps up to this one to `emit`.
+    pub fn replay<E: Emit>(self, emit: &mut E, arguments: &[E::Value]) -> E::Value {
+        let mut values: Vec<E::Value> = Vec::with_capacity(self.index + 1);
+        for step in &self.tape.steps.borrow()[..=self.index] {
+            values.push(match step {
+                Step::Argument(position) => arguments[*position],
+                Step::Constant(value) => emit.constant(*value),
+                Step::Apply(op, inputs) => {
+                    emit.apply(*op, &inputs.iter().map(|&input| values[input]).collect::<SmallVec<[_; 3]>>())
+                }
+            });
+        }
+        values[self.index]
+    }
+
+    pub fn format(self) -> &'static Format {
+        Format::of(self.tape.precision)
+    }
+
+    /// `number` on this term's tape.
+    pub fn literal(self, number: f64) -> Self {
+        number.on(self.tape)
+    }
+
+    /// The bits of `number` in this term's precision.
+    pub fn bits_of(self, number: f64) -> i64 {
+        Value::new(self.tape.precision.real(), number).bits as i64
+    }
+
+    fn apply(self, op: Op, others: &[Self]) -> Self {
+        let inputs = [self].iter().chain(others).map(|term| term.index).collect();
+        self.tape.record(Step::Apply(op, inputs))
+    }
+
+    pub fn abs(self) -> Self {
+        self.apply(Op::Abs, &[])
+    }
+
+    pub fn is_whole(self) -> Self {
+        self.apply(Op::Floor, &[]).eq(self)
+    }
+
+    pub fn bits(self) -> Self {
+        self.apply(Op::Bitcast(self.tape.precision.bits()), &[])
+    }
+
+    /// The real that has these bits.
+    pub fn real(self) -> Self {
+        self.apply(Op::Bitcast(self.tape.precision.real()), &[])
+    }
+
+    pub fn fma(self, factor: impl Operand<'t>, addend: impl Operand<'t>) -> Self {
+        self.apply(Op::Fma, &[factor.on(self.tape), addend.on(self.tape)])
+    }
+
+    pub fn select(self, yes: impl Operand<'t>, no: impl Operand<'t>) -> Self {
+        self.apply(Op::Select, &[yes.on(self.tape), no.on(self.tape)])
+    }
+
+    pub fn lt(self, other: impl Operand<'t>) -> Self {
+        self.apply(Op::Lt, &[other.on(self.tape)])
+    }
+
+    pub fn le(self, other: impl Operand<'t>) -> Self {
+        self.apply(Op::Le, &[other.on(self.tape)])
+    }
+
+    pub fn eq(self, other: impl Operand<'t>) -> Self {
+        self.apply(Op::Eq, &[other.on(self.tape)])
+    }
+
+    /// A NaN stays.
+    pub fn at_most(self, limit: f64) -> Self {
+        self.literal(limit).apply(Op::PickLess, &[self])
+    }
+
+    /// The nearest number within `limit` of zero. A NaN stays.
+    pub fn within(self, limit: f64) -> Self {
+        self.literal(-limit).apply(Op::PickGreater, &[self.at_most(limit)])
+    }
+
+    /// This real, negated if the integer `bits` has its top bit set.
+    pub fn flip_sign(self, bits: Self) -> Self {
+        (self.bits() ^ (bits & self.bits_of(-0.0))).real()
+    }
+
+    /// The polynomial with these coefficients, lowest first, by Horner's rule.
+    pub fn polynomial(self, coefficients: &[f64]) -> Self {
+        let (&highest, lower) = coefficients.split_last().expect("no table is empty");
+        lower.iter().rev().fold(self.literal(highest), |sum, &coefficient| sum.fma(self, coefficient))
+    }
+
+    /// The rounded product, and what rounding took from it.
+    pub fn exact_product(self, other: Self) -> (Self, Self) {
+        let product = self * other;
+        (product, self.fma(other, -product))
+    }
+
+    /// The rounded sum, and what rounding took from it. `self` must be a multiple of `other`'s last bit, as it is
+    /// when it is zero or the larger of the two.
+    pub fn exact_sum(self, other: Self) -> (Self, Self) {
+        let sum = self + other;
+        (sum, (self - sum) + other)
+    }
+}
+
+macro_rules! binary_operators {
+    ($($trait:ident $method:ident $op:ident),*) => {$(
+        impl<'t, T: Operand<'t>> ops::$trait<T> for Term<'t> {
+            type Output = Self;
+            fn $method(self, other: T) -> Self {
+                self.apply(Op::$op, &[other.on(self.tape)])
+            }
+        }
+    )*};
+}
+
+binary_operators!(Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
+
+impl ops::Neg for Term<'_> {
+    type Output = Self;
+    fn neg(self) -> Self {
+        self.apply(Op::Neg, &[])
+    }
+}
+
+impl ops::Shl<u8> for Term<'_> {
+    type Output = Self;
+    fn shl(self, count: u8) -> Self {
+        self.apply(Op::ShiftLeft(count), &[])
+    }
+}
+
+impl ops::Shr<u8> for Term<'_> {
+    type Output = Self;
+    fn shr(self, count: u8) -> Self {
+        self.apply(Op::ShiftRight(count), &[])
+    }
+}
