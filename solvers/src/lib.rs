@@ -1,3 +1,16 @@
 //! Solve PDEs on grids with generated, vectorised code.
 
+mod cell;
+pub mod equations;
+mod error;
+mod mesh;
+mod problem;
 pub mod run;
+pub mod schemes;
+
+pub use cell::{Cell, Formula, Formulas};
+pub use error::{Breakdown, Error, Fault};
+pub use mesh::Mesh;
+pub use patchflux_dsl as dsl;
+pub use patchflux_dsl::Precision;
+pub use problem::{Boundary, Method, Problem, StepSize};

@@ -1,0 +1,89 @@
+//! What can go wrong in a run.
+
+use std::fmt;
+
+/// Why a run was refused or stopped.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// Results could not be written.
+    #[error("{0}")]
+    Output(String),
+    /// The problem, as it was given, cannot be run.
+    #[error("{0}")]
+    Input(String),
+    /// The solution stopped being finite or admissible.
+    #[error("{0}")]
+    Breakdown(Breakdown),
+    /// The backend that was asked for cannot run here.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The backend, or its compiler, failed.
+    #[error("{0}")]
+    Device(String),
+}
+
+impl Error {
+    /// The command line's exit status for this error.
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Output(_) | Self::Device(_) => 1,
+            Self::Input(_) => 2,
+            Self::Breakdown(_) => 3,
+            Self::Unavailable(_) => 4,
+        }
+    }
+}
+
+impl From<patchflux_dsl::Error> for Error {
+    fn from(error: patchflux_dsl::Error) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+/// A value that breaks one of the equations' rules, and its place.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Fault {
+    /// The variable's name.
+    pub variable: String,
+    /// Its value.
+    pub value: f64,
+    /// The rule, as it follows "it must": `be positive`.
+    pub rule: String,
+    /// The cell's numbers, from 0 and x first. Ghost cells lie outside the grid's range.
+    pub cell: Vec<i64>,
+    /// The cell's centre.
+    pub position: Vec<f64>,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { variable, value, rule, cell, position } = self;
+        let position: Vec<f64> = position.iter().copied().map(shortened).collect();
+        let value = shortened(*value);
+        write!(f, "`{variable}` is {value:?} in cell {cell:?} at position {position:?}, but it must {rule}")
+    }
+}
+
+/// The first cell in which the solution failed, and when.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Breakdown {
+    /// What is wrong, and where.
+    #[serde(flatten)]
+    pub fault: Box<Fault>,
+    /// The step that failed, from 1.
+    pub step: u64,
+    /// The time at the start of that step.
+    pub time: f64,
+}
+
+impl fmt::Display for Breakdown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { fault, step, time } = self;
+        write!(f, "the solution broke down in step {step}, from time t = {:?}: {fault}", shortened(*time))
+    }
+}
+
+/// `number` to ten digits, so that messages show no rounding noise.
+pub(crate) fn shortened(number: f64) -> f64 {
+    format!("{number:.9e}").parse().unwrap_or(number)
+}

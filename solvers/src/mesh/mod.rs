@@ -1,0 +1,122 @@
+//! A box of equal cells, cut into equal patches. It knows no physics and no devices.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
+
+use crate::Error;
+
+/// The most cells along one axis.
+const MAX_CELLS_ALONG_AXIS: usize = 1 << 30;
+/// The most patches in a mesh.
+const MAX_PATCHES: usize = 1 << 20;
+
+/// A uniform Cartesian grid in 1D to 3D. Every list of coordinates has x first.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mesh {
+    lower: Vec<f64>,
+    upper: Vec<f64>,
+    cells: Vec<usize>,
+    patch: Vec<usize>,
+}
+
+impl Mesh {
+    /// The box from `lower` to `upper`, as one patch of `cells`.
+    pub fn new(lower: &[f64], upper: &[f64], cells: &[usize]) -> Result<Self, Error> {
+        let refuse = |message| Err(Error::Input(message));
+        if !(1..=MAX_DIMENSIONS).contains(&cells.len()) {
+            return refuse(format!("`cells` needs 1 to {MAX_DIMENSIONS} entries, but has {}", cells.len()));
+        }
+        if lower.len() != cells.len() || upper.len() != cells.len() {
+            let (lower, upper, cells) = (lower.len(), upper.len(), cells.len());
+            return refuse(format!(
+                "`lower`, `upper` and `cells` need one entry an axis, but have {lower}, {upper} and {cells}"
+            ));
+        }
+        let mesh = Self { lower: lower.into(), upper: upper.into(), cells: cells.into(), patch: cells.into() };
+        for (axis, name) in AXIS_NAMES.iter().enumerate().take(cells.len()) {
+            let (lower, upper, cells) = (lower[axis], upper[axis], cells[axis]);
+            if !(1..=MAX_CELLS_ALONG_AXIS).contains(&cells) {
+                return refuse(format!("`cells` in {name} is {cells}, but must be 1 to {MAX_CELLS_ALONG_AXIS}"));
+            }
+            if !(lower < upper && (upper - lower).is_finite()) {
+                return refuse(format!(
+                    "{name} runs from {lower:?} to {upper:?}, but `lower` must be below `upper` and both finite"
+                ));
+            }
+            if !mesh.spacing(axis).is_normal() || mesh.spacing(axis) < f64::EPSILON * lower.abs().max(upper.abs()) {
+                return refuse(format!(
+                    "{cells} cells from {lower:?} to {upper:?} in {name} are too small to tell apart"
+                ));
+            }
+        }
+        if cells.iter().map(|&count| count as f64).product::<f64>() > 2f64.powi(48) {
+            return refuse(format!("{cells:?} cells need more memory than any machine has"));
+        }
+        Ok(mesh)
+    }
+
+    /// The same grid, cut into patches of `patch` cells. Those at the upper edges may be partly filled.
+    pub fn with_patch(mut self, patch: &[usize]) -> Result<Self, Error> {
+        if patch.len() != self.dimensions() || patch.contains(&0) {
+            let count = self.dimensions();
+            return Err(Error::Input(format!("`patch` needs {count} entries of at least 1, but is {patch:?}")));
+        }
+        self.patch = patch.iter().zip(&self.cells).map(|(&patch, &cells)| patch.min(cells)).collect();
+        match self.patch_count() {
+            count if count <= MAX_PATCHES => Ok(self),
+            count => Err(Error::Input(format!(
+                "patches of {patch:?} cells would number {count}, and the limit is {MAX_PATCHES}; make `patch` larger"
+            ))),
+        }
+    }
+
+    /// The number of axes.
+    pub fn dimensions(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The box's lower corner.
+    pub fn lower(&self) -> &[f64] {
+        &self.lower
+    }
+
+    /// The box's upper corner.
+    pub fn upper(&self) -> &[f64] {
+        &self.upper
+    }
+
+    /// The cells along each axis.
+    pub fn cells(&self) -> &[usize] {
+        &self.cells
+    }
+
+    /// A full patch's cells along each axis.
+    pub fn patch(&self) -> &[usize] {
+        &self.patch
+    }
+
+    /// A cell's width along `axis`.
+    pub fn spacing(&self, axis: usize) -> f64 {
+        (self.upper[axis] - self.lower[axis]) / self.cells[axis] as f64
+    }
+
+    /// The coordinate of the centre of cell number `index` along `axis`.
+    pub fn centre(&self, axis: usize, index: i64) -> f64 {
+        self.lower[axis] + (index as f64 + 0.5) * self.spacing(axis)
+    }
+
+    /// The number of cells.
+    pub fn cell_count(&self) -> usize {
+        self.cells.iter().product()
+    }
+
+    /// The number of patches.
+    pub fn patch_count(&self) -> usize {
+        self.patches_along().iter().product()
+    }
+
+    fn patches_along(&self) -> [usize; MAX_DIMENSIONS] {
+        from_fn(|axis| self.cells.get(axis).map_or(1, |cells| cells.div_ceil(self.patch[axis])))
+    }
+}
