@@ -1,1 +1,3 @@
 //! Differential, accuracy and command-line tests of patchflux.
+
+pub mod riemann;
