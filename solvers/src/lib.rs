@@ -1,5 +1,6 @@
 //! Solve PDEs on grids with generated, vectorised code.
 
+pub mod case;
 mod cell;
 pub mod equations;
 mod error;

@@ -70,6 +70,24 @@ impl Formula {
         Self { terms: vec![(Term::Number(value), place.clone())], place }
     }
 
+    /// The parts that `and` joins at the top level, in order, or else the whole formula.
+    pub fn conjuncts(&self) -> Vec<Self> {
+        let (mut parts, mut end, mut missing) = (Vec::new(), self.terms.len(), 0);
+        for (index, (term, place)) in self.terms.iter().enumerate().rev() {
+            if missing == 0 && matches!(term, Term::And) {
+                end = index;
+                continue;
+            }
+            missing = missing.max(1) + term.operand_count() - 1;
+            if missing == 0 {
+                parts.push(Self { terms: self.terms[index..end].into(), place: place.clone() });
+                end = index;
+            }
+        }
+        parts.reverse();
+        parts
+    }
+
     /// Where the formula starts.
     pub fn place(&self) -> &Source {
         &self.place

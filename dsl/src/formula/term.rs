@@ -22,6 +22,17 @@ pub enum Term {
     Call(&'static str, Function),
 }
 
+impl Term {
+    pub fn operand_count(&self) -> usize {
+        match self {
+            Self::Number(_) | Self::Name(..) => 0,
+            Self::Negate | Self::Power(_) | Self::Not { .. } => 1,
+            Self::Arithmetic(_) | Self::Compare(..) | Self::And | Self::Or => 2,
+            Self::Call(_, function) => function.parameters().len(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Arithmetic {
     Add,

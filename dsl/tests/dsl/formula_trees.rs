@@ -6,7 +6,7 @@ use patchflux_dsl::formula::MAX_NESTING;
 use patchflux_dsl::tree::{Node, NodeId};
 use patchflux_dsl::{Condition, Expr, Program, Real};
 
-use crate::harness::{trace, value};
+use crate::harness::{parse, trace, value};
 
 /// A node with its arguments written out, so that the order of tracing does not show.
 fn spelled(program: &Program, id: NodeId) -> String {
@@ -97,4 +97,11 @@ fn a_definition_is_traced_once() {
     let program = chain(60, "@ + @");
     assert_eq!(value(&program), 2f64.powi(60));
     assert!(program.tree.ids().len() < 70);
+}
+
+#[test]
+fn only_an_outermost_and_splits_a_condition() {
+    let columns = |text| parse(text, 1).unwrap().conjuncts().iter().map(|part| part.place().column).collect::<Vec<_>>();
+    assert_eq!(columns("a > 0 and (min(b, c)^2 < 1 and d) and (e or f and g)"), [1, 16, 32, 40]);
+    assert_eq!(columns("a and b or c"), [1]);
 }
