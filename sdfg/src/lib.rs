@@ -1,4 +1,21 @@
-//! patchflux's dataflow graph, its passes, its loop IR and its interpreter.
+//! patchflux's dataflow graph: the only road from a syntax tree to any backend.
+//!
+//! [`lower`] turns a traced program into an [`Sdfg`](graph::Sdfg). The [`Interpreter`] runs that as it is, and is its
+//! meaning. A compiling backend runs the [`Pipeline`] of passes on it, and prints the [`loops`] that result.
 
 pub mod cache;
+mod error;
+pub mod graph;
+mod interpret;
+pub mod library;
+pub mod loops;
+mod lower;
 pub mod math;
+mod passes;
+pub mod runtime;
+mod stencil;
+
+pub use error::Error;
+pub use interpret::Interpreter;
+pub use lower::{Signature, lower};
+pub use passes::{Machine, Pipeline, Schedule};

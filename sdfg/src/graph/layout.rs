@@ -1,0 +1,111 @@
+//! Where an array's elements lie in memory.
+
+use patchflux_dsl::Type;
+use serde::{Deserialize, Serialize};
+
+use super::Index;
+
+/// The bytes of a cache line, and of the widest vector.
+pub const LINE_BYTES: usize = 64;
+
+/// How many cells beyond its subscripts a loop may load along a row. It never uses or stores those values.
+pub(crate) const ROW_SLACK: i64 = 512;
+/// The same in rows and in planes.
+pub(crate) const PLANE_SLACK: i64 = 4;
+
+/// One subscript's range, and the elements between its neighbouring values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Extent {
+    /// The lowest subscript.
+    pub lower: i64,
+    /// One past the highest.
+    pub upper: i64,
+    /// The step in memory.
+    pub stride: i64,
+}
+
+/// A strided array, with a margin at both ends into which vector loops may load.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Layout {
+    ty: Type,
+    extents: Vec<Extent>,
+    origin: i64,
+    length: i64,
+}
+
+impl Layout {
+    /// A pool of patches with ghosts in place, subscripted `[patch, component, x, y, z]`.
+    ///
+    /// A row's first interior cell starts a cache line, and its lower ghosts end the line before. Components take
+    /// turns by row, so that one pointer serves them all. Pitches are odd in lines, which spreads rows over the cache.
+    pub fn field(ty: Type, patches: usize, components: usize, cells: &[usize], ghosts: &[usize]) -> Self {
+        let line = (LINE_BYTES / ty.bytes()) as i64;
+        let padded = |elements: i64| match (elements + line - 1) / line {
+            lines if lines < 4 => lines * line,
+            lines => (lines | 1) * line,
+        };
+        let pitch = padded((cells[0] + 2 * ghosts[0]) as i64);
+        let mut axes = Vec::new();
+        let (mut stride, mut origin, mut margin) = (1, 0, ROW_SLACK);
+        for (axis, (&cells, &ghosts)) in cells.iter().zip(ghosts).enumerate() {
+            let (cells, ghosts) = (cells as i64, ghosts as i64);
+            axes.push(Extent { lower: -ghosts, upper: cells + ghosts, stride });
+            if axis == 0 {
+                stride = pitch * components as i64;
+                margin += padded(ghosts);
+            } else {
+                origin += ghosts * stride;
+                margin += PLANE_SLACK * stride;
+                stride = padded(stride * (cells + 2 * ghosts));
+            }
+        }
+        let count = |count: usize, stride| Extent { lower: 0, upper: count as i64, stride };
+        let extents = [count(patches, stride), count(components, pitch)].into_iter().chain(axes).collect();
+        Self { ty, extents, origin: margin + origin, length: 2 * margin + stride * patches as i64 }
+    }
+
+    /// A dense array in C order.
+    pub fn dense(ty: Type, shape: &[usize]) -> Self {
+        let stride = |axis: usize| shape[axis..].iter().product::<usize>() as i64;
+        let extent = |(axis, &size): (usize, &usize)| Extent { lower: 0, upper: size as i64, stride: stride(axis + 1) };
+        let extents = shape.iter().enumerate().map(extent).collect();
+        Self { ty, extents, origin: ROW_SLACK, length: stride(0) + 2 * ROW_SLACK }
+    }
+
+    /// The elements' type.
+    pub fn ty(&self) -> Type {
+        self.ty
+    }
+
+    /// Each subscript's range and stride.
+    pub fn extents(&self) -> &[Extent] {
+        &self.extents
+    }
+
+    /// The size of the storage, margins included.
+    pub fn bytes(&self) -> usize {
+        self.length as usize * self.ty.bytes()
+    }
+
+    /// The size of the storage without its margins, which are never written and so take no real memory.
+    pub fn used_bytes(&self) -> usize {
+        self.extents.first().map_or(1, |outer| outer.upper * outer.stride) as usize * self.ty.bytes()
+    }
+
+    /// An element's place in the storage. Subscripts that are left out are 0.
+    pub fn position(&self, subscripts: &[i64]) -> usize {
+        (self.origin + self.extents.iter().zip(subscripts).map(|(extent, i)| extent.stride * i).sum::<i64>()) as usize
+    }
+
+    /// The same for subscripts that are expressions.
+    pub(crate) fn address(&self, subscripts: &[Index]) -> Index {
+        self.extents.iter().zip(subscripts).fold(self.origin.into(), |sum, (extent, i)| sum + i.clone() * extent.stride)
+    }
+
+    /// Whether code that was generated for this layout addresses `other` rightly. Only the patch count may differ.
+    pub(crate) fn addresses(&self, other: &Self) -> bool {
+        let outer_stride = |layout: &Self| layout.extents.first().map(|extent| extent.stride);
+        (self.ty, self.origin, outer_stride(self), self.extents.get(1..))
+            == (other.ty, other.origin, outer_stride(other), other.extents.get(1..))
+    }
+}

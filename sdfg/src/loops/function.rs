@@ -1,0 +1,170 @@
+//! Lowers each closure of a scheduled graph to a function.
+
+use patchflux_dsl::{Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::row::{Member, Row};
+use super::{Base, Expression, Function, Statement, Test, Variable};
+use crate::graph::{
+    Closure, Column, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol, axes_in,
+};
+use crate::{Error, Pipeline};
+
+/// The functions of a graph that `pipeline` has been run on, in the order in which a launch calls them.
+pub fn functions(graph: &Sdfg, pipeline: &Pipeline) -> Result<Vec<Function>, Error> {
+    let lower = |control: &Control| match control {
+        Control::Closure(closure) => Lowering::function(graph, pipeline, closure),
+        _ => Err(Error::Invalid(format!("`{}` has not been outlined", graph.name))),
+    };
+    graph.body.iter().map(lower).collect()
+}
+
+/// What the parts of one function share.
+pub(super) struct Lowering<'a> {
+    pub graph: &'a Sdfg,
+    pub pipeline: &'a Pipeline,
+    pub closure: &'a Closure,
+    pub scope: Scope<'a>,
+    pub lanes: i64,
+    pub types: Vec<Type>,
+    pub pointers: usize,
+    /// The variable that holds each scalar.
+    pub scalars: FxHashMap<Container, Variable>,
+    /// Literals and scalars, which are set up once at the top.
+    header: Vec<Statement>,
+    constants: FxHashMap<Value, Variable>,
+}
+
+impl<'a> Lowering<'a> {
+    fn function(graph: &'a Sdfg, pipeline: &'a Pipeline, closure: &'a Closure) -> Result<Function, Error> {
+        let (locals, body, tiling) = match &closure.body[..] {
+            [Control::Boxes(boxes)] => (&boxes.locals[..], &boxes.body, boxes.tiling),
+            _ => (&[][..], &closure.body, None),
+        };
+        let (scope, lanes) = (Scope { globals: &graph.globals, locals }, pipeline.lanes(graph));
+        let (types, pointers, scalars, header, constants) = Default::default();
+        let mut lowering = Self { graph, pipeline, closure, scope, lanes, types, pointers, scalars, header, constants };
+
+        let mut returns = Vec::new();
+        for (place, capture) in closure.captures.iter().enumerate() {
+            let global = &graph.globals[capture.global];
+            if capture.passing != Passing::Pointer {
+                let scalar = lowering.declare(global.ty, Expression::Captured(place));
+                lowering.scalars.insert(Container::Global(capture.global), scalar);
+                returns.extend((capture.passing != Passing::Value).then_some(Statement::Return(place, scalar)));
+            } else if global.ty == Type::Bool {
+                return Err(Error::Invalid(format!(
+                    "`{}` is an array of masks, which cannot be compiled",
+                    global.name
+                )));
+            }
+        }
+        for (number, local) in locals.iter().enumerate().filter(|(_, local)| local.axes == 0) {
+            let scalar = lowering.declare(local.ty, Expression::Constant(Value::new(local.ty, 0.0)));
+            lowering.scalars.insert(Container::Local(number), scalar);
+        }
+        let body = lowering.body(body)?;
+
+        let row = tiling.and_then(|tiling| graph.shape.baked_row(tiling.tile));
+        let body = [lowering.header, body, returns].concat();
+        Ok(Function { captures: closure.captures.clone(), tiling, row, types: lowering.types, body })
+    }
+
+    pub fn variable(&mut self, ty: Type) -> Variable {
+        self.types.push(ty);
+        Variable(self.types.len() - 1)
+    }
+
+    fn declare(&mut self, ty: Type, value: Expression) -> Variable {
+        let variable = self.variable(ty);
+        self.header.push(Statement::Let(variable, value));
+        variable
+    }
+
+    pub fn constant(&mut self, value: Value) -> Variable {
+        self.constants.get(&value).copied().unwrap_or_else(|| {
+            let variable = self.declare(value.ty, Expression::Constant(value));
+            self.constants.insert(value, variable);
+            variable
+        })
+    }
+
+    fn body(&mut self, body: &[Control]) -> Result<Vec<Statement>, Error> {
+        let mut statements = Vec::new();
+        for control in body {
+            match control {
+                Control::Map(map) => statements.push(self.map(map)),
+                Control::March(march) => statements.extend(self.march(march)),
+                Control::Loop(range, body) => statements.push(counted(range, self.body(body)?)),
+                Control::Branch(mask, then, otherwise) => {
+                    statements.push(Statement::If(
+                        Test::Mask(self.scalars[mask]),
+                        self.body(then)?,
+                        self.body(otherwise)?,
+                    ));
+                }
+                Control::Execution(block) => {
+                    for part in [&block.before, &block.body, &block.after] {
+                        statements.extend(self.body(part)?);
+                    }
+                }
+                Control::Library(_) | Control::Boxes(_) | Control::Closure(_) => {
+                    return Err(Error::Invalid(format!("`{}` has not been through every pass", self.graph.name)));
+                }
+            }
+        }
+        Ok(statements)
+    }
+
+    /// A map on its own: vectors along its innermost range if the subscripts allow, and one element at a time if not.
+    fn map(&mut self, map: &Map) -> Statement {
+        let members = [Member { block: &map.block, lead: 0, early_vectors: 0, plane: 0 }];
+        let (along, outer) = match map.ranges.split_last() {
+            Some((inner, outer)) if Row::can_vectorise(self, &map.block, inner.symbol) => (Some(inner), outer),
+            _ => (None, &map.ranges[..]),
+        };
+        let row = Statement::Scope(Row::plain(self, &members, along));
+        outer.iter().rev().fold(row, |inner, range| counted(range, vec![inner]))
+    }
+
+    /// Where an element of an array or of a transient in scratch lies: its base, its type and its distance.
+    pub fn locate(&self, memlet: &Memlet) -> Option<(Base, Type, Index)> {
+        let number = match memlet.container {
+            Container::Global(global) => {
+                let layout = self.graph.globals[global].layout()?;
+                let capture = self.closure.captures.iter().position(|capture| capture.global == global)?;
+                return Some((Base::Capture(capture), layout.ty(), layout.address(&memlet.subscripts)));
+            }
+            Container::Local(number) => number,
+        };
+        let local = &self.scope.locals[number];
+        let slot = local.slot?;
+        let bytes = if local.ty == Type::Bool { self.graph.precision.real() } else { local.ty }.bytes() as i64;
+        let (mut absolute, mut relative): ([Index; 3], [Index; 3]) = Default::default();
+        for (axis, subscript) in axes_in(local.axes).zip(&memlet.subscripts) {
+            let first = if axis == 0 { slot.first_cell } else { local.halo[axis].into() };
+            relative[axis] = subscript.clone() - Column::Lower(axis) + first;
+            absolute[axis] = subscript.clone();
+        }
+        let ([cell, row, plane], [_, y, z]) = (relative, absolute);
+        let row = match slot.rows {
+            Rows::Tile { plane: rows } => plane * rows + row,
+            Rows::Ring { plane: rows, count } => (z * rows + y).remainder(count),
+        };
+        Some((Base::Scratch, local.ty, row * (slot.row_bytes / bytes) + cell + slot.start / bytes))
+    }
+
+    /// Whether every row is a whole number of vectors.
+    pub fn rows_fill_vectors(&self) -> bool {
+        self.graph.shape.whole_rows && i64::from(self.graph.shape.largest[0]) % self.lanes == 0
+    }
+
+    /// The symbol of the outermost axis.
+    pub fn outermost(&self) -> Symbol {
+        Symbol(self.graph.shape.dimensions - 1)
+    }
+}
+
+pub(super) fn counted(range: &Range, body: Vec<Statement>) -> Statement {
+    Statement::Loop(range.symbol, range.lower.clone(), 1, range.upper.clone(), body)
+}

@@ -1,0 +1,120 @@
+//! Lowers a march: the loops over planes and rows, and which maps run in the rows before a tile.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use patchflux_dsl::{MAX_DIMENSIONS, Offset};
+
+use super::function::Lowering;
+use super::row::{Member, Row};
+use super::{Statement, Test};
+use crate::graph::{Column, Index, March, Memlet, RowMap, Symbol};
+
+/// A row to fetch ahead of its use, and whether it will be written.
+pub(super) type Stream = (Memlet, bool);
+
+impl Lowering<'_> {
+    pub fn march(&mut self, march: &March) -> Vec<Statement> {
+        let dimensions = self.graph.shape.dimensions;
+        let halo =
+            |axis: usize| march.loops.iter().flatten().map(|member| i64::from(member.halo[axis])).max().unwrap_or(0);
+        let sweep = |lowering: &mut Self, planes: i64| {
+            let streams = lowering.streams(march, planes);
+            let loops = march.loops.iter().zip(streams);
+            let rows: Vec<Statement> =
+                loops.flat_map(|(members, streams)| lowering.variants(members, planes, &streams)).collect();
+            if dimensions < MAX_DIMENSIONS {
+                return rows;
+            }
+            vec![Statement::Loop(Symbol(1), Index::from(Column::Lower(1)) - halo(1), 1, Column::Upper(1).into(), rows)]
+        };
+        if dimensions == 1 {
+            return sweep(self, 1);
+        }
+
+        let outermost = self.outermost();
+        let [lower, upper] = [Column::Lower, Column::Upper].map(|column| Index::from(column(outermost.0)));
+        let mut start = lower + (Index::from(Column::Resume) - 1) * halo(outermost.0);
+        let mut statements = Vec::new();
+        if march.jam > 1 {
+            let end = upper.clone() - (upper.clone() - start.clone()).remainder(march.jam);
+            statements.push(Statement::Loop(outermost, start, march.jam, end.clone(), sweep(self, march.jam)));
+            start = end;
+        }
+        statements.push(Statement::Loop(outermost, start, 1, upper, sweep(self, 1)));
+        statements
+    }
+
+    /// One loop along the row, and cut-down copies of it for the rows and planes before the tile.
+    fn variants(&mut self, members: &[RowMap], planes: i64, streams: &[Stream]) -> Vec<Statement> {
+        // For each set of maps, how far before the tile it runs along y and z.
+        let mut variants: BTreeMap<Vec<usize>, [i32; 2]> = BTreeMap::new();
+        for early in [[false, false], [true, false], [false, true], [true, true]] {
+            let halo = |member: usize, axis: usize| members[member].halo[1 + axis];
+            let runs = |&member: &usize| (0..2).all(|axis| !early[axis] || halo(member, axis) > 0);
+            let running: Vec<usize> = (0..members.len()).filter(runs).collect();
+            for (axis, &is_early) in early.iter().enumerate() {
+                if let Some(widest) = running.iter().map(|&member| halo(member, axis)).max() {
+                    let depth = &mut variants.entry(running.clone()).or_default()[axis];
+                    *depth = if is_early { widest } else { *depth };
+                }
+            }
+        }
+        let mut variants: Vec<_> = variants.into_iter().collect();
+        variants.sort_by_key(|(running, _)| Reverse(running.len()));
+
+        let mut statements = Vec::new();
+        for (running, depth) in variants.into_iter().rev() {
+            let lanes = self.lanes;
+            let members: Vec<Member> = (0..planes)
+                .flat_map(|plane| running.iter().map(move |&member| (plane, &members[member])))
+                .map(|(plane, m)| Member {
+                    block: &m.map.block,
+                    lead: m.lead,
+                    early_vectors: m.early_vectors(lanes),
+                    plane,
+                })
+                .collect();
+            let past_start = |axis: usize| Index::from(Symbol(axis)) - Column::Lower(axis) + i64::from(depth[axis - 1]);
+            let test = Test::NotNegative((1..self.graph.shape.dimensions).map(past_start).collect());
+            statements = vec![Statement::If(test, Row::marching(self, &members, streams), statements)];
+        }
+        statements
+    }
+
+    /// For each loop, the rows that it fetches for later.
+    ///
+    /// The hardware prefetches a stream only while a loop reads it, so memory would idle during the other loops.
+    /// Each takes a share of the streams that matches its share of the work.
+    fn streams(&self, march: &March, planes: i64) -> Vec<Vec<Stream>> {
+        let dimensions = self.graph.shape.dimensions;
+        let mut shares = vec![Vec::new(); march.loops.len()];
+        if dimensions == 1 || !self.pipeline.schedule.prefetch.unwrap_or(true) {
+            return shares;
+        }
+        let mut foremost: BTreeMap<_, (Offset, bool)> = BTreeMap::new();
+        for block in march.loops.iter().flatten().map(|member| &member.map.block) {
+            for (memlet, writes) in block.reads().map(|m| (m, false)).chain(block.writes().map(|m| (m, true))) {
+                let Some((component, offset)) = memlet.as_field(dimensions) else { continue };
+                let (front, written) = foremost.entry((memlet.container, component)).or_insert((offset, writes));
+                *front = Offset([0, front[1].max(offset[1]), front[2].max(offset[2])]);
+                *written |= writes;
+            }
+        }
+        let streams = foremost.into_iter().flat_map(|((array, component), (front, writes))| {
+            (0..planes).map(move |plane| {
+                let ahead = Offset::along(dimensions - 1, (planes + plane) as i32);
+                (Memlet::field(array, component, dimensions, front + ahead), writes)
+            })
+        });
+        let work: Vec<usize> =
+            march.loops.iter().map(|l| 1 + l.iter().map(|m| m.map.block.operations()).sum::<usize>()).collect();
+        for stream in streams {
+            if let Some(idlest) = (0..work.len()).max_by_key(|&number| 1000 * work[number] / (shares[number].len() + 1))
+            {
+                shares[idlest].push(stream);
+            }
+        }
+        shares
+    }
+}

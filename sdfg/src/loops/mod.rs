@@ -1,0 +1,114 @@
+//! The loop IR: loops, lets, loads and stores on vectors, with every tile, ring and subscript resolved.
+//!
+//! A backend is a [`Dialect`] of the one printer, plus a launcher.
+
+mod function;
+mod march;
+mod print;
+mod row;
+
+use patchflux_dsl::{Op, Type, Value};
+
+pub use function::functions;
+pub use print::{Dialect, operator, print};
+
+use crate::graph::{Capture, Combine, Index, Symbol, Tiling};
+
+/// One closure of a graph.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// The entries of its argument record.
+    pub captures: Vec<Capture>,
+    /// How its boxes are to be cut, or `None` if it is serial and takes no box.
+    pub tiling: Option<Tiling>,
+    /// The length of every box's rows, if they all start at 0 and that is known.
+    pub row: Option<i64>,
+    /// The type of each [`Variable`]. All are vectors; one that stands for a scalar has it in every lane.
+    pub types: Vec<Type>,
+    /// What it does.
+    pub body: Vec<Statement>,
+}
+
+/// An entry of [`Function::types`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variable(pub usize);
+
+/// Memory that a function is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    /// An entry of its argument record.
+    Capture(usize),
+    /// Its worker's scratch.
+    Scratch,
+}
+
+/// An element at some distance from a [`Statement::Pointer`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The pointer's number.
+    pub pointer: usize,
+    /// The distance, in elements.
+    pub offset: Index,
+}
+
+/// What a variable is set to.
+#[derive(Clone, Debug)]
+pub enum Expression {
+    /// A literal.
+    Constant(Value),
+    /// Another variable.
+    Copy(Variable),
+    /// An operation, lane by lane.
+    Apply(Op, Vec<Variable>),
+    /// An index in the first lane, which grows by a step from lane to lane.
+    Ramp(Index, i64),
+    /// Neighbouring elements, which need no alignment.
+    Load(Address),
+    /// One element, in every lane.
+    Broadcast(Address),
+    /// A scalar of the argument record.
+    Captured(usize),
+    /// The vector that starts some lanes into the first of two and runs on into the second.
+    Window(Variable, Variable, i64),
+    /// A variable's lanes, moved round by some places.
+    Rotate(Variable, i64),
+}
+
+/// One step of a function.
+#[derive(Clone, Debug)]
+pub enum Statement {
+    /// Declares a variable, for the rest of the enclosing body.
+    Let(Variable, Expression),
+    /// Gives a declared variable a new value.
+    Assign(Variable, Expression),
+    /// Declares the pointer with this number: to elements of a type, some of those into a base.
+    Pointer(usize, Type, Base, Index),
+    /// Stores a variable's lanes, or at most a positive number of them.
+    Store(Address, Variable, Option<Index>),
+    /// Writes a variable's first lane to the argument record.
+    Return(usize, Variable),
+    /// Asks for an element's cache line, for reading or for writing.
+    Prefetch(Address, bool),
+    /// A loop from a first index, by a step, while below a limit.
+    Loop(Symbol, Index, i64, Index, Vec<Statement>),
+    /// The first body if the test holds, and the second if not.
+    If(Test, Vec<Statement>, Vec<Statement>),
+    /// A body whose declarations end with it.
+    Scope(Vec<Statement>),
+}
+
+/// What a [`Statement::If`] asks.
+#[derive(Clone, Debug)]
+pub enum Test {
+    /// Whether none of these is negative.
+    NotNegative(Vec<Index>),
+    /// Whether a mask's first lane holds.
+    Mask(Variable),
+}
+
+impl Combine {
+    fn expression(self, held: Variable, value: Variable, zero: impl FnOnce() -> Variable) -> Expression {
+        let (op, arguments) = self.operation(held, value, zero);
+        Expression::Apply(op, arguments.into_vec())
+    }
+}

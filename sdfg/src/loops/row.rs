@@ -1,0 +1,391 @@
+//! Lowers the blocks that share one loop along a row, a vector at a time.
+//!
+//! A value that one block passes to a later one of the same row stays in registers: the last few vectors of it are
+//! carried from one iteration to the next, and a neighbour is a shuffle of two of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use patchflux_dsl::{Op, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::function::Lowering;
+use super::march::Stream;
+use super::{Address, Base, Expression, Statement, Variable};
+use crate::graph::{Atom, Block, Combine, Container, Index, Memlet, Node, NodeId, Range, Symbol, box_range};
+
+/// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
+const SMALL_LOOP: usize = 96;
+
+/// A block in a loop along a row.
+pub(super) struct Member<'a> {
+    pub block: &'a Block,
+    /// The cells that it works ahead of the loop's index.
+    pub lead: i64,
+    /// The vectors before the row's start at which it begins.
+    pub early_vectors: i64,
+    /// The planes that it works ahead of the outermost index.
+    pub plane: i64,
+}
+
+/// A vector of memory: a pointer, and the elements from there to the loop's index.
+type Place = (usize, i64);
+
+/// How a read gets its value.
+#[derive(Clone, Copy)]
+enum Fetch {
+    /// From a variable that does not change along the row.
+    Fixed(Variable),
+    /// From the registers of a transient, some cells behind its latest vector.
+    Forwarded(usize, i64),
+    /// From memory, some lanes into an aligned vector.
+    Loaded(Type, Place, i64),
+}
+
+pub(super) struct Row<'a, 'b> {
+    lowering: &'b mut Lowering<'a>,
+    members: &'b [Member<'b>],
+    /// The loop's symbol, or `None` if the blocks run once, on scalars.
+    along: Option<Symbol>,
+    shuffles: bool,
+    /// What comes before the loop.
+    preamble: Vec<Statement>,
+    pointers: FxHashMap<(Base, Type, Index), usize>,
+    /// For each member and each of its nodes that reads.
+    fetches: Vec<Vec<Option<Fetch>>>,
+    /// For each forwarded transient, its vectors of the last iterations, the latest first.
+    history: BTreeMap<usize, Vec<Variable>>,
+    /// Loads that the last iteration has made already, one vector further on.
+    carried: BTreeMap<Place, Variable>,
+}
+
+/// The values of the iteration that is being written.
+#[derive(Default)]
+struct Iteration {
+    statements: Vec<Statement>,
+    loads: FxHashMap<Place, Variable>,
+    windows: FxHashMap<(Variable, Variable, i64), Variable>,
+    latest: FxHashMap<usize, Variable>,
+    /// The cells that are left in the row, if those may be fewer than a vector.
+    remaining: Option<Index>,
+}
+
+impl<'a, 'b> Row<'a, 'b> {
+    /// Whether every access moves by one element with each step of `symbol`, or is a read or a share that stays put.
+    pub fn can_vectorise(lowering: &Lowering, block: &Block, symbol: Symbol) -> bool {
+        let stride = |memlet| lowering.locate(memlet).map_or(Some(0), |(_, _, index)| index.stride(symbol));
+        block.nodes.iter().all(|node| match node {
+            Node::Index(index) => index.stride(symbol).is_some(),
+            Node::Read(memlet) => matches!(stride(memlet), Some(0 | 1)),
+            Node::Write(memlet, _, None) => stride(memlet) == Some(1),
+            Node::Write(memlet, _, Some(_)) => partial(lowering, memlet.container).is_some(),
+            Node::Constant(_) | Node::Tasklet(..) => true,
+        })
+    }
+
+    /// A block over exactly `range`, or once.
+    pub fn plain(lowering: &'b mut Lowering<'a>, members: &'b [Member<'b>], range: Option<&Range>) -> Vec<Statement> {
+        let mut row = Self::new(lowering, members, range.map(|range| range.symbol), false);
+        let body = match range {
+            Some(range) => vec![row.segment(range, [range.lower.clone(), range.upper.clone()], 0, true, &[])],
+            None => row.iteration(0, Some(1.into())),
+        };
+        [row.preamble, body].concat()
+    }
+
+    /// The members over the box's row, each starting as early as it needs to.
+    pub fn marching(lowering: &'b mut Lowering<'a>, members: &'b [Member<'b>], streams: &[Stream]) -> Vec<Statement> {
+        let (lanes, pipeline) = (lowering.lanes, lowering.pipeline);
+        let range = &box_range(1, Default::default())[0];
+        // At 64 bytes every unaligned load splits a cache line, and one instruction shuffles across a whole vector.
+        let shuffles = pipeline.schedule.shuffle.unwrap_or(pipeline.machine.vector_bytes == 64);
+        let mut row = Self::new(lowering, members, Some(Symbol::X), shuffles);
+        let mut starts: Vec<i64> = members.iter().map(|member| member.early_vectors).collect();
+        starts.sort_unstable_by(|a, b| b.cmp(a));
+        starts.dedup();
+        let at = |early: i64| range.lower.clone() - early * lanes;
+        let operations: usize = members.iter().map(|member| member.block.operations()).sum();
+        row.carry_loads(&at(starts[0]), operations);
+
+        let mut body: Vec<Statement> =
+            starts.windows(2).map(|pair| row.segment(range, [at(pair[0]), at(pair[1])], pair[0], false, &[])).collect();
+        let (mut start, end) = (at(starts[starts.len() - 1]), range.upper.clone());
+        let leaves_scratch =
+            |memlet: &Memlet| !memlet.subscripts.is_empty() == matches!(memlet.container, Container::Global(_));
+        let ragged = !row.lowering.rows_fill_vectors() && members.iter().any(|m| m.block.writes().any(leaves_scratch));
+        if ragged && operations <= SMALL_LOOP {
+            let whole = end.clone() - (end.clone() - range.lower.clone()).remainder(lanes);
+            body.push(row.segment(range, [start, whole.clone()], 0, false, streams));
+            start = whole;
+        }
+        body.push(row.segment(range, [start, end], 0, ragged, streams));
+        [row.preamble, body].concat()
+    }
+
+    fn new(lowering: &'b mut Lowering<'a>, members: &'b [Member<'b>], along: Option<Symbol>, shuffles: bool) -> Self {
+        let (preamble, pointers, fetches, history, carried) = Default::default();
+        let mut row = Self { lowering, members, along, shuffles, preamble, pointers, fetches, history, carried };
+        let mut leads: FxHashMap<Container, i64> = FxHashMap::default();
+        for member in members {
+            let plan = |node: &Node| if let Node::Read(m) = node { Some(row.plan(member, m, &leads)) } else { None };
+            let fetches = member.block.nodes.iter().map(plan).collect();
+            row.fetches.push(fetches);
+            leads.extend(member.block.writes().map(|memlet| (memlet.container, member.lead)));
+        }
+        row
+    }
+
+    /// Decides how a read is served, given the leads of the earlier members' writes.
+    fn plan(&mut self, member: &Member, memlet: &Memlet, leads: &FxHashMap<Container, i64>) -> Fetch {
+        let lanes = self.lowering.lanes;
+        if let Some(&scalar) = self.lowering.scalars.get(&memlet.container) {
+            let ty = self.lowering.types[scalar.0];
+            let mut value = self.before(ty, Expression::Copy(scalar));
+            // Joining each lane to the one half the width away leaves the total in all of them.
+            if let Some(combine) = partial(self.lowering, memlet.container) {
+                for halvings in 1..=lanes.ilog2() {
+                    let other = self.before(ty, Expression::Rotate(value, lanes >> halvings));
+                    let joined = combine.expression(value, other, || self.lowering.constant(Value::new(ty, 0.0)));
+                    value = self.before(ty, joined);
+                }
+            }
+            return Fetch::Fixed(value);
+        }
+        if let (Container::Local(number), Some(lead)) = (memlet.container, leads.get(&memlet.container)) {
+            let local = &self.lowering.scope.locals[number];
+            if let Some(offset) = memlet.offset(local.axes).filter(|offset| offset.axes() & !1 == 0) {
+                let (ty, behind) = (local.ty, lead - member.lead - i64::from(offset[0]));
+                while (self.history.entry(number).or_default().len() as i64) * lanes < behind {
+                    let vector = self.before(ty, Expression::Constant(Value::new(ty, 0.0)));
+                    self.history.entry(number).or_default().push(vector);
+                }
+                return Fetch::Forwarded(number, behind);
+            }
+        }
+        let (ty, (pointer, offset), moves) = self.place(member, memlet);
+        if !moves {
+            return Fetch::Fixed(self.before(ty, Expression::Broadcast(Address { pointer, offset: offset.into() })));
+        }
+        let lane = if self.shuffles { offset.rem_euclid(lanes) } else { 0 };
+        Fetch::Loaded(ty, (pointer, offset - lane), lane)
+    }
+
+    /// Keeps the vectors that shuffles take in registers for the next iteration, if there are registers to spare.
+    fn carry_loads(&mut self, start: &Index, operations: usize) {
+        let (lanes, pipeline) = (self.lowering.lanes, self.lowering.pipeline);
+        let shuffled = self.fetches.iter().flatten().filter_map(|fetch| match *fetch {
+            Some(Fetch::Loaded(ty, place, lane)) if lane != 0 => Some((place, ty)),
+            _ => None,
+        });
+        let shuffled: BTreeSet<(Place, Type)> = shuffled.collect();
+        let has_room = 3 * shuffled.len() <= pipeline.machine.vector_registers && operations <= SMALL_LOOP;
+        if pipeline.schedule.carry.unwrap_or(has_room) && lanes > 1 {
+            for ((pointer, offset), ty) in shuffled {
+                let vector = self.before(ty, Expression::Load(Address { pointer, offset: start.clone() + offset }));
+                self.carried.insert((pointer, offset), vector);
+            }
+        }
+    }
+
+    fn before(&mut self, ty: Type, value: Expression) -> Variable {
+        let variable = self.lowering.variable(ty);
+        self.preamble.push(Statement::Let(variable, value));
+        variable
+    }
+
+    /// `index` as the member sees it.
+    fn ahead(&self, member: &Member, index: &Index) -> Index {
+        let outermost = self.lowering.outermost();
+        index.substitute(&|atom| {
+            let &Atom::Symbol(symbol) = atom else { return None };
+            let lead = if symbol == Symbol::X { member.lead } else { 0 };
+            Some(Index::from(symbol) + lead + if symbol == outermost { member.plane } else { 0 })
+        })
+    }
+
+    /// An element's type and place, and whether it moves with the loop's index.
+    fn place(&mut self, member: &Member, memlet: &Memlet) -> (Type, Place, bool) {
+        let (base, ty, index) = self.lowering.locate(memlet).expect("whatever is not in registers has a slot");
+        let mut index = self.ahead(member, &index);
+        let moving = self.along.filter(|&symbol| index.mentions(symbol));
+        if let Some(symbol) = moving {
+            index = index - symbol;
+        }
+        let offset = std::mem::take(&mut index.constant);
+        let pointer = *self.pointers.entry((base, ty, index)).or_insert_with_key(|(_, _, index)| {
+            self.lowering.pointers += 1;
+            self.preamble.push(Statement::Pointer(self.lowering.pointers, ty, base, index.clone()));
+            self.lowering.pointers
+        });
+        (ty, (pointer, offset), moving.is_some())
+    }
+
+    fn address(&self, (pointer, offset): Place) -> Address {
+        Address { pointer, offset: self.along.map_or(offset.into(), |symbol| Index::from(symbol) + offset) }
+    }
+
+    /// The loop over part of `range`, with the members that have begun `early` vectors before its start.
+    fn segment(
+        &mut self,
+        range: &Range,
+        [from, to]: [Index; 2],
+        early: i64,
+        masked: bool,
+        streams: &[Stream],
+    ) -> Statement {
+        let mut body = self.iteration(early, masked.then(|| range.upper.clone() - range.symbol));
+        let (length, here) = (body.len(), Member { lead: 0, plane: 0, ..self.members[0] });
+        for (number, (memlet, writes)) in streams.iter().enumerate().rev() {
+            let (_, place, _) = self.place(&here, memlet);
+            body.insert(number * length / streams.len(), Statement::Prefetch(self.address(place), *writes));
+        }
+        Statement::Loop(range.symbol, from, self.lowering.lanes, to, body)
+    }
+
+    fn iteration(&mut self, early: i64, remaining: Option<Index>) -> Vec<Statement> {
+        let mut now = Iteration { remaining, ..Iteration::default() };
+        for (number, member) in self.members.iter().enumerate().filter(|(_, member)| member.early_vectors >= early) {
+            self.block(&mut now, number, member);
+        }
+        let mut rotations = Vec::new();
+        for (local, vectors) in &self.history {
+            let newer = now.latest.get(local).into_iter().chain(vectors);
+            let moves: Vec<_> = vectors.iter().copied().zip(newer.copied()).collect();
+            rotations.extend(moves.into_iter().rev().filter(|_| now.latest.contains_key(local)));
+        }
+        for ((pointer, offset), vector) in self.carried.clone() {
+            let ty = self.lowering.types[vector.0];
+            rotations.push((vector, self.load(&mut now, ty, (pointer, offset + self.lowering.lanes))));
+        }
+        now.statements.extend(rotations.into_iter().map(|(to, from)| Statement::Assign(to, Expression::Copy(from))));
+        now.statements
+    }
+
+    /// Reads are made where they are first needed, which keeps few registers busy.
+    fn block(&mut self, now: &mut Iteration, number: usize, member: &Member) {
+        let nodes = &member.block.nodes;
+        let types = member.block.types(self.lowering.scope).expect("the graph is verified");
+        let mut values: Vec<Option<Variable>> = vec![None; nodes.len()];
+        for (place, node) in nodes.iter().enumerate() {
+            let mut value_of = |row: &mut Self, now: &mut Iteration, id: NodeId| {
+                *values[id.0].get_or_insert_with(|| row.fetch(now, row.fetches[number][id.0].expect("only reads wait")))
+            };
+            values[place] = Some(match node {
+                Node::Read(_) => continue,
+                Node::Constant(value) => self.lowering.constant(*value),
+                Node::Index(index) => {
+                    let step = self.along.and_then(|symbol| index.stride(symbol)).unwrap_or(0);
+                    let ramp = Expression::Ramp(self.ahead(member, index), step);
+                    self.emit(now, Type::I32, ramp)
+                }
+                Node::Tasklet(op, arguments) => {
+                    let arguments = arguments.iter().map(|&argument| value_of(self, now, argument)).collect();
+                    self.emit(now, types[place], Expression::Apply(*op, arguments))
+                }
+                Node::Write(memlet, value, combine) => {
+                    for (read, node) in nodes.iter().enumerate() {
+                        if matches!(node, Node::Read(old) if may_overlap(old, memlet)) {
+                            value_of(self, now, NodeId(read));
+                        }
+                    }
+                    let value = value_of(self, now, *value);
+                    self.write(now, member, memlet, value, *combine);
+                    continue;
+                }
+            });
+        }
+    }
+
+    fn emit(&mut self, now: &mut Iteration, ty: Type, value: Expression) -> Variable {
+        let variable = self.lowering.variable(ty);
+        now.statements.push(Statement::Let(variable, value));
+        variable
+    }
+
+    fn load(&mut self, now: &mut Iteration, ty: Type, place: Place) -> Variable {
+        self.carried.get(&place).or(now.loads.get(&place)).copied().unwrap_or_else(|| {
+            let vector = self.emit(now, ty, Expression::Load(self.address(place)));
+            now.loads.insert(place, vector);
+            vector
+        })
+    }
+
+    fn fetch(&mut self, now: &mut Iteration, fetch: Fetch) -> Variable {
+        let lanes = self.lowering.lanes;
+        let (low, high, lane) = match fetch {
+            Fetch::Fixed(variable) => return variable,
+            Fetch::Loaded(ty, place, 0) => return self.load(now, ty, place),
+            Fetch::Loaded(ty, (pointer, offset), lane) => {
+                (self.load(now, ty, (pointer, offset)), self.load(now, ty, (pointer, offset + lanes)), lane)
+            }
+            Fetch::Forwarded(local, behind) => {
+                let vector =
+                    |age: i64| if age == 0 { now.latest[&local] } else { self.history[&local][age as usize - 1] };
+                match (behind / lanes, behind % lanes) {
+                    (age, 0) => return vector(age),
+                    (age, cells) => (vector(age + 1), vector(age), lanes - cells),
+                }
+            }
+        };
+        now.windows.get(&(low, high, lane)).copied().unwrap_or_else(|| {
+            let window = self.emit(now, self.lowering.types[low.0], Expression::Window(low, high, lane));
+            now.windows.insert((low, high, lane), window);
+            window
+        })
+    }
+
+    fn write(
+        &mut self,
+        now: &mut Iteration,
+        member: &Member,
+        memlet: &Memlet,
+        mut value: Variable,
+        combine: Option<Combine>,
+    ) {
+        let ty = self.lowering.types[value.0];
+        let zero = |row: &mut Self| row.lowering.constant(Value::new(ty, 0.0));
+        if let Some(&scalar) = self.lowering.scalars.get(&memlet.container) {
+            // Lanes past the row's end must leave their shares as they are.
+            if let (Some(_), Some(combine), Some(remaining)) =
+                (partial(self.lowering, memlet.container), combine, now.remaining.clone())
+            {
+                let left = self.emit(now, Type::I32, Expression::Ramp(remaining, -1));
+                let none = self.lowering.constant(Value::new(Type::I32, 0.0));
+                let inside = self.emit(now, Type::Bool, Expression::Apply(Op::Lt, vec![none, left]));
+                let identity = self.lowering.constant(combine.identity(ty));
+                value = self.emit(now, ty, Expression::Apply(Op::Select, vec![inside, value, identity]));
+            }
+            let new =
+                combine.map_or(Expression::Copy(value), |combine| combine.expression(scalar, value, || zero(self)));
+            return now.statements.push(Statement::Assign(scalar, new));
+        }
+        let mut count = now.remaining.clone();
+        if let Container::Local(number) = memlet.container {
+            // A copy, because the value may be a carried load, which changes before the history does.
+            let latest = self.emit(now, ty, Expression::Copy(value));
+            now.latest.insert(number, latest);
+            match self.lowering.scope.locals[number].slot.map(|slot| slot.rows) {
+                None => return,
+                // A ring's rows have room for whole vectors.
+                Some(crate::graph::Rows::Ring { .. }) => count = None,
+                Some(_) => {}
+            }
+        }
+        let (_, place, _) = self.place(member, memlet);
+        if let Some(combine) = combine {
+            let held = self.emit(now, ty, Expression::Broadcast(self.address(place)));
+            let joined = combine.expression(held, value, || zero(self));
+            value = self.emit(now, ty, joined);
+        }
+        now.statements.push(Statement::Store(self.address(place), value, count));
+    }
+}
+
+/// The reduction of which a container holds a share in each lane.
+fn partial(lowering: &Lowering, container: Container) -> Option<Combine> {
+    if let Container::Local(local) = container { lowering.scope.locals[local].partial } else { None }
+}
+
+fn may_overlap(a: &Memlet, b: &Memlet) -> bool {
+    let differ = |(a, b): (&Index, &Index)| a.as_constant().zip(b.as_constant()).is_some_and(|(a, b)| a != b);
+    a.container == b.container && !a.subscripts.iter().zip(&b.subscripts).any(differ)
+}

@@ -1,0 +1,82 @@
+//! Map fusion, and the choice of which values to keep in transients and which to compute again.
+//!
+//! Maps of the same axes and halo become one, and what passes between them becomes an edge of its block.
+
+use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op};
+
+use super::Pipeline;
+use crate::Error;
+use crate::graph::Sdfg;
+use crate::stencil::{Edge, Kind, Stencil};
+
+/// In operations: a shuffle and a register along x, a row of the first cache along y, a plane of the second along z.
+const STORAGE_COST: [f64; MAX_DIMENSIONS] = [1.0, 2.0, 2.5];
+/// No value that takes more operations than this is computed twice, which bounds the growth of the graph.
+const MOST_RECOMPUTED: usize = 16;
+
+pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
+    if pipeline.schedule.fuse {
+        let storage_cost = pipeline.schedule.storage_cost.unwrap_or(STORAGE_COST);
+        Stencil::rewrite_all(graph, |_, stencil| vec![stencil.write_fused(&stored(&stencil, storage_cost))]);
+    }
+    Ok(())
+}
+
+/// An operation's share of a core's time, in additions.
+pub(super) fn cost(op: Op) -> f64 {
+    match op {
+        // It becomes part of a fused multiply-add.
+        Op::Neg => 0.0,
+        Op::Div => 10.0,
+        Op::Sqrt => 18.0,
+        Op::Min | Op::Max => 2.0,
+        _ => 1.0,
+    }
+}
+
+/// Decides from the fields upwards, so that each value knows what it could be computed from.
+fn stored(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS]) -> Vec<bool> {
+    let mut stored = vec![false; stencil.vertices.len()];
+    for (place, uses) in stencil.instances(&vec![true; stored.len()]).iter().enumerate() {
+        let vertex = &stencil.vertices[place];
+        let Some(home) = stencil.home(place, uses).filter(|&home| !vertex.is_leaf() && uses[..] != [home]) else {
+            continue;
+        };
+        let ((axes, _), computed_at) = home;
+        let is_invariant = uses.iter().any(|((user_axes, _), _)| *user_axes != axes);
+        let outermost_delay =
+            (0..MAX_DIMENSIONS).rfind(|&axis| uses.iter().any(|(_, offset)| offset[axis] != computed_at[axis]));
+        let limit = if is_invariant { 0.0 } else { storage_cost[outermost_delay.unwrap_or(0)] };
+        let repeats = (uses.len() - 1).max(1) as f64;
+        stored[place] = recomputation(stencil, &stored, place).is_none_or(|cost| repeats * cost > limit);
+    }
+    stored
+}
+
+/// What one more evaluation of a vertex costs beyond loading it, unless that is too much to count.
+fn recomputation(stencil: &Stencil, stored: &[bool], vertex: usize) -> Option<f64> {
+    const LOAD: f64 = 0.25;
+    let mut needed = vec![Edge { vertex, offset: Offset::ZERO }];
+    let (mut visited, mut operations, mut total) = (0, 0, -LOAD);
+    while let Some(&Edge { vertex: place, offset }) = needed.get(visited) {
+        visited += 1;
+        let vertex = &stencil.vertices[place];
+        match vertex.kind {
+            Kind::Op(op) if !stored[place] => {
+                total += cost(op);
+                operations += 1;
+                for argument in vertex.arguments.iter().map(|&edge| stencil.shifted(edge, offset)) {
+                    if !needed.contains(&argument) {
+                        needed.push(argument);
+                    }
+                }
+            }
+            _ if vertex.axes != 0 => total += LOAD,
+            _ => {}
+        }
+        if operations > MOST_RECOMPUTED {
+            return None;
+        }
+    }
+    Some(total)
+}

@@ -1,0 +1,172 @@
+//! Lets a box's maps take turns row by row, and decides which of them share a loop along the row.
+
+use patchflux_dsl::{Offset, Op};
+
+use super::Pipeline;
+use crate::Error;
+use crate::graph::{Boxes, Container, Control, Map, March, Node, PLANE_SLACK, RowMap, Sdfg};
+use crate::stencil::{Stencil, map_shape};
+
+/// Up to this many operations, a loop's values mostly fit the registers.
+const LOOP_OPERATIONS: usize = 128;
+/// Keeps the leads, which add up along a loop, within [`ROW_SLACK`](crate::graph::ROW_SLACK).
+const MOST_MAPS_IN_A_LOOP: usize = 8;
+
+pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
+    let mut body = std::mem::take(&mut graph.body);
+    for control in &mut body {
+        match control {
+            Control::Boxes(boxes) if can_march(graph, boxes) => schedule(graph, boxes, pipeline),
+            _ => {}
+        }
+    }
+    graph.body = body;
+    Ok(())
+}
+
+/// Whether the maps form a stencil, and each writes its transients whole and at the current cell.
+fn can_march(graph: &Sdfg, boxes: &Boxes) -> bool {
+    let writes_in_step = |map: &Map| {
+        map.block.writes().all(|memlet| match memlet.container {
+            Container::Local(local) => {
+                let local = &boxes.locals[local];
+                map_shape(map) == Some((local.axes, local.halo)) && memlet.offset(local.axes) == Some(Offset::ZERO)
+            }
+            Container::Global(_) => true,
+        })
+    };
+    Stencil::read(graph, boxes).is_some() && boxes.body.iter().flat_map(Control::maps).all(writes_in_step)
+}
+
+fn schedule(graph: &Sdfg, boxes: &mut Boxes, pipeline: &Pipeline) {
+    let all_axes = (1 << graph.shape.dimensions) - 1;
+    // Maps of fewer axes read no others, so they run first, for the whole tile.
+    let mut maps = Vec::new();
+    for control in std::mem::take(&mut boxes.body) {
+        let Control::Map(map) = control else { unreachable!("a stencil holds only maps") };
+        match map_shape(&map) {
+            Some((axes, halo)) if axes == all_axes => maps.push(RowMap { map, halo, lead: 0 }),
+            _ => boxes.body.push(Control::Map(map)),
+        }
+    }
+    let budget = pipeline.schedule.loop_operations.unwrap_or(LOOP_OPERATIONS);
+    let mut loops = grouped(just_in_time(maps, boxes.locals.len()), budget);
+    choose_leads(&mut loops, graph, boxes.locals.len(), pipeline);
+    let jam = match &loops[..] {
+        [only] if only.len() == 1 && graph.shape.dimensions > 1 => {
+            pipeline.schedule.jam.unwrap_or_else(|| jam(graph, &only[0].map, pipeline)).clamp(1, 8)
+        }
+        _ => 1,
+    };
+    boxes.body.push(Control::March(March { loops, jam }));
+}
+
+fn locals<'a>(memlets: impl Iterator<Item = &'a crate::graph::Memlet>) -> impl Iterator<Item = usize> {
+    memlets.filter_map(|memlet| if let Container::Local(local) = memlet.container { Some(local) } else { None })
+}
+
+/// Orders the maps so that each comes just before the first that needs it.
+fn just_in_time(maps: Vec<RowMap>, local_count: usize) -> Vec<RowMap> {
+    let mut writers = vec![None; local_count];
+    for (place, member) in maps.iter().enumerate() {
+        locals(member.map.block.writes()).for_each(|local| writers[local] = Some(place));
+    }
+    let writes_globals =
+        |member: &RowMap| member.map.block.writes().any(|m| matches!(m.container, Container::Global(_)));
+    let mut pending: Vec<(usize, bool)> =
+        (0..maps.len()).rev().filter(|&place| writes_globals(&maps[place])).map(|place| (place, false)).collect();
+    let mut maps: Vec<Option<RowMap>> = maps.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
+    while let Some((place, inputs_done)) = pending.pop() {
+        match &maps[place] {
+            Some(member) if !inputs_done => {
+                // The maps with the widest halos come first, and of equal ones that along x.
+                let mut inputs: Vec<usize> =
+                    locals(member.map.block.reads()).filter_map(|local| writers[local]).collect();
+                inputs.sort_by_key(|&input| {
+                    maps[input]
+                        .as_ref()
+                        .map(|input| (std::cmp::Reverse(input.halo.axes().count_ones()), input.halo.axes()))
+                });
+                pending.push((place, true));
+                pending.extend(inputs.into_iter().rev().map(|input| (input, false)));
+            }
+            _ => ordered.extend(maps[place].take()),
+        }
+    }
+    ordered
+}
+
+/// Maps that work along the same axis pass much between them, so they share a loop. So do small ones.
+fn grouped(maps: Vec<RowMap>, budget: usize) -> Vec<Vec<RowMap>> {
+    let mut loops: Vec<Vec<RowMap>> = Vec::new();
+    for next in maps {
+        let joins = |members: &&mut Vec<RowMap>| {
+            let operations: usize = members.iter().chain([&next]).map(|member| member.map.block.operations()).sum();
+            let is_alike = members.iter().all(|member| member.halo.axes() == next.halo.axes());
+            // In the rows before a tile, maps with a halo run together, and the narrower ones read too far.
+            let overruns = |member: &RowMap| {
+                let halos = |axis: usize| [member.halo[axis], next.halo[axis]].map(i64::from);
+                (1..3).map(halos).any(|[a, b]| a > 0 && b > 0 && (a - b).abs() > PLANE_SLACK)
+            };
+            operations <= if is_alike { 2 * budget } else { budget }
+                && members.len() < MOST_MAPS_IN_A_LOOP
+                && !members.iter().any(overruns)
+        };
+        match loops.last_mut().filter(joins) {
+            Some(members) => members.push(next),
+            None => loops.push(vec![next]),
+        }
+    }
+    loops
+}
+
+/// Gives each map, readers first, the lead at which the fewest of its loads and of theirs need a shuffle.
+fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pipeline: &Pipeline) {
+    let (lanes, dimensions) = (pipeline.lanes(graph), graph.shape.dimensions);
+    // For each transient, the cells ahead of a loop's index that are read, and that loop if it is the same row.
+    let mut readers: Vec<Vec<(i64, Option<usize>)>> = vec![Vec::new(); local_count];
+    for (number, members) in loops.iter_mut().enumerate().rev() {
+        for member in members.iter_mut().rev() {
+            let block = &member.map.block;
+            let wanted: Vec<_> = locals(block.writes()).flat_map(|local| readers[local].iter().copied()).collect();
+            let divides = block.nodes.iter().any(|node| matches!(node, Node::Tasklet(Op::Div | Op::Sqrt, _)));
+            let head_start = if divides && pipeline.schedule.pipeline.unwrap_or(false) { lanes } else { 0 };
+            let in_registers = wanted.iter().filter(|(_, same_row)| *same_row == Some(number));
+            let least = in_registers.map(|(cells, _)| cells + head_start).fold(0, i64::max);
+            let loads: Vec<i64> = block.reads().filter_map(|m| m.as_field(dimensions)).map(|f| f.1[0].into()).collect();
+            let cost = |lead: i64| {
+                let misaligned = wanted.iter().map(|(cells, _)| lead - cells).chain(loads.iter().map(|x| lead + x));
+                (misaligned.filter(|cells| cells % lanes != 0).count(), lead)
+            };
+            if member.halo != Offset::ZERO {
+                member.lead = (least..least + lanes).min_by_key(|&lead| cost(lead)).unwrap_or(least);
+            }
+            for memlet in block.reads() {
+                if let Container::Local(local) = memlet.container {
+                    let axes = memlet.subscripts.len();
+                    if let Some(offset) = memlet.offset((1 << dimensions) - 1).filter(|_| axes == dimensions) {
+                        let same_row = (offset.axes() & !1 == 0).then_some(number);
+                        readers[local].push((member.lead + i64::from(offset[0]), same_row));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Working on several planes at once pays if they share loads, as long as those fit the registers.
+fn jam(graph: &Sdfg, map: &Map, pipeline: &Pipeline) -> i64 {
+    let outermost = graph.shape.dimensions - 1;
+    let loads: Vec<_> =
+        map.block.reads().filter_map(|m| Some((m.container, m.as_field(graph.shape.dimensions)?))).collect();
+    let is_shared = |&&(array, (component, offset)): &&(Container, (i64, Offset))| {
+        loads.contains(&(array, (component, offset + Offset::along(outermost, 1))))
+    };
+    let shared = loads.iter().filter(is_shared).count();
+    if shared > 0 && 2 * shared <= pipeline.machine.vector_registers && map.block.operations() <= LOOP_OPERATIONS {
+        4
+    } else {
+        1
+    }
+}

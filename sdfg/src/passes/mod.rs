@@ -1,0 +1,68 @@
+//! The passes from a lowered graph to one that a CPU backend prints. To add one, add a file and a line of [`PASSES`].
+
+mod arithmetic;
+mod fuse;
+mod invariant;
+mod march;
+mod options;
+mod outline;
+mod privatise;
+mod scratch;
+mod share;
+
+pub(crate) use arithmetic::fix_arithmetic;
+pub use options::{Machine, Schedule};
+
+use crate::Error;
+use crate::graph::Sdfg;
+use crate::library::Registry;
+
+type Pass = fn(&mut Sdfg, &Pipeline) -> Result<(), Error>;
+
+const PASSES: [(&str, Pass); 8] = [
+    // First, so that the passes below see inside the polynomials too.
+    ("expand", |graph, pipeline| pipeline.registry.expand(graph)),
+    ("share", share::run),
+    // Before fusion, which puts only maps of the same axes together.
+    ("invariant", invariant::run),
+    ("fuse", fuse::run),
+    ("march", march::run),
+    // After the march, whose order decides how long each row of a transient lives.
+    ("scratch", scratch::run),
+    ("privatise", privatise::run),
+    ("outline", outline::run),
+];
+
+/// The passes, and all that they depend on. No choice of `machine` or `schedule` changes a bit of any result.
+#[derive(Clone, Default)]
+pub struct Pipeline {
+    /// The processor to plan for.
+    pub machine: Machine,
+    /// Choices that override the cost models.
+    pub schedule: Schedule,
+    /// The implementations of library nodes.
+    pub registry: Registry,
+}
+
+impl Pipeline {
+    /// Runs every pass, and verifies the graph after each.
+    pub fn run(&self, graph: &mut Sdfg) -> Result<(), Error> {
+        self.run_and_watch(graph, |_, _| {})
+    }
+
+    /// The same, showing `watch` each pass's name and result.
+    pub fn run_and_watch(&self, graph: &mut Sdfg, mut watch: impl FnMut(&str, &Sdfg)) -> Result<(), Error> {
+        graph.verify()?;
+        for (name, pass) in PASSES {
+            pass(graph, self)?;
+            graph.verify().map_err(|error| Error::Invalid(format!("after the pass `{name}`, {error}")))?;
+            watch(name, graph);
+        }
+        Ok(())
+    }
+
+    /// The cells in one vector.
+    pub fn lanes(&self, graph: &Sdfg) -> i64 {
+        (self.machine.vector_bytes / graph.precision.real().bytes()) as i64
+    }
+}

@@ -1,0 +1,70 @@
+//! What the cost models know of the machine, and the choices that can override them.
+
+use patchflux_dsl::MAX_DIMENSIONS;
+use serde::{Deserialize, Serialize};
+
+/// One core of a processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine {
+    /// The width of a vector: 16, 32 or 64.
+    pub vector_bytes: usize,
+    /// The number of vector registers.
+    pub vector_registers: usize,
+    /// The first-level data cache.
+    pub level1_bytes: usize,
+    /// The second-level cache.
+    pub level2_bytes: usize,
+}
+
+/// A modest core.
+impl Default for Machine {
+    fn default() -> Self {
+        Self { vector_bytes: 16, vector_registers: 16, level1_bytes: 32 << 10, level2_bytes: 512 << 10 }
+    }
+}
+
+/// Choices of how to compute a kernel. Each `None` is left to a cost model.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Schedule {
+    /// Whether equal expressions, at any shift, are computed once.
+    pub share: bool,
+    /// Whether values are computed at the outermost level at which they are constant.
+    pub hoist: bool,
+    /// Whether maps of the same shape become one.
+    pub fuse: bool,
+    /// How many operations storing a value is taken to cost, if it is needed along x, y and z.
+    pub storage_cost: Option<[f64; MAX_DIMENSIONS]>,
+    /// The most operations for which unlike maps share a loop along a row.
+    pub loop_operations: Option<usize>,
+    /// The most cells of a tile along x and y.
+    pub tile: [Option<i32>; 2],
+    /// How many planes (rows, in 2D) one loop works on, if the kernel has no transients.
+    pub jam: Option<i64>,
+    /// Whether a map that divides runs a vector ahead of those that wait for it.
+    pub pipeline: Option<bool>,
+    /// Whether a neighbour along x is shuffled from two aligned loads, and not loaded unaligned.
+    pub shuffle: Option<bool>,
+    /// Whether loads for such shuffles are kept in registers for the next vector.
+    pub carry: Option<bool>,
+    /// Whether loops fetch the rows that they will soon need.
+    pub prefetch: Option<bool>,
+}
+
+impl Default for Schedule {
+    fn default() -> Self {
+        Self {
+            share: true,
+            hoist: true,
+            fuse: true,
+            storage_cost: None,
+            loop_operations: None,
+            tile: [None; 2],
+            jam: None,
+            pipeline: None,
+            shuffle: None,
+            carry: None,
+            prefetch: None,
+        }
+    }
+}

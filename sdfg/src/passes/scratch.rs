@@ -1,0 +1,209 @@
+//! Sizes the tiles, and places every transient in one arena by its lifetime, so that a step allocates nothing.
+//!
+//! A transient of a march keeps only the rows that will still be read, or none if it never leaves the registers.
+
+use patchflux_dsl::{MAX_DIMENSIONS, Offset, Reach, Type};
+use rustc_hash::FxHashMap;
+
+use super::Pipeline;
+use crate::Error;
+use crate::graph::{
+    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, ROW_SLACK, Rows, Sdfg, Slot, Tiling, accesses,
+    each_boxes,
+};
+
+/// Bounds what is kept for a whole tile, along the axis that a march would not otherwise limit.
+const LONGEST_MARCH: i32 = 4096;
+/// The tile of a body that keeps its transients whole.
+const WHOLE_TILE: [i32; MAX_DIMENSIONS] = [256, 8, 8];
+
+pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
+    let (shape, lanes) = (graph.shape, pipeline.lanes(graph));
+    let real_bytes = graph.precision.real().bytes() as i64;
+    each_boxes(&mut graph.body, &mut |boxes| {
+        let planner = Planner { shape, lanes, real_bytes, needs: needs(boxes, lanes), windows: windows(boxes, shape) };
+        let marches = boxes.body.iter().any(|control| matches!(control, Control::March(_)));
+        let tile = match (marches, boxes.locals.is_empty()) {
+            (true, _) => planner.tile(&boxes.locals, pipeline),
+            (false, true) => shape.largest,
+            (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
+        };
+        boxes.tiling = Some(Tiling { tile, scratch_bytes: planner.place(&mut boxes.locals, tile) });
+    });
+    Ok(())
+}
+
+/// What a transient asks of memory.
+#[derive(Clone, Default)]
+struct Need {
+    /// The first and the last of the body's loops during which it must be kept, if it is ever in memory.
+    lifetime: Option<[usize; 2]>,
+    /// In a march, the offsets at which it is loaded.
+    loaded_at: Option<Vec<Offset>>,
+    /// The rows before a tile in which it is written.
+    early_rows: i32,
+    /// The cells before a tile at which its writes start.
+    early_cells: i64,
+    /// The cells past a tile's last vector at which they end.
+    late_cells: i64,
+}
+
+fn needs(boxes: &Boxes, lanes: i64) -> Vec<Need> {
+    let whole = |local: &Local| Need { early_cells: local.halo[0].into(), ..Need::default() };
+    let mut needs: Vec<Need> = boxes.locals.iter().map(whole).collect();
+    let keep = |need: &mut Need, [first, last]: [usize; 2]| {
+        need.lifetime = Some(need.lifetime.map_or([first, last], |[from, to]| [from.min(first), to.max(last)]));
+    };
+    let mut now = 0;
+    for control in &boxes.body {
+        let Control::March(March { loops, .. }) = control else {
+            accesses(std::slice::from_ref(control), &mut |access| match access.memlet.container {
+                Container::Local(local) if boxes.locals[local].axes != 0 => keep(&mut needs[local], [now, now]),
+                _ => {}
+            });
+            now += 1;
+            continue;
+        };
+        let mut written_in = FxHashMap::default();
+        for members in loops {
+            let early_rows = members.iter().map(|member| member.halo[1]).max().unwrap_or(0);
+            for member in members {
+                for memlet in member.map.block.reads() {
+                    let Container::Local(local) = memlet.container else { continue };
+                    let (need, offset) =
+                        (&mut needs[local], memlet.offset(boxes.locals[local].axes).unwrap_or_default());
+                    match (written_in.get(&local), offset.axes() & !1 == 0) {
+                        (Some(&written), true) if written == now => continue,
+                        (Some(&written), true) => keep(need, [written, now]),
+                        // What lasts from row to row must outlast the call too, for a march that resumes.
+                        _ => keep(need, [0, usize::MAX]),
+                    }
+                    need.loaded_at.iter_mut().for_each(|offsets| offsets.push(offset));
+                }
+                for memlet in member.map.block.writes() {
+                    let Container::Local(local) = memlet.container else { continue };
+                    written_in.insert(local, now);
+                    needs[local].loaded_at = Some(Vec::new());
+                    needs[local].early_rows = if member.halo[1] > 0 { early_rows } else { 0 };
+                    needs[local].early_cells = member.early_vectors(lanes) * lanes - member.lead;
+                    needs[local].late_cells = member.lead;
+                }
+            }
+            now += 1;
+        }
+    }
+    needs
+}
+
+/// For each field that the body uses, the offsets at which it does.
+fn windows(boxes: &Boxes, shape: BoxShape) -> Vec<Reach> {
+    let mut windows: FxHashMap<(Container, i64), Reach> = FxHashMap::default();
+    accesses(&boxes.body, &mut |access| {
+        if let Some((component, offset)) = access.memlet.as_field(shape.dimensions) {
+            let here = Reach::default().shifted(offset);
+            windows.entry((access.memlet.container, component)).and_modify(|w| *w = w.union(here)).or_insert(here);
+        }
+    });
+    windows.into_values().collect()
+}
+
+fn round_up(number: i64, multiple: i64) -> i64 {
+    (number + multiple - 1) / multiple * multiple
+}
+
+struct Planner {
+    shape: BoxShape,
+    lanes: i64,
+    real_bytes: i64,
+    needs: Vec<Need>,
+    windows: Vec<Reach>,
+}
+
+impl Planner {
+    /// How a transient's rows are numbered in a tile, and how many there are.
+    fn rows(&self, local: &Local, need: &Need, tile: [i32; MAX_DIMENSIONS]) -> (Rows, i64) {
+        let Some(offsets) = &need.loaded_at else {
+            let extent =
+                |axis: usize| if local.axes >> axis & 1 == 1 { i64::from(tile[axis] + local.halo[axis]) } else { 1 };
+            return (Rows::Tile { plane: extent(1) }, extent(1) * extent(2));
+        };
+        let plane = if offsets.iter().any(|offset| offset[2] != 0) { i64::from(tile[1] + need.early_rows) } else { 0 };
+        let age = |offset: &Offset| -plane * i64::from(offset[2]) - i64::from(offset[1]);
+        let count = 1 + offsets.iter().map(age).max().unwrap_or(0);
+        (Rows::Ring { plane, count }, count)
+    }
+
+    /// The bytes that pass through the cache between a row's first use and its last.
+    fn footprint(&self, locals: &[Local], tile: [i32; MAX_DIMENSIONS]) -> usize {
+        let field_rows = |window: &Reach| match (self.shape.dimensions, window.span()) {
+            (3, span) => i64::from(span[2] + 1) * i64::from(tile[1] + span[1]),
+            (_, span) => i64::from(span[1] + 1),
+        };
+        let kept =
+            locals.iter().zip(&self.needs).filter(|(local, need)| need.lifetime.is_some() && local.axes & 1 == 1);
+        let marched = kept.filter(|(_, need)| need.loaded_at.is_some());
+        let scratch_rows = marched.map(|(local, need)| self.rows(local, need, tile).1);
+        let rows: i64 = self.windows.iter().map(field_rows).chain(scratch_rows).sum();
+        (rows * (i64::from(tile[0]) + self.lanes) * self.real_bytes) as usize
+    }
+
+    /// The widest tile, and then the tallest, whose footprint leaves room in the second cache.
+    fn tile(&self, locals: &[Local], pipeline: &Pipeline) -> [i32; MAX_DIMENSIONS] {
+        /// Below these, the work that is repeated at a tile's edges outweighs the cache's help.
+        const SMALLEST: [i32; 2] = [128, 8];
+        let BoxShape { dimensions, largest, .. } = self.shape;
+        let room = pipeline.machine.level2_bytes * if dimensions == 3 { 3 } else { 1 } / 4;
+        let mut tile = [largest[0], largest[1].min(SMALLEST[1]), largest[2].min(LONGEST_MARCH)];
+        for axis in 0..dimensions.min(2) {
+            let multiple = if axis == 0 { (LINE_BYTES / 4) as i64 } else { 1 };
+            let rounded = |cells: i64| round_up(cells, multiple).min(largest[axis].into()) as i32;
+            let mut sizes =
+                (1..=i64::from(largest[axis])).map(|pieces| rounded((i64::from(largest[axis]) + pieces - 1) / pieces));
+            let fits = |&size: &i32| {
+                let mut trial = tile;
+                trial[axis] = size;
+                size <= SMALLEST[axis] || self.footprint(locals, trial) <= room
+            };
+            tile[axis] = match pipeline.schedule.tile[axis] {
+                Some(cells) => rounded(cells.max(1).into()),
+                None if axis + 1 == dimensions && axis > 0 => largest[axis].min(LONGEST_MARCH),
+                None => sizes.find(fits).unwrap_or(largest[axis]),
+            };
+        }
+        tile
+    }
+
+    /// Gives each transient that needs memory a slot, and returns the arena's size.
+    fn place(&self, locals: &mut [Local], tile: [i32; MAX_DIMENSIONS]) -> usize {
+        // Rows of one length let rings of one size share their pointers. An odd number of lines spreads them out.
+        let beyond = self.needs.iter().map(|need| need.early_cells + need.late_cells).max().unwrap_or(0);
+        let row_cells = round_up(tile[0].into(), self.lanes) + beyond;
+        let (line, margin) = (LINE_BYTES as i64, ROW_SLACK * 8);
+
+        let mut order: Vec<(usize, [usize; 2])> =
+            self.needs.iter().enumerate().filter_map(|(local, need)| Some((local, need.lifetime?))).collect();
+        order.sort_by_key(|(_, lifetime)| lifetime[0]);
+        // Each block of the arena: its start, its size, and the last loop of its latest tenant.
+        let mut blocks: Vec<(i64, i64, usize)> = Vec::new();
+        let mut end = margin;
+        for (number, [first, last]) in order {
+            let (local, need) = (&mut locals[number], &self.needs[number]);
+            let element = if local.ty == Type::Bool { self.real_bytes } else { local.ty.bytes() as i64 };
+            let (row_bytes, first_cell) = match local.axes & 1 {
+                1 => (((round_up(row_cells * element, line) / line) | 1) * line, need.early_cells),
+                _ => (element, 0),
+            };
+            let (rows, count) = self.rows(local, need, tile);
+            let size = round_up(count * row_bytes, line);
+            let vacant = blocks.iter().position(|&(_, room, busy_until)| room >= size && busy_until < first);
+            let block = vacant.unwrap_or_else(|| {
+                blocks.push((end, size, last));
+                end += size;
+                blocks.len() - 1
+            });
+            blocks[block].2 = last;
+            local.slot = Some(Slot { start: blocks[block].0, first_cell, row_bytes, rows });
+        }
+        if blocks.is_empty() { 0 } else { (end + margin) as usize }
+    }
+}

@@ -1,0 +1,119 @@
+//! The contract between a solver and a backend, and the parts that backends on the host share.
+//!
+//! To add a backend, implement [`Backend`] and name it in the solver's `backends.rs`.
+
+mod check;
+mod host;
+mod plan;
+
+use std::any::Any;
+use std::sync::Arc;
+
+pub use host::{HostBuffer, HostMemory, Pages};
+pub use plan::{Call, Plan, Work};
+
+use crate::Error;
+use crate::graph::{Layout, Record, Sdfg};
+
+/// Something that runs graphs.
+pub trait Backend: Send + Sync {
+    /// The name that `--backend` takes.
+    fn name(&self) -> &'static str;
+
+    /// The threads that it works with.
+    fn threads(&self) -> usize;
+
+    /// A kernel for each lowered graph. They are given together so that they can be compiled at the same time.
+    fn compile(&self, graphs: Vec<Sdfg>) -> Result<Vec<Arc<dyn Kernel>>, Error>;
+
+    /// An array of zeros.
+    fn allocate(&self, layout: &Layout) -> Result<Arc<dyn Buffer>, Error>;
+
+    /// Checks `stages`, which must use this backend's kernels and buffers, and does all that can be done ahead.
+    fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error>;
+
+    /// Runs `work` where the backend's threads are quickest to reach. Sequences can be run from anywhere else too.
+    fn enter(&self, work: &mut (dyn FnMut() + Send)) {
+        work();
+    }
+}
+
+/// A compiled graph.
+pub trait Kernel: Any + Send + Sync {
+    /// The graph that it runs.
+    fn graph(&self) -> &Sdfg;
+}
+
+/// An array in a backend's memory.
+pub trait Buffer: Any + Send + Sync {
+    /// Where its elements lie.
+    fn layout(&self) -> &Layout;
+
+    /// Lends its whole storage to `visit`, which must not use the backend.
+    fn access(&self, visit: &mut dyn FnMut(&mut [u8])) -> Result<(), Error>;
+}
+
+/// A kernel, its arrays and its table.
+#[derive(Clone)]
+pub struct Launch {
+    /// What to run.
+    pub kernel: Arc<dyn Kernel>,
+    /// One buffer for each of the graph's arrays. One that is written may be given only once.
+    pub buffers: Vec<Arc<dyn Buffer>>,
+    /// The boxes, which must not overlap.
+    pub boxes: Arc<[Record]>,
+}
+
+/// A launch that computes whole patches, and those that then fill the ghosts of what it wrote.
+#[derive(Clone)]
+pub struct Stage {
+    /// The launch with one box for each patch.
+    pub work: Launch,
+    /// Each of their cells depends only on the cell of its `source` patch that is nearest to its shifted place, and
+    /// on earlier ghosts of that same cell. So a backend may fill it as soon as that one cell is done.
+    pub ghosts: Vec<Launch>,
+}
+
+impl Stage {
+    /// Its launches, in order.
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        [&self.work].into_iter().chain(&self.ghosts)
+    }
+}
+
+impl From<Launch> for Stage {
+    fn from(work: Launch) -> Self {
+        Self { work, ghosts: Vec::new() }
+    }
+}
+
+/// The scalars of one launch, in the order of the graph's declarations.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scalars {
+    /// What it is given.
+    pub parameters: Vec<f64>,
+    /// What it gives back.
+    pub results: Vec<f64>,
+}
+
+impl Scalars {
+    /// Zeros, as many as `graph` takes and gives.
+    pub fn of(graph: &Sdfg) -> Self {
+        Self { parameters: vec![0.0; graph.parameters().count()], results: vec![0.0; graph.results().count()] }
+    }
+}
+
+/// A guard that failed. What its launch wrote in `boxes` is still there; all else may be from any later stage.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stop {
+    /// The first launch that failed, counted through all stages.
+    pub launch: usize,
+    /// Boxes that together hold every cell in which it did.
+    pub boxes: Vec<Record>,
+}
+
+/// Stages that are ready to be run again and again.
+pub trait Sequence: Send {
+    /// Runs them in order, with one entry of `scalars` for each launch, until a guard fails.
+    fn run(&mut self, scalars: &mut [Scalars]) -> Result<Option<Stop>, Error>;
+}
