@@ -1,0 +1,144 @@
+//! The `cpu` backend: runs the passes, prints C++, and has it compiled and loaded.
+
+use std::sync::{Arc, Mutex};
+
+use patchflux_sdfg::graph::{Capture, Layout, Record, Sdfg, Tiling};
+use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage};
+use patchflux_sdfg::{Error, Machine, Pipeline, loops};
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::{Library, Toolchain, ToolchainError, driver, source};
+
+/// Vectorised C++, compiled by the system's compiler and run by rayon.
+pub struct Cpu {
+    toolchain: Toolchain,
+    /// The passes, set up for this machine. A caller may change its schedule and add expanders.
+    pub pipeline: Pipeline,
+    shared: Arc<Shared>,
+}
+
+/// What all of a backend's sequences run on.
+pub(crate) struct Shared {
+    pub pool: ThreadPool,
+    pub memory: HostMemory,
+    /// Each thread's scratch. Sequences take turns with it, so that it stays in cache.
+    pub scratch: Mutex<Vec<Pages>>,
+}
+
+/// A generated function: of an argument record, a box (unless it is serial) and scratch memory.
+pub(crate) type Entry = unsafe extern "C" fn(*mut u64, *const Record, *mut u8);
+
+/// One closure of a kernel, ready to be called.
+pub(crate) struct Closure {
+    pub entry: Entry,
+    pub captures: Vec<Capture>,
+    pub tiling: Option<Tiling>,
+}
+
+pub(crate) struct Compiled {
+    pub graph: Sdfg,
+    pub closures: Vec<Closure>,
+    /// Keeps the closures' code loaded.
+    _library: Library,
+}
+
+impl Kernel for Compiled {
+    fn graph(&self) -> &Sdfg {
+        &self.graph
+    }
+}
+
+impl From<ToolchainError> for Error {
+    fn from(error: ToolchainError) -> Self {
+        match error {
+            ToolchainError::Unavailable(message) => Self::Unavailable(message),
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}
+
+impl Cpu {
+    /// A backend on `threads` threads, with the compiler that [`Toolchain::find`] finds.
+    pub fn new(threads: usize) -> Result<Self, Error> {
+        Self::with_toolchain(Toolchain::find()?, threads)
+    }
+
+    /// A backend on `threads` threads, with a given compiler.
+    pub fn with_toolchain(toolchain: Toolchain, threads: usize) -> Result<Self, Error> {
+        let pool = ThreadPoolBuilder::new().num_threads(threads.max(1)).build();
+        let pool = pool.map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))?;
+        let pipeline = Pipeline { machine: machine(Some(&toolchain)), ..Pipeline::default() };
+        let shared = Arc::new(Shared { pool, memory: HostMemory::default(), scratch: Mutex::default() });
+        Ok(Self { toolchain, pipeline, shared })
+    }
+
+    fn build(&self, mut graph: Sdfg) -> Result<Arc<dyn Kernel>, Error> {
+        self.pipeline.run(&mut graph)?;
+        let functions = loops::functions(&graph, &self.pipeline)?;
+        let text = source::prelude(graph.precision, self.pipeline.machine.vector_bytes)
+            + &source::kernel(&graph, 0, &functions);
+        let library = self.toolchain.build(&text)?;
+        let load = |(number, function): (usize, loops::Function)| {
+            let address = library.symbol(&source::symbol(0, number))?;
+            // SAFETY: the text that was just compiled defines this symbol with this signature.
+            let entry = unsafe { std::mem::transmute::<*const std::ffi::c_void, Entry>(address) };
+            Ok(Closure { entry, captures: function.captures, tiling: function.tiling })
+        };
+        let closures = functions.into_iter().enumerate().map(load).collect::<Result<_, Error>>()?;
+        Ok(Arc::new(Compiled { graph, closures, _library: library }))
+    }
+}
+
+/// The core that `toolchain` compiles for, or one with the narrowest vectors if there is no compiler.
+pub fn machine(toolchain: Option<&Toolchain>) -> Machine {
+    let modest = Machine::default();
+    let caches = crate::caches::sizes();
+    Machine {
+        vector_bytes: toolchain.map_or(modest.vector_bytes, Toolchain::vector_bytes),
+        vector_registers: toolchain.map_or(modest.vector_registers, Toolchain::vector_registers),
+        level1_bytes: caches[0].unwrap_or(modest.level1_bytes),
+        level2_bytes: caches[1].unwrap_or(modest.level2_bytes),
+    }
+}
+
+/// The C++ of graphs of one precision that `pipeline` has been run on, as one file with a namespace for each.
+pub fn print(graphs: &[Sdfg], pipeline: &Pipeline) -> Result<String, Error> {
+    let precision = graphs.first().map(|graph| graph.precision).unwrap_or_default();
+    let mut text = source::prelude(precision, pipeline.machine.vector_bytes);
+    for (number, graph) in graphs.iter().enumerate() {
+        text += &source::kernel(graph, number, &loops::functions(graph, pipeline)?);
+    }
+    Ok(text)
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> &'static str {
+        "cpu"
+    }
+
+    fn threads(&self) -> usize {
+        self.shared.pool.current_num_threads()
+    }
+
+    /// On all cores, however few the run itself is given.
+    fn compile(&self, graphs: Vec<Sdfg>) -> Result<Vec<Arc<dyn Kernel>>, Error> {
+        // Taken in turn, so that the long ones, which callers put first, start first.
+        let mut kernels: Vec<_> =
+            graphs.into_iter().enumerate().par_bridge().map(|(n, g)| (n, self.build(g))).collect();
+        kernels.sort_by_key(|(number, _)| *number);
+        kernels.into_iter().map(|(_, kernel)| kernel).collect()
+    }
+
+    fn allocate(&self, layout: &Layout) -> Result<Arc<dyn Buffer>, Error> {
+        Ok(self.shared.memory.allocate(layout)?)
+    }
+
+    fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error> {
+        Ok(Box::new(driver::Driver::new(&self.shared, stages)?))
+    }
+
+    fn enter(&self, work: &mut (dyn FnMut() + Send)) {
+        self.shared.pool.install(work);
+    }
+}

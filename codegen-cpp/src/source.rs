@@ -1,0 +1,120 @@
+//! C++ with explicit vectors: the dialect, and the file around a graph's functions.
+//!
+//! No variable's name and no parameter's value reaches the text, and of a graph's name only letters and digits do.
+
+use std::fmt::Write;
+
+use patchflux_dsl::{Op, Precision, Type, Value};
+use patchflux_sdfg::graph::{Column, Passing, Sdfg};
+use patchflux_sdfg::loops::{self, Dialect, Function};
+
+/// The exported name of a graph's function. The prefix keeps it from binding to one of the C library's.
+pub(crate) fn symbol(kernel: usize, function: usize) -> String {
+    format!("patchflux_kernel{kernel}_closure{function}")
+}
+
+/// What every file starts with.
+pub(crate) fn prelude(precision: Precision, vector_bytes: usize) -> String {
+    let lanes = vector_bytes / precision.real().bytes();
+    let list = |item: &dyn Fn(usize) -> String| (0..lanes).map(item).collect::<Vec<_>>().join(", ");
+    let mut text = String::new();
+    let definitions = [
+        ("LANES", lanes.to_string()),
+        ("VECTOR_BYTES", vector_bytes.to_string()),
+        ("REAL", precision.to_string()),
+        ("MASK", precision.bits().to_string()),
+        ("X86_SUFFIX", if precision == Precision::F32 { "ps" } else { "pd" }.into()),
+        ("IN_EVERY_LANE(a)", list(&|_| "a".into())),
+        ("LANES_FROM(a)", list(&|lane| format!("a + {lane}"))),
+    ];
+    text.extend(definitions.map(|(name, value)| format!("#define {name} {value}\n")));
+    text += include_str!("prelude.hpp");
+    let columns: Vec<String> = Column::all().map(|column| column.to_string()).collect();
+    text + &format!("\nstruct Record {{ i32 {}; }};\n", columns.join(", "))
+}
+
+/// The functions of the file's kernel with this number.
+pub(crate) fn kernel(graph: &Sdfg, number: usize, functions: &[Function]) -> String {
+    let label: String = graph.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(40).collect();
+    let mut text = format!("\nnamespace kernel{number}_{label} {{\n");
+    for (place, function) in functions.iter().enumerate() {
+        write_function(&mut text, graph, &symbol(number, place), place, function).expect("a string takes any text");
+    }
+    text + "}\n"
+}
+
+fn write_function(text: &mut String, graph: &Sdfg, name: &str, number: usize, function: &Function) -> std::fmt::Result {
+    let dialect = Cpp { precision: graph.precision };
+    writeln!(text, "\nstruct Arguments{number} {{")?;
+    for (place, capture) in function.captures.iter().enumerate() {
+        let ty = match graph.globals[capture.global].ty {
+            Type::Bool => "bool".into(),
+            ty => ty.to_string(),
+        };
+        let pointer = if capture.passing == Passing::Pointer { "*" } else { "" };
+        writeln!(text, "  alignas(8) {ty}{pointer} capture{place};")?;
+    }
+    writeln!(text, "}};\n")?;
+    writeln!(text, "extern \"C\" void {name}(Arguments{number}* arguments, const Record* record, char* scratch) {{")?;
+    // Copied to locals, because any store might otherwise be taken to change them.
+    for (place, _) in function.captures.iter().enumerate().filter(|(_, capture)| capture.passing == Passing::Pointer) {
+        writeln!(text, "  auto* const array{place} = {};", dialect.capture(place))?;
+    }
+    let body = loops::print(function, &dialect);
+    for column in Column::all().filter(|column| body.contains(&column.to_string())) {
+        match (column, function.row) {
+            (Column::Lower(0), Some(_)) => writeln!(text, "  const i64 {column} = 0;"),
+            (Column::Upper(0), Some(cells)) => writeln!(text, "  const i64 {column} = {cells};"),
+            _ => writeln!(text, "  const i64 {column} = record->{column};"),
+        }?;
+    }
+    writeln!(text, "{body}}}")
+}
+
+struct Cpp {
+    precision: Precision,
+}
+
+impl Dialect for Cpp {
+    const INDEX: &'static str = "i64";
+
+    fn vector_type(&self, ty: Type) -> String {
+        self.element_type(ty) + "v"
+    }
+
+    fn element_type(&self, ty: Type) -> String {
+        if ty == Type::Bool { "mask".into() } else { ty.to_string() }
+    }
+
+    fn literal(&self, value: Value) -> String {
+        let (vector, bits) = (self.vector_type(value.ty), if value.ty.bytes() == 4 { Type::I32 } else { Type::I64 });
+        match value.ty {
+            Type::Bool => format!("truth<{vector}>({value})"),
+            // The shortest decimal text that reads back to the same bits.
+            Type::F32 if value.to_f64().is_finite() => format!("broadcast<{vector}>({value}f)"),
+            Type::F64 if value.to_f64().is_finite() => format!("broadcast<{vector}>({value})"),
+            _ => format!("({vector})broadcast<{bits}v>(({bits}){:#x}ull)", value.bits),
+        }
+    }
+
+    fn call(&self, name: &str, given: Option<&str>, arguments: &[String]) -> String {
+        format!("{name}{}({})", given.map_or(String::new(), |given| format!("<{given}>")), arguments.join(", "))
+    }
+
+    fn capture(&self, place: usize) -> String {
+        format!("arguments->capture{place}")
+    }
+
+    /// A mask's lanes must be as wide as those of what is compared or selected.
+    fn operation(&self, op: Op, types: &[Type], arguments: &[String]) -> Option<String> {
+        let bytes =
+            types.last().filter(|&&ty| ty != Type::Bool && ty.bytes() != self.precision.real().bytes())?.bytes();
+        match (op, arguments) {
+            (Op::Lt | Op::Le | Op::Eq | Op::Ne, [a, b]) => {
+                Some(format!("convert<maskv>({a} {} {b})", loops::operator(op)?))
+            }
+            (Op::Select, [mask, yes, no]) => Some(format!("convert<i{}v>({mask}) ? {yes} : {no}", 8 * bytes)),
+            _ => None,
+        }
+    }
+}
