@@ -111,3 +111,11 @@ impl<'a> Cell<'a> {
         }
     }
 }
+
+/// `values`, or a failed trace if there are not `needed` of them.
+pub(crate) fn complete(what: &str, values: Vec<Expr>, needed: usize) -> Vec<Expr> {
+    match values.len() {
+        given if given == needed => values,
+        given => vec![reject(format!("the {what} has {given} entries for {needed} variables")); needed],
+    }
+}

@@ -87,3 +87,14 @@ impl fmt::Display for Breakdown {
 pub(crate) fn shortened(number: f64) -> f64 {
     format!("{number:.9e}").parse().unwrap_or(number)
 }
+
+impl From<patchflux_sdfg::Error> for Error {
+    fn from(error: patchflux_sdfg::Error) -> Self {
+        use patchflux_sdfg::Error::{Failed, Invalid, Memory, Unavailable};
+        match error {
+            Invalid(message) | Memory(message) => Self::Input(message),
+            Unavailable(message) => Self::Unavailable(message),
+            Failed(message) => Self::Device(message),
+        }
+    }
+}

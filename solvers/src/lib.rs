@@ -1,5 +1,6 @@
 //! Solve PDEs on grids with generated, vectorised code.
 
+pub mod backends;
 pub mod case;
 mod cell;
 pub mod equations;
@@ -8,10 +9,16 @@ mod mesh;
 mod problem;
 pub mod run;
 pub mod schemes;
+mod simulation;
+mod time;
 
+pub use backends::{BackendKind, Form, emit};
 pub use cell::{Cell, Formula, Formulas};
 pub use error::{Breakdown, Error, Fault};
 pub use mesh::Mesh;
 pub use patchflux_dsl as dsl;
 pub use patchflux_dsl::Precision;
+pub use patchflux_sdfg::{Schedule, library};
 pub use problem::{Boundary, Method, Problem, StepSize};
+pub use simulation::{Options, Simulation, Statistics, Values};
+pub use time::Until;

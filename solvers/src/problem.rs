@@ -171,6 +171,14 @@ impl Problem {
         names
     }
 
+    /// For each vector, the places of its components among the variables, x first.
+    pub(crate) fn vectors(&self) -> Vec<Vec<usize>> {
+        match &self.method {
+            Method::FiniteVolume(system, _) => system.vectors(),
+            Method::Stencil(stencil) => stencil.vectors.clone(),
+        }
+    }
+
     /// An error about the setting with this dotted key, which names the place where it was written.
     pub fn refusal(&self, key: &str, message: impl std::fmt::Display) -> Error {
         let mut keys = key.rmatch_indices('.').map(|(dot, _)| &key[..dot]).chain([""]);

@@ -6,7 +6,7 @@ use crate::Cell;
 use crate::schemes::Flux;
 
 /// One state in both sets of variables. Whatever goes unused costs nothing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct State {
     /// The variables that are stepped.
     pub conserved: Vec<Expr>,

@@ -1,8 +1,13 @@
 //! A box of equal cells, cut into equal patches. It knows no physics and no devices.
 
+mod ghosts;
+
 use std::array::from_fn;
 
 use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
+use patchflux_sdfg::graph::Record;
+
+pub(crate) use ghosts::{Exchange, Side};
 
 use crate::Error;
 
@@ -116,7 +121,29 @@ impl Mesh {
         self.patches_along().iter().product()
     }
 
+    /// Each patch's interior, x fastest.
+    pub(crate) fn patches(&self) -> Vec<Record> {
+        let [along_x, along_y, _] = self.patches_along();
+        let place = |number: usize| [number % along_x, number / along_x % along_y, number / along_x / along_y];
+        (0..self.patch_count()).map(|number| self.interior(place(number))).collect()
+    }
+
+    /// The interior of the patch that is `place` patches along each axis.
+    pub(crate) fn interior(&self, place: [usize; MAX_DIMENSIONS]) -> Record {
+        let [along_x, along_y, _] = self.patches_along();
+        let patch = (place[0] + along_x * (place[1] + along_y * place[2])) as i32;
+        let (size, cells) = (padded(&self.patch), padded(&self.cells));
+        let origin: [usize; MAX_DIMENSIONS] = from_fn(|axis| place[axis] * size[axis]);
+        let upper = from_fn(|axis| size[axis].min(cells[axis] - origin[axis]) as i32);
+        Record { patch, source: patch, upper, origin: origin.map(|cell| cell as i32), ..Record::default() }
+    }
+
     fn patches_along(&self) -> [usize; MAX_DIMENSIONS] {
         from_fn(|axis| self.cells.get(axis).map_or(1, |cells| cells.div_ceil(self.patch[axis])))
     }
+}
+
+/// Counts of cells, with 1 for each axis that the grid lacks.
+pub(crate) fn padded(counts: &[usize]) -> [usize; MAX_DIMENSIONS] {
+    from_fn(|axis| counts.get(axis).copied().unwrap_or(1))
 }

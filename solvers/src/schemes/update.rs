@@ -1,9 +1,9 @@
 //! One stage of the finite-volume update.
 
-use patchflux_dsl::{Expr, reject};
+use patchflux_dsl::Expr;
 
 use super::{Reconstruction, Scheme, Stage};
-use crate::Cell;
+use crate::cell::{Cell, complete};
 use crate::equations::{State, System};
 
 /// The conserved variables after `stage`, from those at the step's `start` and from the `last` stage's state.
@@ -15,10 +15,7 @@ pub(crate) fn advanced(
     start: &[Expr],
     last: &State,
 ) -> Vec<Expr> {
-    let complete = |what: &str, values: Vec<Expr>| match (values.len(), start.len()) {
-        (given, needed) if given == needed => values,
-        (given, needed) => vec![reject(format!("the {what} has {given} entries for {needed} variables")); needed],
-    };
+    let complete = |what, values| complete(what, values, start.len());
     let reconstruction = if stage.first_order { Reconstruction::Constant } else { scheme.reconstruction };
     let solver = scheme.flux.unwrap_or_else(|| system.sharpest_flux());
     let dt = stage.advance * cell.dt();

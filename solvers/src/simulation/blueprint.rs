@@ -1,0 +1,323 @@
+//! Everything about a run that is known before a backend is: its stores, graphs and tables, and their order.
+
+use std::array::from_fn;
+use std::sync::Arc;
+
+use patchflux_dsl::{AXIS_NAMES, Centring, Footprint, Program, Trace};
+use patchflux_sdfg::graph::Record;
+
+use super::kernels::{Call, Cells, Kernels};
+use super::{Options, validate};
+use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP};
+use crate::mesh::{Exchange, Side};
+use crate::time::{Clock, Held, Pace, Recipe, Store};
+use crate::{Boundary, Error, Formulas, Method, Problem};
+
+/// The array of primitive variables that are worked out for output.
+const OBSERVED: &str = "observed";
+
+/// What a launch's guard watches.
+#[derive(Clone)]
+pub(super) enum Subject {
+    Nothing,
+    Coefficients,
+    /// The values of formulas, and the case-file key that set them.
+    Given(Formulas, String),
+    /// For each store that is written, its number and that of the store that it then stands for.
+    Stored(Vec<(usize, usize)>),
+}
+
+/// One launch, before it has a backend.
+#[derive(Clone)]
+pub(super) struct Job {
+    pub call: Call,
+    pub boxes: Arc<[Record]>,
+    pub subject: Subject,
+    /// Whether it fills ghosts that never change, and so is no part of a step.
+    pub is_constant: bool,
+}
+
+/// One stage: a job on whole patches, and then those that fill its ghosts.
+#[derive(Clone)]
+pub(super) struct Pass {
+    pub jobs: Vec<Job>,
+    /// The times of its input and of its result, as fractions of the step.
+    pub span: [f64; 2],
+}
+
+pub(crate) struct Blueprint {
+    pub kernels: Kernels,
+    /// The recipe's stores, then the coefficients, then the observed variables.
+    pub(super) stores: Vec<Store>,
+    pub(super) state_stores: usize,
+    pub(super) rotation: Vec<usize>,
+    pub(super) is_driven: bool,
+    pub(super) clock: Clock,
+    /// The last of these makes the initial state.
+    pub(super) setup: Vec<Pass>,
+    pub(super) step: Vec<Pass>,
+    pub(super) patches: Arc<[Record]>,
+    /// The job that works out the observed variables, once they are asked for.
+    pub(super) observe: Option<Job>,
+    writes_output: bool,
+}
+
+impl Blueprint {
+    pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
+        validate::problem(problem)?;
+        options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
+        let pace = Pace::of(problem)?;
+        let Recipe { mut stores, state_stores, stages, rotation, can_shorten, is_driven } =
+            Recipe::new(problem, pace.adapts())?;
+        let reads_dt = stages.iter().any(|(program, _)| program.reads_scalar(STEP));
+        let clock = Clock::new(problem, pace, can_shorten, reads_dt, &options.times)?;
+
+        let (evolved, initial) = (problem.evolved_names(), problem.initial_names());
+        let derived: Vec<usize> = (0..initial.len()).filter(|&place| !evolved.contains(&initial[place])).collect();
+        let is_observed = derived.iter().any(|&place| options.outputs.contains(&initial[place]));
+        stores.push(Store {
+            name: COEFFICIENTS.into(),
+            variables: (0..problem.coefficients.len()).collect(),
+            primitive: false,
+        });
+        stores.push(Store { name: OBSERVED.into(), variables: derived, primitive: true });
+
+        let tracer = Tracer { problem, stores: &stores, adapts: pace.adapts() };
+        let initial = tracer.given("initial", &problem.initial, "initial", &(0..state_stores).collect::<Vec<_>>())?;
+        let programs = || stages.iter().map(|(program, _)| program).chain([&initial]);
+        let mut footprints = vec![Footprint::default(); stores.len()];
+        for program in programs() {
+            for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {
+                let store = tracer.store_of(&array.name);
+                footprints[store] = fields.into_iter().fold(footprints[store], Footprint::union);
+            }
+        }
+        // A boundary's formula may read the coefficients in any ghost cell.
+        let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
+        footprints[rotation.len()] = widest;
+
+        let kernels = Kernels::new(&problem.mesh, options.precision, widest.reach.radius());
+        let (setup, step, patches, observe) = Default::default();
+        let writes_output = !options.outputs.is_empty();
+        let mut blueprint = Self {
+            kernels,
+            stores: stores.clone(),
+            state_stores,
+            rotation,
+            is_driven,
+            clock,
+            setup,
+            step,
+            patches,
+            observe,
+            writes_output,
+        };
+        if problem.mesh.patch_count() > 1 {
+            // The tables of many patches are large themselves.
+            validate::memory(problem, blueprint.bytes() + 4096 * problem.mesh.patch_count())?;
+        }
+        blueprint.patches = problem.mesh.patches().into();
+        blueprint.plan_step(&tracer, stages, &footprints)?;
+        blueprint.plan_setup(&tracer, initial, &footprints)?;
+        if is_observed {
+            blueprint.plan_observation(problem)?;
+        }
+        Ok(blueprint)
+    }
+
+    pub(super) fn coefficient_store(&self) -> usize {
+        self.rotation.len()
+    }
+
+    pub(super) fn observed_store(&self) -> usize {
+        self.rotation.len() + 1
+    }
+
+    /// The memory that the fields take, with one more for the copy that is being written out.
+    pub(super) fn bytes(&self) -> usize {
+        let used = self.stores.iter().take(self.observed_store() + usize::from(self.observe.is_some()));
+        let counts = used.map(|store| store.variables.len()).chain(self.writes_output.then_some(1));
+        counts.map(|fields| self.kernels.layout(fields).used_bytes()).fold(0, usize::saturating_add)
+    }
+
+    fn on_patches(&self, call: Call, subject: Subject) -> Job {
+        Job { call, boxes: self.patches.clone(), subject, is_constant: false }
+    }
+
+    fn plan_step(
+        &mut self,
+        tracer: &Tracer,
+        stages: Vec<(Program, f64)>,
+        footprints: &[Footprint],
+    ) -> Result<(), Error> {
+        let (count, mut time) = (stages.len(), 0.0);
+        for (number, (program, reaches)) in stages.into_iter().enumerate() {
+            let written = program.arrays.iter().filter(|array| array.values.iter().any(Option::is_some));
+            let stands_for = |store| self.rotation.iter().position(|&old| old == store).filter(|_| number + 1 == count);
+            let written: Vec<(usize, usize)> = written
+                .map(|array| tracer.store_of(&array.name))
+                .map(|store| (store, stands_for(store).unwrap_or(store)))
+                .collect();
+            let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+            let mut jobs = vec![self.on_patches(call, Subject::Stored(written.clone()))];
+            for (store, meaning) in written {
+                jobs.extend(
+                    self.ghost_jobs(tracer, store, meaning, footprints[meaning])?
+                        .into_iter()
+                        .filter(|job| !job.is_constant),
+                );
+            }
+            self.step.push(Pass { jobs, span: [time, reaches] });
+            time = reaches;
+        }
+        Ok(())
+    }
+
+    fn plan_setup(&mut self, tracer: &Tracer, initial: Program, footprints: &[Footprint]) -> Result<(), Error> {
+        let (problem, coefficients) = (tracer.problem, self.coefficient_store());
+        let mut passes: Vec<Vec<Job>> = Vec::new();
+        if !problem.coefficients.is_empty() {
+            let call = self.kernels.program(tracer.coefficients()?, Cells::Interior, |_| coefficients)?;
+            let ghosts = self.ghost_jobs(tracer, coefficients, coefficients, footprints[coefficients])?;
+            passes.push([self.on_patches(call, Subject::Coefficients)].into_iter().chain(ghosts).collect());
+        }
+        for store in self.state_stores..coefficients {
+            let call = self.kernels.fill(store, self.stores[store].variables.len());
+            passes.push(vec![self.on_patches(call, Subject::Nothing)]);
+        }
+        // Ghosts that never change are written once, to every buffer that a store will ever have.
+        for (meaning, &footprint) in footprints.iter().enumerate().take(coefficients) {
+            let others = std::iter::successors(Some(self.rotation[meaning]), |&store| Some(self.rotation[store]));
+            let others: Vec<usize> = others.take_while(|&store| store != meaning).collect();
+            for store in others.into_iter().chain((meaning >= self.state_stores).then_some(meaning)) {
+                let jobs = self.ghost_jobs(tracer, store, meaning, footprint)?;
+                passes.extend(jobs.into_iter().filter(|job| job.is_constant).map(|job| vec![job]));
+            }
+        }
+        let call = self.kernels.program(initial, Cells::Interior, |name| tracer.store_of(name))?;
+        let mut jobs = vec![self.on_patches(call, Subject::Given(problem.initial.clone(), "initial".into()))];
+        for (store, &footprint) in footprints.iter().enumerate().take(self.state_stores) {
+            jobs.extend(self.ghost_jobs(tracer, store, store, footprint)?);
+        }
+        self.setup = passes.into_iter().chain([jobs]).map(|jobs| Pass { jobs, span: [0.0; 2] }).collect();
+        Ok(())
+    }
+
+    /// The jobs that give `store`'s buffer the ghosts that the store `meaning` needs.
+    fn ghost_jobs(
+        &mut self,
+        tracer: &Tracer,
+        store: usize,
+        meaning: usize,
+        footprint: Footprint,
+    ) -> Result<Vec<Job>, Error> {
+        let (problem, evolves) = (tracer.problem, meaning < self.coefficient_store());
+        let sides = from_fn(|axis| {
+            problem.boundaries[axis].each_ref().map(|boundary| match boundary {
+                Boundary::Periodic => Side::Wrap,
+                Boundary::Wall => Side::Mirror,
+                Boundary::Value(_) if evolves => Side::Given,
+                Boundary::Value(_) | Boundary::Outflow => Side::Repeat,
+            })
+        });
+        let Exchange { given, copies } = problem.mesh.exchange(sides, footprint).map_err(|axis| {
+            let (name, cells, reach) = (AXIS_NAMES[axis], problem.mesh.cells()[axis], footprint.reach.radius()[axis]);
+            let message =
+                format!("a wall that faces a `value` boundary needs {reach} cells in {name}, but there are {cells}");
+            problem.refusal("domain.cells", message)
+        })?;
+
+        let mut jobs = Vec::new();
+        for (axis, boxes) in given.into_iter().enumerate() {
+            for ((boundary, boxes), side) in problem.boundaries[axis].iter().zip(boxes).zip(["lower", "upper"]) {
+                let (Boundary::Value(formulas), false) = (boundary, boxes.is_empty()) else { continue };
+                let keys = [format!("{}_{side}", AXIS_NAMES[axis]), AXIS_NAMES[axis].into(), "all".into()]
+                    .map(|key| format!("boundary.{key}"));
+                let key =
+                    keys.iter().find(|key| problem.places.contains_key(*key)).unwrap_or(&keys[0]).clone() + ".value";
+                let program = tracer.given("boundary", formulas, &key, &[meaning])?;
+                if program.ghost_width() != [0; 3] {
+                    return Err(problem.refusal(&key, "a boundary's value cannot read coefficients at other cells"));
+                }
+                let is_constant = !program.reads_scalar(NEXT_TIME) && !program.reads_scalar(STEP);
+                let store_of = |name: &str| if name == COEFFICIENTS { tracer.store_of(name) } else { store };
+                let call = self.kernels.program(program, Cells::Any, store_of)?;
+                jobs.push(Job {
+                    call,
+                    boxes: boxes.into(),
+                    subject: Subject::Given(formulas.clone(), key),
+                    is_constant,
+                });
+            }
+        }
+        if !copies.is_empty() {
+            let vectors =
+                if evolves && copies.iter().any(|record| record.flips != 0) { problem.vectors() } else { Vec::new() };
+            let normal =
+                |variable| vectors.iter().find_map(|vector| vector.iter().position(|component| component == variable));
+            let normals: Vec<_> = self.stores[meaning].variables.iter().map(normal).collect();
+            let call = self.kernels.copy(store, &normals);
+            jobs.push(Job { call, boxes: copies.into(), subject: Subject::Nothing, is_constant: false });
+        }
+        Ok(jobs)
+    }
+
+    /// Adds the job that works out the primitive variables that are not evolved.
+    pub(super) fn plan_observation(&mut self, problem: &Problem) -> Result<(), Error> {
+        let (Method::FiniteVolume(system, _), None) = (&problem.method, &self.observe) else { return Ok(()) };
+        let observed = self.observed_store();
+        let program = Program::trace_in(problem.mesh.dimensions(), "observe", |trace| {
+            let primitive = system.state_of_conserved(self.stores[0].read(trace)).primitive;
+            let store = &self.stores[observed];
+            store.write(trace, &store.variables.iter().map(|&variable| primitive[variable]).collect::<Vec<_>>());
+        })?;
+        let call =
+            self.kernels.program(program, Cells::Interior, |name| if name == OBSERVED { observed } else { 0 })?;
+        self.observe = Some(self.on_patches(call, Subject::Nothing));
+        Ok(())
+    }
+}
+
+/// Traces the programs that write formulas' values.
+struct Tracer<'a> {
+    problem: &'a Problem,
+    stores: &'a [Store],
+    adapts: bool,
+}
+
+impl Tracer<'_> {
+    fn store_of(&self, name: &str) -> usize {
+        self.stores.iter().position(|store| store.name == name).expect("programs declare only stores")
+    }
+
+    /// A program that runs before a step's size is known.
+    fn trace(&self, name: &str, key: &str, body: impl FnOnce(&Trace)) -> Result<Program, Error> {
+        let program = Program::trace_in(self.problem.mesh.dimensions(), name, body)?;
+        if self.adapts && program.reads_scalar(STEP) {
+            let message = "these values, and wave speeds, can use `dt` only if it is fixed, since they decide it";
+            return Err(self.problem.refusal(key, message));
+        }
+        Ok(program)
+    }
+
+    fn given(&self, name: &str, formulas: &Formulas, key: &str, stores: &[usize]) -> Result<Program, Error> {
+        self.trace(name, key, |trace| {
+            let cell = Cell::new(self.problem, trace).afterwards();
+            let held = Held::given(self.problem, formulas, &cell);
+            stores
+                .iter()
+                .map(|&store| &self.stores[store])
+                .for_each(|store| store.write(trace, &held.values_for(store)));
+            held.watch(&cell, self.adapts);
+        })
+    }
+
+    fn coefficients(&self) -> Result<Program, Error> {
+        self.trace("coefficients", "coefficients", |trace| {
+            let cell = Cell::without_coefficients(self.problem, trace);
+            let held = Held::coefficients(self.problem, &cell);
+            trace.outputs(COEFFICIENTS, &held.values().collect::<Vec<_>>(), Centring::Cell);
+            held.watch(&cell, false);
+        })
+    }
+}

@@ -1,0 +1,100 @@
+//! Finds out which variable broke which rule in which cell. Nothing here runs until a guard has failed.
+
+use patchflux_dsl::{Centring, Condition, Expr, Program};
+use patchflux_sdfg::graph::Record;
+
+use super::blueprint::{Job, Pass, Subject};
+use super::engine::{Engine, Moment, Placed};
+use super::fields::Reader;
+use super::kernels::Cells;
+use crate::cell::{COEFFICIENTS, Cell};
+use crate::equations::Requirement;
+use crate::time::Held;
+use crate::{Error, Fault};
+
+impl Engine {
+    /// The fastest of the current state's cells, when its `rate` leaves no time for a step.
+    pub fn fastest_cell(&mut self, moment: Moment, rate: f64) -> Result<Fault, Error> {
+        let call = self.blueprint.step[self.blueprint.step.len() - 1].jobs[0].call.clone();
+        let job = Job {
+            call,
+            boxes: self.blueprint.patches.clone(),
+            subject: Subject::Stored(vec![(0, 0)]),
+            is_constant: false,
+        };
+        self.diagnose(&Placed::at_start(job.clone()), &job.boxes, moment, 0.99 * rate)
+    }
+
+    /// The first fault, in the grid's order, in the `boxes` of a launch whose guard failed.
+    pub fn diagnose(
+        &mut self,
+        failed: &Placed,
+        boxes: &[Record],
+        moment: Moment,
+        rate_limit: f64,
+    ) -> Result<Fault, Error> {
+        const FINDINGS: &str = "findings";
+        let (problem, stores) = (&self.problem.clone(), self.blueprint.stores.clone());
+        let written = if let Subject::Stored(written) = &failed.job.subject { &written[..] } else { &[] };
+        let mut rules: Vec<Requirement> = Vec::new();
+        let program = Program::trace_in(problem.mesh.dimensions(), "diagnose", |trace| {
+            let cell = Cell::new(problem, trace).afterwards();
+            let held = match &failed.job.subject {
+                Subject::Given(formulas, _) => Held::given(problem, formulas, &cell),
+                Subject::Coefficients => Held::coefficients(problem, &cell),
+                _ => Held::stored(
+                    problem,
+                    &written
+                        .iter()
+                        .map(|&(at, meaning)| (&stores[meaning], stores[at].read(trace)))
+                        .collect::<Vec<_>>(),
+                ),
+            };
+            rules = held.rules(&cell, failed.job.call.rate.map(|_| rate_limit));
+            // The number of the first rule that is broken, or -1, and the value that breaks it.
+            let findings =
+                rules.iter().enumerate().rev().fold([Expr::from(-1.0); 2], |[number, value], (place, rule)| {
+                    [rule.holds.select(number, place as f64), rule.holds.select(value, rule.value)]
+                });
+            trace.outputs(FINDINGS, &findings, Centring::Cell);
+        })?;
+
+        let (findings, coefficients) = (self.add_store(2)?, self.blueprint.coefficient_store());
+        let store_of = |name: &str| match name {
+            COEFFICIENTS => coefficients,
+            _ => stores.iter().position(|store| store.name == name).unwrap_or(findings),
+        };
+        let call = self.blueprint.kernels.program(program, Cells::Any, store_of)?;
+        self.compile()?;
+        let boxes: Vec<Record> = boxes.iter().map(|&record| Record { resume: 0, ..record }).collect();
+        let job = Job { call, boxes: boxes.clone().into(), subject: Subject::Nothing, is_constant: false };
+        self.prepare(&[Pass { jobs: vec![job], span: failed.span }], failed.step..failed.step + 1)?.run(|_| moment)?;
+
+        let mut first: Option<([i64; 3], usize, f64)> = None;
+        Reader::with(self.buffer(findings, 0), |reader| {
+            let (mut numbers, mut values) = (Vec::new(), Vec::new());
+            for row in boxes.iter().flat_map(|record| record.tiles([i32::MAX, 1, 1])) {
+                numbers.clear();
+                reader.extend(&row, 0, &mut numbers);
+                let Some(x) = numbers.iter().position(|&number: &f64| number >= 0.0) else { continue };
+                let cell = [2, 1, 0]
+                    .map(|axis| i64::from(row.origin[axis] + row.lower[axis]) + if axis == 0 { x as i64 } else { 0 });
+                if first.is_none_or(|(earliest, ..)| cell < earliest) {
+                    values.clear();
+                    reader.extend(&row, 1, &mut values);
+                    first = Some((cell, numbers[x] as usize, values[x]));
+                }
+            }
+        })?;
+
+        // The guard and this search round a rule's arithmetic differently only at its very edge.
+        let start =
+            [2, 1, 0].map(|axis| boxes.first().map_or(0, |first| i64::from(first.origin[axis] + first.lower[axis])));
+        let (cell, rule, value) = first.unwrap_or((start, usize::MAX, f64::NAN));
+        let (variable, rule) =
+            rules.get(rule).map_or(("a value near here", "be admissible"), |rule| (&rule.variable, &rule.rule));
+        let cell: Vec<i64> = cell.into_iter().rev().take(problem.mesh.dimensions()).collect();
+        let position = cell.iter().enumerate().map(|(axis, &index)| problem.mesh.centre(axis, index)).collect();
+        Ok(Fault { variable: variable.into(), value, rule: rule.into(), cell, position })
+    }
+}

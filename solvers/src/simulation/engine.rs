@@ -1,0 +1,159 @@
+//! A blueprint on a backend: compiled kernels, buffers, and passes that are ready to run.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence, Stage, Stop};
+
+use super::blueprint::{Blueprint, Job, Pass};
+use super::kernels::Supply;
+use crate::{Error, Problem};
+
+pub(super) struct Engine {
+    pub problem: Problem,
+    pub blueprint: Blueprint,
+    pub backend: Arc<dyn Backend>,
+    /// One for each of the blueprint's graphs that is compiled so far.
+    kernels: Vec<Arc<dyn Kernel>>,
+    /// The buffer that each store starts with.
+    buffers: Vec<Arc<dyn Buffer>>,
+    /// How many steps have rotated the buffers, modulo the number that brings them back.
+    pub turn: usize,
+    /// The step at which the observed variables were last worked out.
+    pub observed_at: Option<u64>,
+    pub compile_seconds: f64,
+}
+
+/// Passes on particular buffers.
+pub(super) struct Prepared {
+    sequence: Box<dyn Sequence>,
+    scalars: Vec<Scalars>,
+    pub launches: Vec<Placed>,
+}
+
+/// A job in a [`Prepared`].
+pub(super) struct Placed {
+    pub job: Job,
+    /// Its step, from the first of the sequence.
+    pub step: usize,
+    /// Its pass's place among those of the step.
+    pub pass: usize,
+    pub span: [f64; 2],
+}
+
+/// The times around a step.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub start: f64,
+    pub end: f64,
+    pub dt: f64,
+}
+
+impl Placed {
+    /// A job that looks at the state before a step.
+    pub fn at_start(job: Job) -> Self {
+        Self { job, step: 0, pass: 0, span: [0.0; 2] }
+    }
+
+    fn supply(&self, supply: Supply, moment: Moment) -> f64 {
+        let time = |fraction: f64| if fraction == 1.0 { moment.end } else { moment.start + fraction * moment.dt };
+        match supply {
+            Supply::Constant(value) => value,
+            Supply::Time => time(self.span[0]),
+            Supply::NextTime => time(self.span[1]),
+            Supply::Step => moment.dt,
+        }
+    }
+}
+
+impl Engine {
+    /// Compiles and allocates. Tracing began at `started`.
+    pub fn new(
+        problem: &Problem,
+        blueprint: Blueprint,
+        backend: Box<dyn Backend>,
+        started: Instant,
+    ) -> Result<Self, Error> {
+        let compile_seconds = started.elapsed().as_secs_f64();
+        // Memory that is never written costs nothing, so the observed variables can have theirs from the start.
+        let layouts = blueprint.stores.iter().map(|store| blueprint.kernels.layout(store.variables.len()));
+        let buffers = layouts.map(|layout| backend.allocate(&layout)).collect::<Result<_, _>>();
+        let buffers = buffers.map_err(|error| problem.refusal("domain.cells", error))?;
+        let (problem, backend, kernels) = (problem.clone(), backend.into(), Vec::new());
+        let mut engine =
+            Self { problem, blueprint, backend, kernels, buffers, turn: 0, observed_at: None, compile_seconds };
+        engine.compile()?;
+        Ok(engine)
+    }
+
+    /// Compiles the graphs that have been added to the blueprint.
+    pub fn compile(&mut self) -> Result<(), Error> {
+        let started = Instant::now();
+        self.kernels.extend(self.backend.compile(self.blueprint.kernels.graphs[self.kernels.len()..].to_vec())?);
+        self.compile_seconds += started.elapsed().as_secs_f64();
+        Ok(())
+    }
+
+    /// Adds a store that takes no part in a step, and gives its number.
+    pub fn add_store(&mut self, fields: usize) -> Result<usize, Error> {
+        self.buffers.push(self.backend.allocate(&self.blueprint.kernels.layout(fields))?);
+        Ok(self.buffers.len() - 1)
+    }
+
+    /// A store's buffer, `later` steps from now.
+    pub fn buffer(&self, store: usize, later: usize) -> &Arc<dyn Buffer> {
+        let rotation = &self.blueprint.rotation;
+        &self.buffers[(0..self.turn + later).fold(store, |store, _| rotation.get(store).copied().unwrap_or(store))]
+    }
+
+    /// The number of steps after which every store has its first buffer again.
+    pub fn period(&self) -> usize {
+        let rotation = &self.blueprint.rotation;
+        let cycle = |first| {
+            1 + std::iter::successors(Some(rotation[first]), |&s| Some(rotation[s])).take_while(|&s| s != first).count()
+        };
+        let common =
+            |period: usize, cycle: usize| (1..=cycle).map(|n| n * period).find(|n| n % cycle == 0).unwrap_or(period);
+        (0..rotation.len()).map(cycle).fold(1, common)
+    }
+
+    /// `passes`, repeated for each of `steps`, which count from now.
+    pub fn prepare(&self, passes: &[Pass], steps: std::ops::Range<usize>) -> Result<Prepared, Error> {
+        let (mut stages, mut launches) = (Vec::new(), Vec::new());
+        for (step, later) in steps.enumerate() {
+            for (pass, Pass { jobs, span }) in passes.iter().enumerate() {
+                let launch = |job: &Job| Launch {
+                    kernel: self.kernels[job.call.graph].clone(),
+                    buffers: job.call.stores.iter().map(|&store| self.buffer(store, later).clone()).collect(),
+                    boxes: job.boxes.clone(),
+                };
+                stages.push(Stage { work: launch(&jobs[0]), ghosts: jobs[1..].iter().map(launch).collect() });
+                launches.extend(jobs.iter().map(|job| Placed { job: job.clone(), step, pass, span: *span }));
+            }
+        }
+        let scalars =
+            stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
+        Ok(Prepared { sequence: self.backend.prepare(&stages)?, scalars, launches })
+    }
+}
+
+impl Prepared {
+    /// Runs the passes, with `moment` giving the times of each of their steps.
+    pub fn run(&mut self, moment: impl Fn(usize) -> Moment) -> Result<Option<Stop>, Error> {
+        for (placed, scalars) in self.launches.iter().zip(&mut self.scalars) {
+            let moment = moment(placed.step);
+            for (parameter, &supply) in scalars.parameters.iter_mut().zip(&placed.job.call.parameters) {
+                *parameter = placed.supply(supply, moment);
+            }
+        }
+        Ok(self.sequence.run(&mut self.scalars)?)
+    }
+
+    /// The largest crossing rate that the last pass found, among the jobs that pass `test`.
+    pub fn rate(&self, test: impl Fn(&Job) -> bool) -> f64 {
+        let last = self.launches.last().map(|placed| (placed.step, placed.pass));
+        let found =
+            self.launches.iter().zip(&self.scalars).filter(|(p, _)| Some((p.step, p.pass)) == last && test(&p.job));
+        found.filter_map(|(placed, scalars)| Some(scalars.results[placed.job.call.rate?])).fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,214 @@
+//! Reading fields, and their totals, back to the host.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use num_traits::AsPrimitive;
+use patchflux_dsl::{Precision, Type};
+use patchflux_sdfg::graph::{Layout, Record};
+use patchflux_sdfg::runtime::Buffer;
+use rayon::prelude::*;
+
+use super::blueprint::Pass;
+use super::engine::Moment;
+use super::{Simulation, validate};
+use crate::mesh::padded;
+use crate::{Error, Mesh};
+
+/// One variable over the whole grid, x fastest, in the run's precision.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values {
+    /// From a run in single precision.
+    F32(Vec<f32>),
+    /// From a run in double precision.
+    F64(Vec<f64>),
+}
+
+impl Values {
+    /// The same numbers as `f64`.
+    pub fn into_f64(self) -> Vec<f64> {
+        match self {
+            Self::F32(values) => values.into_iter().map(f64::from).collect(),
+            Self::F64(values) => values,
+        }
+    }
+}
+
+/// Sums over the grid of one evolved variable. They are taken in `f64` and in the grid's order, whatever the run's
+/// precision, patches and threads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Statistics {
+    /// The variable.
+    pub name: String,
+    /// Its integral.
+    pub total: f64,
+    /// The integral of its absolute value.
+    pub magnitude: f64,
+    /// Its root mean square.
+    pub rms: f64,
+}
+
+/// A buffer's contents, while they are lent to the host.
+pub(super) struct Reader<'a> {
+    layout: &'a Layout,
+    bytes: &'a [u8],
+}
+
+impl Reader<'_> {
+    pub fn with<T: Default>(buffer: &Arc<dyn Buffer>, mut read: impl FnMut(&Reader) -> T) -> Result<T, Error> {
+        let mut result = T::default();
+        buffer.access(&mut |bytes| result = read(&Reader { layout: buffer.layout(), bytes }))?;
+        Ok(result)
+    }
+
+    /// Appends one field's values in the first row of a box.
+    pub fn extend<T: Copy + 'static>(&self, row: &Record, field: usize, values: &mut Vec<T>)
+    where
+        f32: AsPrimitive<T>,
+        f64: AsPrimitive<T>,
+    {
+        fn converted<Stored: Pod + AsPrimitive<T>, T: Copy + 'static>(
+            bytes: &[u8],
+            first: usize,
+            count: usize,
+            to: &mut Vec<T>,
+        ) {
+            to.extend(bytemuck::cast_slice::<u8, Stored>(bytes)[first..][..count].iter().map(|value| value.as_()));
+        }
+        let [x, y, z] = row.lower.map(i64::from);
+        let (first, count) = (self.layout.position(&[row.patch.into(), field as i64, x, y, z]), row.extent(0) as usize);
+        match self.layout.ty() {
+            Type::F32 => converted::<f32, T>(self.bytes, first, count, values),
+            _ => converted::<f64, T>(self.bytes, first, count, values),
+        }
+    }
+
+    /// Appends one field's values in a range of the whole grid's cells, counted with x fastest.
+    fn gather<T: Copy + 'static>(
+        &self,
+        mesh: &Mesh,
+        field: usize,
+        mut cells: std::ops::Range<usize>,
+        values: &mut Vec<T>,
+    ) where
+        f32: AsPrimitive<T>,
+        f64: AsPrimitive<T>,
+    {
+        let ([width, height, _], size) = (padded(mesh.cells()), padded(mesh.patch()));
+        while !cells.is_empty() {
+            let cell = [cells.start % width, cells.start / width % height, cells.start / width / height];
+            let mut row = mesh.interior(std::array::from_fn(|axis| cell[axis] / size[axis]));
+            row.lower = std::array::from_fn(|axis| (cell[axis] % size[axis]) as i32);
+            let count = cells.len().min(row.extent(0) as usize);
+            self.extend(&row.along(0, row.lower[0], row.lower[0] + count as i32), field, values);
+            cells.start += count;
+        }
+    }
+
+    fn whole<T: Copy + 'static>(&self, mesh: &Mesh, field: usize) -> Vec<T>
+    where
+        f32: AsPrimitive<T>,
+        f64: AsPrimitive<T>,
+    {
+        let mut values = Vec::with_capacity(mesh.cell_count());
+        self.gather(mesh, field, 0..mesh.cell_count(), &mut values);
+        values
+    }
+
+    /// The sums of one field's values, magnitudes and squares, after scaling each value.
+    fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 3] {
+        const BLOCK: usize = 4096;
+        let block_sums = |values: &mut Vec<f64>, block: usize| {
+            values.clear();
+            self.gather(mesh, field, block * BLOCK..mesh.cell_count().min((block + 1) * BLOCK), values);
+            let scaled = |value: f64| value * scale;
+            [
+                pairwise(values, &scaled),
+                pairwise(values, &|v| scaled(v).abs()),
+                pairwise(values, &|v| scaled(v).powi(2)),
+            ]
+        };
+        let blocks = (0..mesh.cell_count().div_ceil(BLOCK)).into_par_iter().with_min_len(64);
+        let blocks: Vec<[f64; 3]> = blocks.map_init(Vec::new, block_sums).collect();
+        [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]))
+    }
+}
+
+/// A sum whose error grows with the logarithm of the number of terms.
+fn pairwise<T: Copy>(items: &[T], term: &impl Fn(T) -> f64) -> f64 {
+    const LANES: usize = 8;
+    if items.len() > 16 * LANES {
+        let (first, second) = items.split_at((items.len() / 2).next_multiple_of(LANES));
+        return pairwise(first, term) + pairwise(second, term);
+    }
+    let (whole, rest) = items.as_chunks::<LANES>();
+    let lanes =
+        whole.iter().fold([0.0; LANES], |sums, chunk| std::array::from_fn(|lane| sums[lane] + term(chunk[lane])));
+    lanes.into_iter().chain(rest.iter().map(|&item| term(item))).sum()
+}
+
+impl Simulation {
+    /// The store and the field in it that hold an evolved variable between steps.
+    fn place_of(&self, variable: usize) -> (usize, usize) {
+        let stores = self.engine.blueprint.stores.iter().enumerate();
+        let mut places =
+            stores.filter_map(|(n, store)| Some((n, store.variables.iter().position(|&held| held == variable)?)));
+        places.next().expect("the first stores hold every variable")
+    }
+
+    /// The current values of one of [`Problem::output_names`](crate::Problem::output_names).
+    pub fn field(&mut self, name: &str) -> Result<Values, Error> {
+        self.check_sound()?;
+        let problem = &self.engine.problem;
+        validate::output_name(problem, name)?;
+        let evolved = problem.evolved_names().iter().position(|known| known == name);
+        let (store, field) = match (evolved, problem.coefficients.iter().position(|(known, _)| known == name)) {
+            (Some(variable), _) => self.place_of(variable),
+            (None, Some(coefficient)) => (self.engine.blueprint.coefficient_store(), coefficient),
+            (None, None) => self.observe(name)?,
+        };
+        let (buffer, mesh) = (self.engine.buffer(store, 0), self.mesh());
+        Ok(match self.engine.blueprint.kernels.precision {
+            Precision::F32 => Values::F32(Reader::with(buffer, |reader| reader.whole(mesh, field))?),
+            Precision::F64 => Values::F64(Reader::with(buffer, |reader| reader.whole(mesh, field))?),
+        })
+    }
+
+    /// Brings the primitive variables that are not evolved up to date, and gives the place of one.
+    fn observe(&mut self, name: &str) -> Result<(usize, usize), Error> {
+        let (steps, engine) = (self.steps(), &mut self.engine);
+        if engine.observed_at != Some(steps) {
+            engine.blueprint.plan_observation(&engine.problem)?;
+            engine.compile()?;
+            let pass = Pass { jobs: engine.blueprint.observe.iter().cloned().collect(), span: [0.0; 2] };
+            engine.prepare(&[pass], 0..1)?.run(|_| Moment { start: 0.0, end: 0.0, dt: 0.0 })?;
+            engine.observed_at = Some(steps);
+        }
+        let (store, names) = (engine.blueprint.observed_store(), engine.problem.initial_names());
+        let field = engine.blueprint.stores[store].variables.iter().position(|&variable| names[variable] == name);
+        Ok((store, field.expect("an output is evolved, a coefficient or observed")))
+    }
+
+    /// The current sums of each evolved variable.
+    pub fn statistics(&self) -> Result<Vec<Statistics>, Error> {
+        self.check_sound()?;
+        let mesh = self.mesh();
+        let volume: f64 = (0..mesh.dimensions()).map(|axis| mesh.spacing(axis)).product();
+        let statistics = |(variable, name)| {
+            let (store, field) = self.place_of(variable);
+            let ([sum, magnitude, squares], scale) = Reader::with(self.engine.buffer(store, 0), |reader| {
+                // Squares leave the range of `f64` long before the values do.
+                let sums = reader.sums(mesh, field, 1.0);
+                let scale = match sums[1] {
+                    1e120.. => 2f64.powi(-700),
+                    f64::MIN_POSITIVE..1e-120 => 2f64.powi(700),
+                    _ => return (sums, 1.0),
+                };
+                (reader.sums(mesh, field, scale), scale)
+            })?;
+            let rms = (squares / mesh.cell_count() as f64).sqrt() / scale;
+            Ok(Statistics { name, total: sum * volume / scale, magnitude: magnitude * volume / scale, rms })
+        };
+        self.engine.problem.evolved_names().into_iter().enumerate().map(statistics).collect()
+    }
+}

@@ -1,0 +1,178 @@
+//! Collects a run's graphs, each once, and says which arrays and scalars each launch takes.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
+use patchflux_sdfg::graph::{
+    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, Sdfg, Symbol, box_range,
+};
+use patchflux_sdfg::library::Library;
+use patchflux_sdfg::{Signature, lower};
+
+use crate::cell::{NEXT_TIME, STEP};
+use crate::mesh::padded;
+use crate::time::CROSSING_RATE;
+use crate::{Error, Mesh};
+
+/// Where a kernel's parameter comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Supply {
+    Constant(f64),
+    Time,
+    NextTime,
+    Step,
+}
+
+/// A graph and what it is launched with.
+#[derive(Clone, Debug)]
+pub(super) struct Call {
+    /// An entry of [`Kernels::graphs`].
+    pub graph: usize,
+    /// The store for each of its arrays.
+    pub stores: Vec<usize>,
+    pub parameters: Vec<Supply>,
+    /// The result that holds the crossing rate.
+    pub rate: Option<usize>,
+}
+
+/// Which boxes a graph is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cells {
+    Interior,
+    Any,
+}
+
+/// A run's graphs, and the geometry that they have baked in.
+pub(crate) struct Kernels {
+    pub programs: Vec<Program>,
+    pub graphs: Vec<Sdfg>,
+    pub(super) precision: Precision,
+    mesh: Mesh,
+    ghosts: [usize; MAX_DIMENSIONS],
+}
+
+impl Kernels {
+    pub(super) fn new(mesh: &Mesh, precision: Precision, ghosts: [usize; MAX_DIMENSIONS]) -> Self {
+        Self { programs: Vec::new(), graphs: Vec::new(), precision, mesh: mesh.clone(), ghosts }
+    }
+
+    /// The layout of a store with so many fields.
+    pub(super) fn layout(&self, fields: usize) -> Layout {
+        Layout::field(self.precision.real(), self.mesh.patch_count(), fields, self.mesh.patch(), &self.ghosts)
+    }
+
+    fn shape(&self, cells: Cells) -> BoxShape {
+        let (mesh, with_ghosts) = (&self.mesh, usize::from(cells == Cells::Any));
+        BoxShape {
+            dimensions: mesh.dimensions(),
+            largest: from_fn(|axis| (padded(mesh.patch())[axis] + 2 * with_ghosts * self.ghosts[axis]) as i32),
+            whole_rows: cells == Cells::Interior && mesh.cells()[0].is_multiple_of(mesh.patch()[0]),
+        }
+    }
+
+    /// The graph's number, and whether it is new.
+    fn intern(&mut self, graph: Sdfg) -> (usize, bool) {
+        match self.graphs.iter().position(|known| known.same_work(&graph)) {
+            Some(known) => (known, false),
+            None => {
+                self.graphs.push(graph);
+                (self.graphs.len() - 1, true)
+            }
+        }
+    }
+
+    /// `program`, with `store_of` giving the store for each of its arrays' names.
+    pub(super) fn program(
+        &mut self,
+        program: Program,
+        cells: Cells,
+        store_of: impl Fn(&str) -> usize,
+    ) -> Result<Call, Error> {
+        let layouts = program.arrays.iter().map(|array| self.layout(array.values.len())).collect();
+        let signature = Signature {
+            precision: self.precision,
+            shape: self.shape(cells),
+            patches: self.mesh.patch_count(),
+            layouts,
+        };
+        let (graph, is_new) = self.intern(lower(&program, &signature)?);
+        let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
+            (Some(value), _) => Supply::Constant(value),
+            (None, STEP) => Supply::Step,
+            (None, NEXT_TIME) => Supply::NextTime,
+            (None, _) => Supply::Time,
+        };
+        let call = Call {
+            graph,
+            stores: program.arrays.iter().map(|array| store_of(&array.name)).collect(),
+            parameters: program.scalars.iter().map(supply).collect(),
+            rate: program.reductions.iter().position(|reduction| reduction.name == CROSSING_RATE),
+        };
+        self.programs.extend(is_new.then_some(program));
+        Ok(call)
+    }
+
+    /// A graph that does `work` on each box of one store.
+    fn on_store(
+        &mut self,
+        name: &str,
+        store: usize,
+        fields: usize,
+        work: impl FnOnce(Container, Vec<Range>) -> Control,
+    ) -> Call {
+        let mut graph = Sdfg::new(name, self.precision, self.shape(Cells::Any));
+        let array = graph.array("fields", &self.layout(fields));
+        let body = vec![work(array, box_range((1 << self.mesh.dimensions()) - 1, Offset::ZERO))];
+        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
+        Call { graph: self.intern(graph).0, stores: vec![store], parameters: Vec::new(), rate: None }
+    }
+
+    /// Sets a store to NaN, which makes its memory real before any step is timed.
+    pub(super) fn fill(&mut self, store: usize, fields: usize) -> Call {
+        let (dimensions, nan) = (self.mesh.dimensions(), Value::new(self.precision.real(), f64::NAN));
+        self.on_store("fill", store, fields, |array, ranges| {
+            Library::fill(Memlet::field(array, FIELD, dimensions, Offset::ZERO), nan, with_fields(ranges, fields))
+        })
+    }
+
+    /// Copies ghosts. For each field, `normals` has the axis whose mirror images negate it.
+    pub(super) fn copy(&mut self, store: usize, normals: &[Option<usize>]) -> Call {
+        let dimensions = self.mesh.dimensions();
+        let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);
+        let source = |container, field: Index| {
+            let cell = (0..dimensions).map(|axis| Index::from(Symbol(axis)) + Column::Shift(axis));
+            Memlet { container, subscripts: [Column::Source.into(), field].into_iter().chain(cell).collect() }
+        };
+        if normals.iter().all(Option::is_none) {
+            return self.on_store("copy_ghosts", store, normals.len(), |array, ranges| {
+                Library::copy(
+                    source(array, FIELD.into()),
+                    target(array, FIELD.into()),
+                    with_fields(ranges, normals.len()),
+                )
+            });
+        }
+        self.on_store("mirror_ghosts", store, normals.len(), |array, ranges| {
+            let mut block = BlockBuilder::default();
+            for (field, normal) in (0..).zip(normals) {
+                let mut value = block.read(source(array, field.into()));
+                if let Some(axis) = normal {
+                    let flip = block.index(Index::from(Column::Flips).quotient(1 << axis).remainder(2));
+                    let zero = block.constant(Value::new(Type::I32, 0.0));
+                    let (flips, negated) = (block.apply(Op::Ne, &[flip, zero]), block.apply(Op::Neg, &[value]));
+                    value = block.apply(Op::Select, &[flips, negated, value]);
+                }
+                block.write(target(array, field.into()), value, None);
+            }
+            block.over(ranges)
+        })
+    }
+}
+
+const FIELD: Symbol = Symbol::other(0);
+
+/// The ranges of a box, with one over the fields just outside the row, as they lie in memory.
+fn with_fields(mut ranges: Vec<Range>, fields: usize) -> Vec<Range> {
+    ranges.insert(ranges.len() - 1, Range { symbol: FIELD, lower: 0.into(), upper: (fields as i64).into() });
+    ranges
+}

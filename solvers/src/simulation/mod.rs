@@ -1,0 +1,134 @@
+//! A problem on a backend: its buffers, its kernels, and how far it has come.
+
+mod blueprint;
+mod diagnosis;
+mod engine;
+mod fields;
+mod kernels;
+mod stepping;
+mod validate;
+
+use std::time::Instant;
+
+use patchflux_dsl::Precision;
+use patchflux_sdfg::Schedule;
+use patchflux_sdfg::library::Registry;
+
+pub(crate) use blueprint::Blueprint;
+pub use fields::{Statistics, Values};
+
+use self::engine::Engine;
+use self::stepping::Stepper;
+use crate::backends::{self, BackendKind};
+use crate::time::Until;
+use crate::{Error, Mesh, Problem};
+
+/// How a problem is run. Only `precision` can change a bit of the result.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// What runs the kernels.
+    pub backend: BackendKind,
+    /// The most threads to use, or `None` for one on each core.
+    pub threads: Option<usize>,
+    /// The type of the fields and of all arithmetic on them.
+    pub precision: Precision,
+    /// The variables that [`Simulation::field`] will be asked for, so that they are checked and prepared at the start.
+    pub outputs: Vec<String>,
+    /// The times that will be stepped to, so that they are checked at the start. A stencil with an older time level
+    /// cannot take a shorter step in between, so if it uses `dt`, all its steps shrink until they hit these times.
+    pub times: Vec<f64>,
+    /// Choices that override the compiler's cost models.
+    pub schedule: Schedule,
+    /// The implementations of library nodes.
+    pub registry: Registry,
+}
+
+/// A running problem.
+///
+/// ```
+/// use patchflux::dsl::{Condition, Real};
+/// use patchflux::{BackendKind, Mesh, Options, Problem, Simulation, Until, equations::Euler};
+///
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[100])?, Euler::<1>::new(1.4), |cell| {
+///     let left = cell.position(0).lt(0.5);
+///     (left.select(1.0, 0.125), [0.0.into()], left.select(1.0, 0.1))
+/// });
+/// let mut simulation = Simulation::new(&problem, &Options { backend: BackendKind::Reference, ..Options::default() })?;
+/// simulation.advance_to(Until::time(0.2))?;
+/// assert!((simulation.field("p")?.into_f64()[60] - 0.303).abs() < 0.002);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
+pub struct Simulation {
+    engine: Engine,
+    stepper: Stepper,
+    step_seconds: f64,
+    /// After a breakdown the buffers hold parts of several stages, so nothing more is done with them.
+    failure: Option<Error>,
+}
+
+impl Simulation {
+    /// Checks the problem, compiles its kernels and sets up the initial state.
+    pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
+        let started = Instant::now();
+        let blueprint = Blueprint::new(problem, options)?;
+        validate::memory(problem, blueprint.bytes())?;
+        let mut engine = Engine::new(problem, blueprint, backends::start(options)?, started)?;
+        let stepper = Stepper::start(&mut engine)?;
+        Ok(Self { engine, stepper, step_seconds: 0.0, failure: None })
+    }
+
+    /// Steps to a time, exactly, or to a total number of steps.
+    pub fn advance_to(&mut self, until: Until) -> Result<(), Error> {
+        self.advance(until, &mut |_, _| {})
+    }
+
+    /// The same, often telling `progress` the number of steps and the time.
+    pub fn advance(&mut self, until: Until, progress: &mut (dyn FnMut(u64, f64) + Send)) -> Result<(), Error> {
+        self.check_sound()?;
+        let (backend, started) = (self.engine.backend.clone(), Instant::now());
+        let mut outcome = Ok(());
+        backend.enter(&mut || outcome = self.stepper.advance(&mut self.engine, until, progress));
+        self.step_seconds += started.elapsed().as_secs_f64();
+        self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
+        outcome
+    }
+
+    fn check_sound(&self) -> Result<(), Error> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// The time that the state has reached.
+    pub fn time(&self) -> f64 {
+        self.stepper.clock.time
+    }
+
+    /// The steps taken so far.
+    pub fn steps(&self) -> u64 {
+        self.stepper.clock.steps
+    }
+
+    /// The wall time spent stepping, with ghosts, step sizes and health checks.
+    pub fn step_seconds(&self) -> f64 {
+        self.step_seconds
+    }
+
+    /// The wall time spent on tracing, passes and the backend's compiler.
+    pub fn compile_seconds(&self) -> f64 {
+        self.engine.compile_seconds
+    }
+
+    /// The threads that the backend has.
+    pub fn threads(&self) -> usize {
+        self.engine.backend.threads()
+    }
+
+    /// The name of the backend that runs it.
+    pub fn backend_name(&self) -> &'static str {
+        self.engine.backend.name()
+    }
+
+    /// The grid.
+    pub fn mesh(&self) -> &Mesh {
+        &self.engine.problem.mesh
+    }
+}

@@ -1,0 +1,131 @@
+//! The time loop.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use patchflux_sdfg::runtime::Stop;
+
+use super::blueprint::Subject;
+use super::engine::{Engine, Moment, Prepared};
+use crate::time::{Clock, Pace, Steps, Until};
+use crate::{Breakdown, Error};
+
+/// A first stage after which waves cross this many times the cells that the step allowed for is taken again.
+const OVERSHOOT: f64 = 2.5;
+
+/// Some passes of some steps.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Stretch {
+    passes: [usize; 2],
+    steps: usize,
+}
+
+pub(super) struct Stepper {
+    pub clock: Clock,
+    /// The largest crossing rate in the current state, ghosts included.
+    rate: f64,
+    /// The largest in the ghosts that never change.
+    constant_rate: f64,
+    period: usize,
+    /// By the turn of the buffers that they start on.
+    prepared: HashMap<(usize, Stretch), Prepared>,
+}
+
+impl Stepper {
+    /// Makes the initial state.
+    pub fn start(engine: &mut Engine) -> Result<Self, Error> {
+        let clock = engine.blueprint.clock.clone();
+        let moment = Moment { start: 0.0, end: 0.0, dt: if let Pace::Fixed(dt) = clock.pace { dt } else { 0.0 } };
+        let mut setup = engine.prepare(&engine.blueprint.setup, 0..1)?;
+        if let Some(Stop { launch, boxes }) = setup.run(|_| moment)? {
+            let placed = &setup.launches[launch];
+            let fault = engine.diagnose(placed, &boxes, moment, f64::INFINITY)?;
+            let key = if let Subject::Given(_, key) = &placed.job.subject { key } else { "coefficients" };
+            let what = if key.starts_with("boundary") { "on the boundary" } else { "at the start" };
+            return Err(engine.problem.refusal(&format!("{key}.{}", fault.variable), format!("{what}, {fault}")));
+        }
+        let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
+        let stepper = Self { clock, rate, constant_rate, period: engine.period(), prepared: HashMap::new() };
+        if engine.blueprint.is_driven && rate == 0.0 {
+            return Err(stepper.standstill(engine));
+        }
+        Ok(stepper)
+    }
+
+    fn standstill(&self, engine: &Engine) -> Error {
+        let message = format!("no wave moves at t = {}, so `cfl` gives no step size; set `dt`", self.clock.time);
+        engine.problem.refusal("time", message)
+    }
+
+    pub fn advance(
+        &mut self,
+        engine: &mut Engine,
+        until: Until,
+        progress: &mut dyn FnMut(u64, f64),
+    ) -> Result<(), Error> {
+        if until == Until::default() {
+            return Err(Error::Input("stepping needs a time or a number of steps to stop at".into()));
+        }
+        until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
+        let passes = engine.blueprint.step.len();
+        while let Some(mut steps) = self.clock.next(until, self.rate) {
+            let mut first_pass = 0;
+            if let Pace::Cfl(cfl) = self.clock.pace {
+                if self.rate == 0.0 && (engine.blueprint.is_driven || until.time.is_none()) {
+                    return Err(self.standstill(engine));
+                }
+                if engine.blueprint.is_driven {
+                    (steps, first_pass) = (self.first_stage(engine, steps, cfl)?, 1);
+                }
+            }
+            let taken = steps.count.min(1) as usize;
+            if first_pass < passes && taken > 0 {
+                self.run(engine, Stretch { passes: [first_pass, passes], steps: taken }, steps)?;
+            }
+            self.clock.advance(steps, taken as u64);
+            engine.turn = (engine.turn + taken) % self.period;
+            progress(self.clock.steps, self.clock.time);
+        }
+        Ok(())
+    }
+
+    /// Runs a step's first stage, which leaves the state as it was, until the step suits the waves that it stirs up.
+    fn first_stage(&mut self, engine: &mut Engine, mut steps: Steps, cfl: f64) -> Result<Steps, Error> {
+        loop {
+            self.run(engine, Stretch { passes: [0, 1], steps: 1 }, steps)?;
+            if self.rate * steps.dt <= OVERSHOOT * cfl {
+                return Ok(steps);
+            }
+            // The new rate grew with the step, so the right size lies between the old one and what that rate allows.
+            steps = Steps::shortened_to((steps.dt * cfl / self.rate).sqrt());
+        }
+    }
+
+    fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<(), Error> {
+        let prepared = match self.prepared.entry((engine.turn, stretch)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(
+                engine.prepare(&engine.blueprint.step[stretch.passes[0]..stretch.passes[1]], 0..stretch.steps)?,
+            ),
+        };
+        let clock = &self.clock;
+        let time = |step: usize| clock.time_after(steps, step as u64);
+        let moment = |step: usize| Moment { start: time(step), end: time(step + 1), dt: steps.dt };
+        let broken = |step: usize, fault| {
+            Error::Breakdown(Breakdown { fault, step: clock.steps + 1 + step as u64, time: time(step) })
+        };
+
+        if time(1) <= time(0) && clock.pace.adapts() {
+            return Err(broken(0, Box::new(engine.fastest_cell(moment(0), self.rate)?)));
+        }
+        if let Some(Stop { launch, boxes }) = prepared.run(moment)? {
+            let placed = &prepared.launches[launch];
+            return Err(broken(
+                placed.step,
+                Box::new(engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?),
+            ));
+        }
+        self.rate = prepared.rate(|_| true).max(self.constant_rate);
+        Ok(())
+    }
+}

@@ -1,0 +1,112 @@
+//! The rules that written values must meet, once for the guard that watches them and for the message that explains.
+
+use patchflux_dsl::{Condition, Expr, Mask, Real, ReductionKind};
+
+use super::Store;
+use crate::cell::{Cell, complete};
+use crate::equations::{Requirement, State};
+use crate::schemes::crossing_rate;
+use crate::{Formulas, Method, Problem};
+
+/// The result that holds the largest [`crossing_rate`].
+pub(crate) const CROSSING_RATE: &str = "crossing_rate";
+
+/// Some of a problem's variables in one cell.
+pub(crate) struct Held<'a> {
+    problem: &'a Problem,
+    /// The values that must be finite, by name.
+    finite: Vec<(String, Expr)>,
+    /// All variables of finite volumes, or of a stencil's formula.
+    state: State,
+}
+
+impl<'a> Held<'a> {
+    /// The `values` of some stores.
+    pub fn stored(problem: &'a Problem, stores: &[(&Store, Vec<Expr>)]) -> Self {
+        let names = [problem.evolved_names(), problem.initial_names()];
+        let named = |(store, values): &(&Store, Vec<Expr>)| -> Vec<_> {
+            let names = store.variables.iter().map(|&variable| names[usize::from(store.primitive)][variable].clone());
+            names.zip(values.iter().copied()).collect()
+        };
+        let state = match (&problem.method, stores) {
+            (Method::FiniteVolume(system, _), [(store, values)]) if store.primitive => {
+                system.state_of_primitive(values.clone())
+            }
+            (Method::FiniteVolume(system, _), [(_, values)]) => system.state_of_conserved(values.clone()),
+            _ => State::default(),
+        };
+        Self { problem, finite: stores.iter().flat_map(named).collect(), state }
+    }
+
+    /// The state that initial or boundary `formulas` give.
+    pub fn given(problem: &'a Problem, formulas: &Formulas, cell: &Cell) -> Self {
+        let names = problem.initial_names();
+        let values = complete("list of initial or boundary values", formulas(cell), names.len());
+        let mut finite: Vec<_> = names.into_iter().zip(values.iter().copied()).collect();
+        let state = match &problem.method {
+            Method::FiniteVolume(system, _) => {
+                let state = system.state_of_primitive(values);
+                finite.extend(problem.evolved_names().into_iter().zip(state.conserved.iter().copied()));
+                state
+            }
+            Method::Stencil(_) => State { conserved: values.clone(), primitive: values },
+        };
+        Self { problem, finite, state }
+    }
+
+    /// The coefficients, which have no rule but to be finite.
+    pub fn coefficients(problem: &'a Problem, cell: &Cell) -> Self {
+        let finite = problem.coefficients.iter().map(|(name, formula)| (name.clone(), formula(cell))).collect();
+        Self { problem, finite, state: State::default() }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = Expr> {
+        self.finite.iter().map(|(_, value)| *value)
+    }
+
+    /// What `store` would hold of a [`Held::given`] state.
+    pub fn values_for(&self, store: &Store) -> Vec<Expr> {
+        let all = if store.primitive { &self.state.primitive } else { &self.state.conserved };
+        store.variables.iter().map(|&variable| all[variable]).collect()
+    }
+
+    fn rate_and_rules(&self, cell: &Cell, adapts: bool) -> (Option<Expr>, Vec<Requirement>) {
+        match &self.problem.method {
+            Method::FiniteVolume(system, _) if !self.state.conserved.is_empty() => {
+                (adapts.then(|| crossing_rate(&**system, cell, &self.state)), system.requirements(cell, &self.state))
+            }
+            _ => (None, Vec::new()),
+        }
+    }
+
+    /// One number that is finite only if all the values are.
+    fn checksum(&self, rate: Option<Expr>) -> Expr {
+        self.values().chain(rate).sum()
+    }
+
+    /// Declares the guard and, if the step size `adapts`, the [`CROSSING_RATE`].
+    pub fn watch(&self, cell: &Cell, adapts: bool) {
+        let (rate, rules) = self.rate_and_rules(cell, adapts);
+        let admissible = rules.iter().map(|rule| rule.holds).reduce(|a, b| a & b).unwrap_or(Mask::from(true));
+        cell.trace().reduce("guard", ReductionKind::Guard, admissible.select(self.checksum(rate), f64::NAN));
+        if let Some(rate) = rate {
+            cell.trace().reduce(CROSSING_RATE, ReductionKind::Maximum, rate);
+        }
+    }
+
+    /// Every rule that [`Held::watch`] guards, the most telling first. An adapting step needs a rate below a limit.
+    pub fn rules(&self, cell: &Cell, rate_limit: Option<f64>) -> Vec<Requirement> {
+        let below = |variable: &str, value: Expr, limit: f64, rule: &str| Requirement {
+            variable: variable.into(),
+            value,
+            rule: rule.into(),
+            holds: value.abs().lt(limit),
+        };
+        let (rate, rules) = self.rate_and_rules(cell, rate_limit.is_some());
+        let finite = self.finite.iter().map(|(name, value)| below(name, *value, f64::INFINITY, "be finite"));
+        let slow =
+            rate.zip(rate_limit).map(|(rate, limit)| below("speed / spacing", rate, limit, "leave time for a step"));
+        let sum = below("the sum of the variables", self.checksum(rate), f64::INFINITY, "be finite");
+        finite.chain(rules).chain(slow).chain([sum]).collect()
+    }
+}

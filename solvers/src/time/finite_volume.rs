@@ -1,0 +1,66 @@
+//! The stages of a finite-volume step.
+
+use patchflux_dsl::{Centring, Program};
+
+use super::{Held, Recipe, Store};
+use crate::cell::{Cell, NEXT_TIME, TIME};
+use crate::equations::System;
+use crate::schemes::{Scheme, Stage, advanced};
+use crate::{Boundary, Error, Problem};
+
+/// Each stage but the last writes a store of its own, and the last overwrites the state. A lone stage reads the state's
+/// neighbours, so it writes a second store, and the two swap.
+pub(super) fn recipe(problem: &Problem, system: &dyn System, scheme: &Scheme, adapts: bool) -> Result<Recipe, Error> {
+    let stages = scheme.integrator.stages();
+    let store = |name: String, primitive| Store { name, variables: (0..system.variables().len()).collect(), primitive };
+    let mut stores = vec![store("state".into(), false)];
+    // A stage that the next one only reconstructs from is kept in primitive variables, and is converted only once.
+    stores.extend(
+        (1..stages.len().max(2))
+            .map(|n| store(format!("stage{n}"), stages.get(n).is_some_and(|next| next.keep == 0.0))),
+    );
+    let is_driven = adapts && is_driven(problem, system, &stores[0])?;
+
+    let trace_stage = |(number, stage): (usize, &Stage)| {
+        let program = Program::trace_in(problem.mesh.dimensions(), &format!("stage{}", number + 1), |trace| {
+            let (cell, start) = (Cell::new(problem, trace), stores[0].read(trace));
+            let last = match &stores[number] {
+                _ if number == 0 => system.state_of_conserved(start.clone()),
+                Store { primitive: true, .. } => system.state_of_primitive(stores[number].read(trace)),
+                Store { primitive: false, .. } => system.state_of_conserved(stores[number].read(trace)),
+            };
+            let mut new = advanced(system, scheme, stage, &cell, &start, &last);
+            let target = stores.get(number + 1).unwrap_or(&stores[0]);
+            if target.primitive {
+                new = system.state_of_conserved(new).primitive;
+            }
+            match number + 1 < stores.len() {
+                true => target.write(trace, &new),
+                false => start.iter().zip(&new).for_each(|(&old, &new)| trace.overwrite(old, new)),
+            }
+            let measures_speed = adapts && number + 1 == stages.len() || is_driven && number == 0;
+            Held::stored(problem, &[(target, new)]).watch(&cell.afterwards(), measures_speed);
+        })?;
+        Ok((program, stage.reaches))
+    };
+    let programs = stages.iter().enumerate().map(trace_stage).collect::<Result<_, Error>>()?;
+    let rotation = if stages.len() == 1 { vec![1, 0] } else { (0..stores.len()).collect() };
+    Ok(Recipe { stores, state_stores: 1, stages: programs, rotation, can_shorten: true, is_driven })
+}
+
+/// Whether there is a source, or a flux or boundary that depends on time.
+fn is_driven(problem: &Problem, system: &dyn System, store: &Store) -> Result<bool, Error> {
+    let (dimensions, mut has_source) = (problem.mesh.dimensions(), false);
+    let drivers = Program::trace_in(dimensions, "drivers", |trace| {
+        let (cell, state) = (Cell::new(problem, trace), system.state_of_conserved(store.read(trace)));
+        has_source = system.source(&cell, &state).is_some();
+        let mut values: Vec<_> = (0..dimensions).flat_map(|axis| system.flux(&cell, &state, axis)).collect();
+        for boundary in problem.boundaries[..dimensions].iter().flatten() {
+            if let Boundary::Value(formulas) = boundary {
+                values.extend(formulas(&cell));
+            }
+        }
+        trace.outputs("drivers", &values, Centring::Cell);
+    })?;
+    Ok(has_source || drivers.reads_scalar(TIME) || drivers.reads_scalar(NEXT_TIME))
+}

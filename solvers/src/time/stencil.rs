@@ -1,0 +1,98 @@
+//! The one stage of a stencil's step, and the stores that let it copy nothing.
+//!
+//! A field that only takes another's old value follows it by taking its buffer. A new value is written over the last
+//! field of such a chain, unless that is read at other cells, and then to a spare store.
+
+use patchflux_dsl::tree::Node;
+use patchflux_dsl::{Centring, Expr, Program};
+
+use super::{Held, Recipe, Store};
+use crate::cell::{Cell, STEP, complete};
+use crate::equations::Stencil;
+use crate::{Error, Problem};
+
+/// How the update uses the fields.
+struct Uses {
+    /// For each field, whether it is read at other cells.
+    shifted: Vec<bool>,
+    /// For each field, the one whose next value is just its old one.
+    copied_by: Vec<Option<usize>>,
+}
+
+fn uses(problem: &Problem, stencil: &Stencil) -> Result<Uses, Error> {
+    let count = stencil.fields.len();
+    let program = Program::trace_in(problem.mesh.dimensions(), "uses", |trace| {
+        let old = trace.inputs("old", count, Centring::Cell);
+        let new = complete("update", (stencil.update)(&Cell::new(problem, trace), &old), count);
+        trace.outputs("new", &new, Centring::Cell);
+    })?;
+    let shifted: Vec<bool> = program.field_footprints()[0].iter().map(|footprint| !footprint.is_pointwise()).collect();
+    let mut copied_by = vec![None; count];
+    for (field, new) in program.arrays.iter().flat_map(|array| array.values.iter().flatten()).enumerate() {
+        // A field with ghosts of its own cannot take over another's.
+        if let (&Node::Field { array: 0, component }, false) = (&program.tree[*new], shifted[field]) {
+            copied_by[component] = copied_by[component].or(Some(field));
+        }
+    }
+    Ok(Uses { shifted, copied_by })
+}
+
+pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Error> {
+    let Uses { shifted, copied_by } = uses(problem, stencil)?;
+    let count = stencil.fields.len();
+    let computed = (0..count).filter(|field| !copied_by.contains(&Some(*field)));
+    let chains = computed.map(|head| std::iter::successors(Some(head), |&field| copied_by[field]).collect::<Vec<_>>());
+    let chains: Vec<Vec<usize>> = chains.filter(|chain| chain.len() > 1).collect();
+
+    // Each lineage is a list of stores, the newest first. The fields outside the chains share two, and so two pointers.
+    let mut lineages: Vec<Vec<Vec<usize>>> =
+        chains.iter().map(|chain| chain.iter().map(|&f| vec![f]).collect()).collect();
+    let (spread, local): (Vec<usize>, Vec<usize>) =
+        (0..count).filter(|field| !chains.iter().any(|chain| chain.contains(field))).partition(|&field| shifted[field]);
+    lineages.extend([spread, local].into_iter().filter(|fields| !fields.is_empty()).map(|fields| vec![fields]));
+
+    let store = |name: String, variables: &Vec<usize>| Store { name, variables: variables.clone(), primitive: false };
+    let mut stores: Vec<Store> =
+        lineages.concat().iter().enumerate().map(|(n, fields)| store(format!("state{n}"), fields)).collect();
+    let state_stores = stores.len();
+    let mut rotation: Vec<usize> = (0..state_stores).map(|store| store.saturating_sub(1)).collect();
+    // For each lineage, its newest store, and the store that its next value is written to.
+    let mut targets = Vec::new();
+    let mut newest = 0;
+    for lineage in &lineages {
+        let mut target = newest + lineage.len() - 1;
+        if shifted[stores[target].variables[0]] {
+            rotation.push(target);
+            target = stores.len();
+            stores.push(store(format!("next{newest}"), &stores[newest].variables));
+        }
+        rotation[newest] = target;
+        targets.push((newest, target));
+        newest += lineage.len();
+    }
+
+    let program = Program::trace_in(problem.mesh.dimensions(), "update", |trace| {
+        let cell = Cell::new(problem, trace);
+        let held: Vec<Vec<Expr>> = stores[..state_stores].iter().map(|store| store.read(trace)).collect();
+        let mut old: Vec<_> =
+            stores.iter().zip(&held).flat_map(|(store, values)| store.variables.iter().zip(values)).collect();
+        old.sort_by_key(|(field, _)| **field);
+        let new = complete(
+            "update",
+            (stencil.update)(&cell, &old.iter().map(|(_, value)| **value).collect::<Vec<_>>()),
+            count,
+        );
+        let write = |&(newest, target): &(usize, usize)| {
+            let values: Vec<Expr> = stores[newest].variables.iter().map(|&field| new[field]).collect();
+            match held.get(target) {
+                Some(old) => old.iter().zip(&values).for_each(|(&old, &new)| trace.overwrite(old, new)),
+                None => stores[target].write(trace, &values),
+            }
+            (&stores[newest], values)
+        };
+        Held::stored(problem, &targets.iter().map(write).collect::<Vec<_>>()).watch(&cell, false);
+    })?;
+    // An older level lies a whole step back, and a formula without `dt` cannot know of a shorter one.
+    let can_shorten = program.reads_scalar(STEP) && chains.is_empty();
+    Ok(Recipe { stores, state_stores, stages: vec![(program, 1.0)], rotation, can_shorten, is_driven: false })
+}
