@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use patchflux_sdfg::graph::{Capture, Layout, Record, Sdfg, Tiling};
+use patchflux_sdfg::graph::{Capture, Layout, Record, Sdfg};
+use patchflux_sdfg::plan::Sweep;
 use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage};
 use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
@@ -33,7 +34,6 @@ pub(crate) type Entry = unsafe extern "C" fn(*mut u64, *const Record, *mut u8);
 pub(crate) struct Closure {
     pub entry: Entry,
     pub captures: Vec<Capture>,
-    pub tiling: Option<Tiling>,
 }
 
 pub(crate) struct Compiled {
@@ -83,7 +83,7 @@ impl Cpu {
             let address = library.symbol(&source::symbol(0, number))?;
             // SAFETY: the text that was just compiled defines this symbol with this signature.
             let entry = unsafe { std::mem::transmute::<*const std::ffi::c_void, Entry>(address) };
-            Ok(Closure { entry, captures: function.captures, tiling: function.tiling })
+            Ok(Closure { entry, captures: function.captures })
         };
         let closures = functions.into_iter().enumerate().map(load).collect::<Result<_, Error>>()?;
         Ok(Arc::new(Compiled { graph, closures, _library: library }))
@@ -99,6 +99,7 @@ pub fn machine(toolchain: Option<&Toolchain>) -> Machine {
         vector_registers: toolchain.map_or(modest.vector_registers, Toolchain::vector_registers),
         level1_bytes: caches[0].unwrap_or(modest.level1_bytes),
         level2_bytes: caches[1].unwrap_or(modest.level2_bytes),
+        level3_bytes: caches[2].unwrap_or(modest.level3_bytes),
     }
 }
 
@@ -135,7 +136,14 @@ impl Backend for Cpu {
     }
 
     fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error> {
-        Ok(Box::new(driver::Driver::new(&self.shared, stages)?))
+        Ok(Box::new(driver::Driver::new(&self.shared, &self.pipeline, stages)?))
+    }
+
+    fn batch(&self, stages: &[Stage]) -> usize {
+        let works: Option<Vec<_>> = stages.iter().map(driver::works).collect();
+        let sweep =
+            works.filter(|works| !works.is_empty()).map(|works| Sweep::choose(&works, &self.pipeline, self.threads()));
+        sweep.map_or(1, |sweep| (sweep.stages / stages.len()).max(1))
     }
 
     fn enter(&self, work: &mut (dyn FnMut() + Send)) {

@@ -6,9 +6,10 @@ use std::any::Any;
 use std::sync::{Arc, PoisonError};
 
 use patchflux_dsl::Value;
-use patchflux_sdfg::Error;
-use patchflux_sdfg::graph::{Combine, LINE_BYTES, Passing, Role};
-use patchflux_sdfg::runtime::{Call, HostBuffer, Launch, Pages, Plan, Scalars, Sequence, Stage, Stop, Work};
+use patchflux_sdfg::graph::{Combine, Passing, Role};
+use patchflux_sdfg::plan::{Call, Plan, Sweep, Work};
+use patchflux_sdfg::runtime::{HostBuffer, Launch, Pages, Scalars, Sequence, Stage, Stop};
+use patchflux_sdfg::{Error, Pipeline};
 
 use crate::backend::{Closure, Compiled, Entry, Shared};
 
@@ -35,8 +36,6 @@ struct Task {
     entry: Entry,
     /// Its argument record, in a worker's words.
     record: std::ops::Range<usize>,
-    /// Its scratch, in bytes from the start of a worker's.
-    scratch: usize,
     /// The words of its record that guards are joined to, each with the bits that only a NaN has set.
     guards: Vec<(usize, u64)>,
 }
@@ -53,6 +52,8 @@ struct Worker {
     words: Vec<u64>,
     /// The calls in which a guard failed.
     failed: Vec<Call>,
+    /// The first work that is known to have failed. Later ones are left out, so that its results stay.
+    last_work: usize,
 }
 
 pub(crate) struct Driver {
@@ -102,68 +103,85 @@ impl Frame {
     }
 }
 
+/// The work of each of a stage's launches, if all are serial set-up and then one map over boxes. Only then can ghosts,
+/// and later stages, follow each tile.
+pub(crate) fn works(stage: &Stage) -> Option<Vec<Work<'_>>> {
+    fn work(launch: &Launch) -> Option<Work<'_>> {
+        let graph = launch.kernel.graph();
+        let mut parallel = (0..graph.body.len()).filter_map(|n| Some((n, Work::of(graph, n, &launch.boxes)?)));
+        parallel.next().filter(|(closure, _)| closure + 1 == graph.body.len()).map(|(_, work)| work)
+    }
+    stage.launches().map(work).collect()
+}
+
 impl Driver {
-    pub fn new(shared: &Arc<Shared>, stages: &[Stage]) -> Result<Self, Error> {
+    pub fn new(shared: &Arc<Shared>, pipeline: &Pipeline, stages: &[Stage]) -> Result<Self, Error> {
         stages.iter().try_for_each(Stage::check)?;
-        let launches: Vec<&Launch> = stages.iter().flat_map(Stage::launches).collect();
-        let frames = launches.iter().map(|launch| Frame::new(shared, launch)).collect::<Result<_, _>>()?;
-        let workers = (0..shared.pool.current_num_threads()).map(|_| Worker::default()).collect();
+        let launches = stages.iter().flat_map(Stage::launches);
+        let frames = launches.map(|launch| Frame::new(shared, launch)).collect::<Result<_, _>>()?;
+        let threads = shared.pool.current_num_threads();
+        let workers = (0..threads).map(|_| Worker::default()).collect();
         let mut driver = Self { shared: shared.clone(), frames, actions: Vec::new(), workers };
 
-        let mut first = 0;
-        for stage in stages {
-            let numbers = first..first + stage.launches().count();
-            first = numbers.end;
-            let parts_of = |launch: usize| {
-                (0..driver.frames[launch].kernel.closures.len()).map(move |closure| Part { launch, closure })
-            };
-            let parts: Vec<Part> = numbers.clone().flat_map(parts_of).collect();
-            // Ghosts can follow each tile only if every launch is serial set-up and then one map over boxes.
-            let is_last = |part: &Part| part.closure + 1 == driver.frames[part.launch].kernel.closures.len();
-            let (parallel, serial): (Vec<Part>, Vec<Part>) =
-                parts.iter().partition(|p| driver.closure(**p).tiling.is_some());
-            if parallel.len() == numbers.len() && parallel.iter().all(is_last) {
-                serial.iter().try_for_each(|part| driver.add(&[*part], &launches))?;
-                driver.add(&parallel, &launches)?;
-            } else {
-                parts.iter().try_for_each(|part| driver.add(&[*part], &launches))?;
+        if let Some(stages) = stages.iter().map(works).collect::<Option<Vec<_>>>().filter(|stages| !stages.is_empty()) {
+            let sweep = Sweep::choose(&stages, pipeline, threads);
+            let mut first = 0;
+            for group in stages.chunks(stages.len().div_ceil(stages.len().div_ceil(sweep.stages))) {
+                let launches = first..first + group.iter().map(Vec::len).sum::<usize>();
+                first = launches.end;
+                let mut parts = Vec::new();
+                for launch in launches {
+                    let closure = driver.frames[launch].kernel.closures.len() - 1;
+                    (0..closure).for_each(|closure| driver.add_serial(Part { launch, closure }));
+                    parts.push(Part { launch, closure });
+                }
+                driver.add_parallel(&parts, Plan::new(group, sweep, threads))?;
+            }
+            return Ok(driver);
+        }
+        for (number, launch) in stages.iter().flat_map(Stage::launches).enumerate() {
+            for closure in 0..driver.frames[number].kernel.closures.len() {
+                let part = Part { launch: number, closure };
+                match Work::of(launch.kernel.graph(), closure, &launch.boxes) {
+                    Some(work) => driver.add_parallel(&[part], Plan::new(&[vec![work]], Sweep::SINGLE, threads))?,
+                    None => driver.add_serial(part),
+                }
             }
         }
         Ok(driver)
     }
 
-    fn closure(&self, part: Part) -> &Closure {
-        &self.frames[part.launch].kernel.closures[part.closure]
-    }
-
-    /// Adds the action for one serial closure, or for one over boxes and those that fill its ghosts.
-    fn add(&mut self, parts: &[Part], launches: &[&Launch]) -> Result<(), Error> {
-        let (mut tasks, mut works) = (Vec::new(), Vec::new());
-        let (mut words, mut scratch) = (0, 0);
-        for &part in parts {
-            let (Closure { entry, captures, tiling }, graph) =
-                (self.closure(part), &self.frames[part.launch].kernel.graph);
-            words += captures.len();
-            let Some(tiling) = tiling else { continue };
-            let guards = captures.iter().enumerate().filter(|(_, c)| c.passing == Passing::Partial(Combine::Guard));
-            let nan = |global: usize| Value::new(graph.globals[global].ty, f64::INFINITY).bits;
-            let guards = guards.map(|(word, capture)| (word, nan(capture.global))).collect();
-            tasks.push(Task { part, entry: *entry, record: words - captures.len()..words, scratch, guards });
-            works.push(Work::of(graph, part.closure, &launches[part.launch].boxes));
-            scratch += tiling.scratch_bytes.next_multiple_of(LINE_BYTES);
-        }
+    fn reserve(&mut self, words: usize) {
         for worker in &mut self.workers {
             // The spare words keep the next worker's off these cache lines.
             worker.words.resize(worker.words.len().max(words + 16), 0);
         }
-        let mut all_scratch = self.shared.scratch.lock().unwrap_or_else(PoisonError::into_inner);
-        if all_scratch.first().is_none_or(|pages| pages.bytes() < scratch) {
-            *all_scratch = self.workers.iter().map(|_| Pages::new(scratch)).collect::<Result<_, _>>()?;
+    }
+
+    fn add_serial(&mut self, part: Part) {
+        self.reserve(self.frames[part.launch].kernel.closures[part.closure].captures.len());
+        self.actions.push(Action::Serial(part));
+    }
+
+    /// Adds a plan, whose works are `parts`.
+    fn add_parallel(&mut self, parts: &[Part], plan: Plan) -> Result<(), Error> {
+        let mut words = 0;
+        let mut task = |&part: &Part| {
+            let kernel = &self.frames[part.launch].kernel;
+            let Closure { entry, captures } = &kernel.closures[part.closure];
+            let guards = captures.iter().enumerate().filter(|(_, c)| c.passing == Passing::Partial(Combine::Guard));
+            let nan = |global: usize| Value::new(kernel.graph.globals[global].ty, f64::INFINITY).bits;
+            let guards = guards.map(|(word, capture)| (word, nan(capture.global))).collect();
+            words += captures.len();
+            Task { part, entry: *entry, record: words - captures.len()..words, guards }
+        };
+        let tasks = parts.iter().map(&mut task).collect();
+        self.reserve(words);
+        let mut scratch = self.shared.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        if scratch.first().is_none_or(|pages| pages.bytes() < plan.scratch_bytes) {
+            *scratch = self.workers.iter().map(|_| Pages::new(plan.scratch_bytes)).collect::<Result<_, _>>()?;
         }
-        self.actions.push(match tasks.is_empty() {
-            true => Action::Serial(parts[0]),
-            false => Action::Parallel(tasks, Plan::for_stage(&works, self.workers.len())),
-        });
+        self.actions.push(Action::Parallel(tasks, plan));
         Ok(())
     }
 }
@@ -179,17 +197,21 @@ fn share(tasks: &[Task], calls: &[Vec<Call>], workers: &mut [Worker], scratch: &
         );
         return;
     }
-    let Worker { words, failed } = &mut workers[0];
+    let Worker { words, failed, last_work } = &mut workers[0];
     for call in &calls[0] {
-        let task = &tasks[call.work as usize];
+        if call.work > *last_work {
+            continue;
+        }
+        let task = &tasks[call.work];
         let record = &mut words[task.record.clone()];
         // SAFETY: `Stage::check` has shown that the launch's boxes, and so the plan's parts of them, stay inside its
         // buffers, which the frame keeps alive and the memory's lock keeps to this sequence. The plan gives no call
         // more than a tile, for which this worker's own scratch is sized, and no two workers the same cell to write.
-        unsafe { (task.entry)(record.as_mut_ptr(), &call.record, scratch[0].address().add(task.scratch)) };
+        unsafe { (task.entry)(record.as_mut_ptr(), &call.record, scratch[0].address().add(call.scratch)) };
         for &(word, nan) in &task.guards {
             if record[word] & nan == nan {
                 record[word] = 0;
+                *last_work = call.work;
                 failed.push(*call);
             }
         }
@@ -236,20 +258,22 @@ impl Action {
         for (task, worker) in tasks.iter().flat_map(|task| (0..plan.threads()).map(move |worker| (task, worker))) {
             frames[task.part.launch].capture(task.part.closure, &mut workers[worker].words[task.record.clone()]);
         }
+        let mut last_work = usize::MAX;
         for calls in &plan.phases {
+            workers.iter_mut().for_each(|worker| worker.last_work = last_work);
             match calls.len() {
                 1 => share(tasks, calls, workers, scratch),
                 _ => shared.pool.install(|| share(tasks, calls, workers, scratch)),
             }
+            last_work = workers.iter().map(|worker| worker.last_work).min().unwrap_or(last_work);
         }
         for (task, worker) in tasks.iter().flat_map(|task| workers.iter().map(move |worker| (task, worker))) {
             frames[task.part.launch].collect(task.part.closure, &worker.words[task.record.clone()]);
         }
 
-        let first = workers.iter().flat_map(|worker| &worker.failed).map(|call| call.work).min()?;
+        let task = tasks.get(last_work)?;
         let failed = workers.iter_mut().flat_map(|worker| std::mem::take(&mut worker.failed));
-        let boxes = failed.filter(|call| call.work == first).map(|call| call.record).collect();
-        let task = &tasks[first as usize];
+        let boxes = failed.filter(|call| call.work == last_work).map(|call| call.record).collect();
         let frame = &mut frames[task.part.launch];
         for &(word, _) in &task.guards {
             let global = frame.kernel.closures[task.part.closure].captures[word].global;

@@ -12,6 +12,7 @@ pub mod loops;
 mod lower;
 pub mod math;
 mod passes;
+pub mod plan;
 pub mod runtime;
 mod stencil;
 

@@ -171,6 +171,21 @@ impl Block {
         self.nodes.iter().filter_map(|node| if let Node::Write(memlet, ..) = node { Some(memlet) } else { None })
     }
 
+    /// Roughly the cycles that a core takes for one vector, if the data is at hand.
+    pub(crate) fn cycles(&self) -> f64 {
+        let (mut issue, mut divider) = (0.0, 0.0);
+        for node in &self.nodes {
+            match node {
+                Node::Tasklet(Op::Div, _) => divider += 4.0,
+                Node::Tasklet(Op::Sqrt, _) => divider += 8.0,
+                Node::Tasklet(..) | Node::Write(..) => issue += 0.4,
+                Node::Read(memlet) if !memlet.subscripts.is_empty() => issue += 0.1,
+                _ => {}
+            }
+        }
+        f64::max(issue, divider)
+    }
+
     /// The number of tasklets.
     pub(crate) fn operations(&self) -> usize {
         self.nodes.iter().filter(|node| matches!(node, Node::Tasklet(..))).count()

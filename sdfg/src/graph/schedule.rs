@@ -69,7 +69,9 @@ pub enum Rows {
 pub struct Tiling {
     /// The most cells along each axis.
     pub tile: [i32; MAX_DIMENSIONS],
-    /// The scratch memory.
+    /// How many layers of the outermost axis are best taken together.
+    pub jam: i32,
+    /// The scratch memory, in whole cache lines.
     pub scratch_bytes: usize,
 }
 

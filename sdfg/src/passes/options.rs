@@ -3,6 +3,8 @@
 use patchflux_dsl::MAX_DIMENSIONS;
 use serde::{Deserialize, Serialize};
 
+use crate::plan::Sweep;
+
 /// One core of a processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Machine {
@@ -14,12 +16,20 @@ pub struct Machine {
     pub level1_bytes: usize,
     /// The second-level cache.
     pub level2_bytes: usize,
+    /// The third-level cache, which it shares with other cores.
+    pub level3_bytes: usize,
 }
 
 /// A modest core.
 impl Default for Machine {
     fn default() -> Self {
-        Self { vector_bytes: 16, vector_registers: 16, level1_bytes: 32 << 10, level2_bytes: 512 << 10 }
+        Self {
+            vector_bytes: 16,
+            vector_registers: 16,
+            level1_bytes: 32 << 10,
+            level2_bytes: 512 << 10,
+            level3_bytes: 8 << 20,
+        }
     }
 }
 
@@ -49,6 +59,8 @@ pub struct Schedule {
     pub carry: Option<bool>,
     /// Whether loops fetch the rows that they will soon need.
     pub prefetch: Option<bool>,
+    /// How many stages a tile is taken through at once, where the mesh allows it.
+    pub sweep: Option<Sweep>,
 }
 
 impl Default for Schedule {
@@ -65,6 +77,7 @@ impl Default for Schedule {
             shuffle: None,
             carry: None,
             prefetch: None,
+            sweep: None,
         }
     }
 }

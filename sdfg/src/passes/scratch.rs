@@ -22,13 +22,17 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let real_bytes = graph.precision.real().bytes() as i64;
     each_boxes(&mut graph.body, &mut |boxes| {
         let planner = Planner { shape, lanes, real_bytes, needs: needs(boxes, lanes), windows: windows(boxes, shape) };
-        let marches = boxes.body.iter().any(|control| matches!(control, Control::March(_)));
-        let tile = match (marches, boxes.locals.is_empty()) {
+        let jam = boxes
+            .body
+            .iter()
+            .find_map(|control| if let Control::March(m) = control { Some(m.jam as i32) } else { None });
+        let tile = match (jam.is_some(), boxes.locals.is_empty()) {
             (true, _) => planner.tile(&boxes.locals, pipeline),
             (false, true) => shape.largest,
             (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
         };
-        boxes.tiling = Some(Tiling { tile, scratch_bytes: planner.place(&mut boxes.locals, tile) });
+        boxes.tiling =
+            Some(Tiling { tile, jam: jam.unwrap_or(1), scratch_bytes: planner.place(&mut boxes.locals, tile) });
     });
     Ok(())
 }

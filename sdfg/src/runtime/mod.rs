@@ -4,13 +4,11 @@
 
 mod check;
 mod host;
-mod plan;
 
 use std::any::Any;
 use std::sync::Arc;
 
 pub use host::{HostBuffer, HostMemory, Pages};
-pub use plan::{Call, Plan, Work};
 
 use crate::Error;
 use crate::graph::{Layout, Record, Sdfg};
@@ -31,6 +29,11 @@ pub trait Backend: Send + Sync {
 
     /// Checks `stages`, which must use this backend's kernels and buffers, and does all that can be done ahead.
     fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error>;
+
+    /// How many steps, each made of `stages`, are best prepared as one sequence.
+    fn batch(&self, _stages: &[Stage]) -> usize {
+        1
+    }
 
     /// Runs `work` where the backend's threads are quickest to reach. Sequences can be run from anywhere else too.
     fn enter(&self, work: &mut (dyn FnMut() + Send)) {

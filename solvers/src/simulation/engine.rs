@@ -117,18 +117,28 @@ impl Engine {
         (0..rotation.len()).map(cycle).fold(1, common)
     }
 
+    /// A pass on the buffers that it has `later` steps from now.
+    pub fn stage(&self, pass: &Pass, later: usize) -> Stage {
+        let launch = |job: &Job| Launch {
+            kernel: self.kernels[job.call.graph].clone(),
+            buffers: job.call.stores.iter().map(|&store| self.buffer(store, later).clone()).collect(),
+            boxes: job.boxes.clone(),
+        };
+        Stage { work: launch(&pass.jobs[0]), ghosts: pass.jobs[1..].iter().map(launch).collect() }
+    }
+
     /// `passes`, repeated for each of `steps`, which count from now.
     pub fn prepare(&self, passes: &[Pass], steps: std::ops::Range<usize>) -> Result<Prepared, Error> {
         let (mut stages, mut launches) = (Vec::new(), Vec::new());
         for (step, later) in steps.enumerate() {
-            for (pass, Pass { jobs, span }) in passes.iter().enumerate() {
-                let launch = |job: &Job| Launch {
-                    kernel: self.kernels[job.call.graph].clone(),
-                    buffers: job.call.stores.iter().map(|&store| self.buffer(store, later).clone()).collect(),
-                    boxes: job.boxes.clone(),
-                };
-                stages.push(Stage { work: launch(&jobs[0]), ghosts: jobs[1..].iter().map(launch).collect() });
-                launches.extend(jobs.iter().map(|job| Placed { job: job.clone(), step, pass, span: *span }));
+            for (number, pass) in passes.iter().enumerate() {
+                stages.push(self.stage(pass, later));
+                launches.extend(pass.jobs.iter().map(|job| Placed {
+                    job: job.clone(),
+                    step,
+                    pass: number,
+                    span: pass.span,
+                }));
             }
         }
         let scalars =

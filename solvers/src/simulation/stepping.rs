@@ -27,6 +27,8 @@ pub(super) struct Stepper {
     /// The largest in the ghosts that never change.
     constant_rate: f64,
     period: usize,
+    /// The most steps that the backend is given at once.
+    batch: u64,
     /// By the turn of the buffers that they start on.
     prepared: HashMap<(usize, Stretch), Prepared>,
 }
@@ -45,7 +47,9 @@ impl Stepper {
             return Err(engine.problem.refusal(&format!("{key}.{}", fault.variable), format!("{what}, {fault}")));
         }
         let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
-        let stepper = Self { clock, rate, constant_rate, period: engine.period(), prepared: HashMap::new() };
+        let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass, 0)).collect();
+        let batch = engine.backend.batch(&stages) as u64;
+        let stepper = Self { clock, rate, constant_rate, period: engine.period(), batch, prepared: HashMap::new() };
         if engine.blueprint.is_driven && rate == 0.0 {
             return Err(stepper.standstill(engine));
         }
@@ -78,7 +82,8 @@ impl Stepper {
                     (steps, first_pass) = (self.first_stage(engine, steps, cfl)?, 1);
                 }
             }
-            let taken = steps.count.min(1) as usize;
+            // Batches of about one size, so that the last is not a short one.
+            let taken = steps.count.div_ceil(steps.count.div_ceil(self.batch).max(1)) as usize;
             if first_pass < passes && taken > 0 {
                 self.run(engine, Stretch { passes: [first_pass, passes], steps: taken }, steps)?;
             }

@@ -1,0 +1,81 @@
+//! What the planner needs to know of a closure.
+
+use patchflux_dsl::{MAX_DIMENSIONS, Offset, Reach};
+use rustc_hash::FxHashSet;
+
+use crate::graph::{Container, Control, Map, Record, Sdfg, Tiling};
+use crate::stencil::map_shape;
+
+/// One closure over a table of boxes.
+#[derive(Clone, Copy, Debug)]
+pub struct Work<'a> {
+    pub(super) boxes: &'a [Record],
+    pub(super) dimensions: usize,
+    pub(super) tiling: Tiling,
+    /// Whether the closure has the length of the rows baked in.
+    pub(super) whole_rows: bool,
+    /// The size of a real number.
+    pub(super) real_bytes: usize,
+    /// The cycles that one vector of cells takes, roughly, if its data is at hand.
+    pub(super) cycles: f64,
+    /// Of those, the share that is spent again on each row before a tile.
+    pub(super) early_share: f64,
+    /// The fields that are used.
+    pub(super) fields: usize,
+    /// The fields that are written.
+    pub(super) written_fields: usize,
+    /// How far from a cell the fields are read, if they are used as a stencil does.
+    pub(super) radius: Option<[usize; MAX_DIMENSIONS]>,
+}
+
+fn maps<'a>(body: &'a [Control], found: &mut Vec<&'a Map>) {
+    for control in body {
+        found.extend(control.maps());
+        control.bodies().into_iter().for_each(|inner| maps(inner, found));
+    }
+}
+
+impl<'a> Work<'a> {
+    /// The closure with this number in a scheduled graph, over `boxes`, unless it is serial.
+    pub fn of(graph: &Sdfg, closure: usize, boxes: &'a [Record]) -> Option<Self> {
+        let Control::Closure(closure) = &graph.body[closure] else { return None };
+        let (tiling, dimensions) = (closure.tiling()?, graph.shape.dimensions);
+        let mut all = Vec::new();
+        maps(&closure.body, &mut all);
+
+        let (mut fields, mut written_fields, mut reach) = (FxHashSet::default(), 0, Some(Reach::default()));
+        let (mut cycles, mut early_cycles) = (0.0, 0.0);
+        for map in all {
+            let (axes, halo) = map_shape(map).unwrap_or((u8::MAX, Offset::ZERO));
+            if axes.count_ones() as usize >= dimensions {
+                cycles += map.block.cycles();
+                early_cycles += map.block.cycles() * f64::from(halo[1]);
+            }
+            for (memlet, writes) in map.block.reads().map(|m| (m, false)).chain(map.block.writes().map(|m| (m, true))) {
+                if matches!(memlet.container, Container::Global(_)) && !memlet.subscripts.is_empty() {
+                    let field = memlet.as_field(dimensions).filter(|_| axes != u8::MAX);
+                    let used = field.map(|(_, upper)| Reach { lower: upper - halo, upper });
+                    reach = reach.zip(used).map(|(known, used)| known.union(used));
+                    fields.insert((memlet.container, field.map(|(component, _)| component)));
+                    written_fields += usize::from(writes);
+                }
+            }
+        }
+        Some(Self {
+            boxes,
+            dimensions,
+            tiling,
+            whole_rows: graph.shape.baked_row(tiling.tile).is_some(),
+            real_bytes: graph.precision.real().bytes(),
+            cycles,
+            early_share: early_cycles / f64::max(cycles, 1.0),
+            fields: fields.len(),
+            written_fields,
+            radius: reach.map(Reach::radius),
+        })
+    }
+
+    pub(super) fn cells(&self) -> usize {
+        self.boxes.iter().map(Record::cells).sum()
+    }
+}
