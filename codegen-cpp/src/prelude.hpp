@@ -21,7 +21,8 @@ typedef real realv __attribute__((vector_size(sizeof(real) * LANES)));
 typedef MASK mask;
 typedef mask maskv __attribute__((vector_size(sizeof(mask) * LANES)));
 
-INLINE i64 modulo(i64 a, i64 n) { return a % n < 0 ? a % n + n : a % n; }
+// The multiple of n keeps the dividend positive, and unsigned division by a constant is much the shorter.
+INLINE i64 modulo(i64 a, i64 n) { return (unsigned long long)(a + (n << 32)) % n; }
 INLINE i64 quotient(i64 a, i64 n) { return (a - modulo(a, n)) / n; }
 
 template <class V, class T> INLINE V broadcast(T a) { return V{IN_EVERY_LANE(a)}; }
@@ -38,7 +39,7 @@ template <class V, class T> INLINE void store(T* to, V a) {
   typedef T Unaligned __attribute__((vector_size(sizeof(V)), aligned(sizeof(T))));
   *(Unaligned*)to = a;
 }
-template <bool kWrites> INLINE void prefetch(const void* at) { __builtin_prefetch(at, 0, 2); }
+template <int kLevel> INLINE void prefetch(const void* at) { __builtin_prefetch(at, 0, 4 - kLevel); }
 
 // What any compiler and any vector can do. The overloads below say it in one instruction where they can.
 template <class V, class T> INLINE void store_first(T* to, V a, i64 count) {
@@ -90,6 +91,8 @@ INLINE realv fma(realv a, realv b, realv c) { return __builtin_elementwise_fma(a
 INLINE realv sqrt(realv a) { return X86(sqrt, 512_mask)(a, a, -1, 4); }
 INLINE realv floor(realv a) { return X86(rndscale, _mask)(a, 9, a, -1, 4); }
 INLINE realv fma(realv a, realv b, realv c) { return X86(vfmadd, 512_mask)(a, b, c, -1, 4); }
+INLINE realv fms(realv a, realv b, realv c) { return X86(vfmsub, 512_mask)(a, b, c, -1, 4); }
+INLINE realv fnma(realv a, realv b, realv c) { return X86(vfnmadd, 512_mask)(a, b, c, -1, 4); }
 INLINE realv pick_less(realv a, realv b) { return X86(min, 512_mask)(a, b, a, -1, 4); }
 INLINE realv pick_greater(realv a, realv b) { return X86(max, 512_mask)(a, b, a, -1, 4); }
 #elif defined(__AVX__) && VECTOR_BYTES == 32
@@ -99,6 +102,8 @@ INLINE realv pick_less(realv a, realv b) { return X86(min, 256)(a, b); }
 INLINE realv pick_greater(realv a, realv b) { return X86(max, 256)(a, b); }
 #ifdef __FMA__
 INLINE realv fma(realv a, realv b, realv c) { return X86(vfmadd, 256)(a, b, c); }
+INLINE realv fms(realv a, realv b, realv c) { return X86(vfmsub, 256)(a, b, c); }
+INLINE realv fnma(realv a, realv b, realv c) { return X86(vfnmadd, 256)(a, b, c); }
 #endif
 #elif defined(__aarch64__) && VECTOR_BYTES == 16
 INLINE realv sqrt(realv a) { return PASTE(vsqrtq_, REAL, , )(a); }
@@ -108,10 +113,13 @@ INLINE realv fma(realv a, realv b, realv c) { return PASTE(vfmaq_, REAL, , )(c, 
 
 #if defined(__AVX512F__) && VECTOR_BYTES == 64
 INLINE void store_first(real* to, realv a, i64 count) {
+  if (__builtin_constant_p(count) && count == 1) return (void)(*to = a[0]);
   X86(storeu, 512_mask)(to, a, (1u << (count < LANES ? count : LANES)) - 1);
 }
 #endif
 
+template <class V> INLINE V fms(V a, V b, V c) { return fma(a, b, -c); }
+template <class V> INLINE V fnma(V a, V b, V c) { return fma(-a, b, c); }
 template <class V> INLINE V min(V a, V b) { return a != a ? a : pick_less(a, b); }
 template <class V> INLINE V max(V a, V b) { return a != a ? a : pick_greater(a, b); }
 

@@ -21,6 +21,9 @@ const FLAGS: &[&str] = &[
     "-pipe",
 ];
 
+/// These keep operations in the order in which they are printed, which is chosen for the registers and the divider.
+const GCC_FLAGS: &[&str] = &["-fno-tree-ter", "-fno-schedule-insns2"];
+
 /// Generated code needs no C++ runtime, and reading it is half of the linker's time.
 const LINK_FLAGS: &[&str] =
     if cfg!(target_os = "linux") { &["-nostdlib", "-Wl,-Bsymbolic", "-lm", "-lc", "-lgcc"] } else { &[] };
@@ -80,7 +83,7 @@ impl Toolchain {
         if given.is_empty() {
             return Err(ToolchainError::Unavailable("the C++ compiler's command is empty".into()));
         }
-        let command: Vec<String> =
+        let mut command: Vec<String> =
             given.iter().copied().chain(native_flag(&given)).chain(FLAGS.iter().copied()).map(String::from).collect();
 
         let unavailable = |why: &str| ToolchainError::Unavailable(format!("`{}` does not run: {why}", given.join(" ")));
@@ -92,6 +95,10 @@ impl Toolchain {
         let macros = String::from_utf8_lossy(&probe.stdout).into_owned();
         if !defines(&macros, "__cplusplus") {
             return Err(unavailable("it is not a C++ compiler that takes GCC's options"));
+        }
+
+        if !defines(&macros, "__clang__") {
+            command.extend(GCC_FLAGS.iter().copied().map(String::from));
         }
 
         // `-v` shows the version and every option after wrappers and `native` have had their say. Clang lists the

@@ -16,6 +16,7 @@
 //! # Ok::<(), patchflux_dsl::Error>(())
 //! ```
 
+mod algebra;
 mod expr;
 mod field;
 pub mod formula;
@@ -30,6 +31,7 @@ mod trace;
 pub mod tree;
 mod value;
 
+pub use algebra::Split;
 pub use expr::{Expr, Int, Mask};
 pub use field::{Centring, Field};
 pub use geometry::{AXIS_NAMES, Footprint, MAX_DIMENSIONS, Offset, Reach};

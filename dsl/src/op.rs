@@ -30,6 +30,10 @@ pub enum Op {
     Div,
     /// `a * b + c`, rounded once.
     Fma,
+    /// `a * b - c`, rounded once.
+    Fms,
+    /// `c - a * b`, rounded once.
+    Fnma,
     /// The smaller of two reals, and NaN if either is.
     Min,
     /// The larger of two reals, and NaN if either is.
@@ -75,7 +79,7 @@ impl Op {
             (Abs | Sqrt | Floor, &[a]) => (a.is_real(), a),
             (Add | Sub | Mul, &[a, b]) => (a == b && a != Type::Bool, a),
             (Div | Min | Max | PickLess | PickGreater, &[a, b]) => (a == b && a.is_real(), a),
-            (Fma, &[a, b, c]) => (a == b && a == c && a.is_real(), a),
+            (Fma | Fms | Fnma, &[a, b, c]) => (a == b && a == c && a.is_real(), a),
             (Lt | Le | Eq | Ne, &[a, b]) => (a == b && a != Type::Bool, Type::Bool),
             (And | Or | Xor, &[a, b]) => (a == b && !a.is_real(), a),
             (Not, &[a]) => (!a.is_real(), a),
@@ -91,7 +95,7 @@ impl Op {
     /// Whether swapping the first two arguments changes no result, apart from a NaN's payload.
     pub fn commutes(self) -> bool {
         use Op::*;
-        matches!(self, Add | Mul | Fma | Eq | Ne | And | Or | Xor)
+        matches!(self, Add | Mul | Fma | Fms | Fnma | Eq | Ne | And | Or | Xor)
     }
 
     /// The result, or `None` if the operation does not take these arguments.
@@ -132,6 +136,8 @@ impl Op {
             Op::Mul => rows.binary(|a: T, b| a * b),
             Op::Div => rows.binary(|a: T, b| a / b),
             Op::Fma => rows.ternary(T::mul_add),
+            Op::Fms => rows.ternary(|a: T, b, c: T| a.mul_add(b, -c)),
+            Op::Fnma => rows.ternary(|a: T, b, c| (-a).mul_add(b, c)),
             Op::Min => rows.binary(|a: T, b| if a < b || a.is_nan() { a } else { b }),
             Op::Max => rows.binary(|a: T, b| if a > b || a.is_nan() { a } else { b }),
             Op::PickLess => rows.binary(|a: T, b| if a < b { a } else { b }),

@@ -106,6 +106,12 @@ pub trait Real:
         powf(exponent) = call(Function::Pow);
     }
 
+    /// `self * factor + addend`, rounded once. The compiler forms most of these itself, but not from two products.
+    #[track_caller]
+    fn mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self {
+        Self::operate(Op::Fma, &[self, factor.into(), addend.into()])
+    }
+
     /// This number to a whole power, by multiplication.
     #[track_caller]
     fn powi(self, exponent: i32) -> Self {

@@ -8,14 +8,15 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::tree::{Node, NodeId, Tree};
 use crate::{
-    Array, Centring, Error, Expr, Field, Int, MAX_DIMENSIONS, Offset, Program, Reduction, ReductionKind, Scalar, Source,
+    Array, Centring, Error, Expr, Field, Int, MAX_DIMENSIONS, Offset, Op, Program, Reduction, ReductionKind, Scalar,
+    Source,
 };
 
 /// The most operations that one program may hold.
 pub const MAX_NODES: usize = 200_000;
 
 /// A node, stamped with the trace that made it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Handle {
     node: NodeId,
     stamp: u32,
@@ -82,6 +83,16 @@ pub(crate) fn shift(handle: Handle, axis: usize, cells: i32) -> Handle {
         active.add(Node::Shift(active.node(handle)?, Offset::along(axis, cells)), source)
     })
     .unwrap_or(INVALID)
+}
+
+/// The operation that made a value, if it has two arguments.
+pub(crate) fn binary_operation(handle: Handle) -> Option<(Op, [Handle; 2])> {
+    with_active(|active, _| match &active.program.tree[active.node(handle)?] {
+        Node::Op(op, arguments) if arguments.len() == 2 => {
+            Ok(Some((*op, [0, 1].map(|n| Handle { node: arguments[n], ..handle }))))
+        }
+        _ => Ok(None),
+    })?
 }
 
 #[track_caller]

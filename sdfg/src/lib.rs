@@ -17,6 +17,8 @@ pub mod runtime;
 mod stencil;
 
 pub use error::Error;
+pub use graph::Prefetch;
 pub use interpret::Interpreter;
 pub use lower::{Signature, lower};
 pub use passes::{Machine, Pipeline, Schedule};
+pub use plan::Sweep;

@@ -89,6 +89,12 @@ impl<'a> Cell<'a> {
         Param::new(&format!("d{}", AXIS_NAMES[axis]), self.problem.mesh.spacing(axis)).get()
     }
 
+    /// The cell's width along x over that along `axis`: the literal 1 if they are equal.
+    pub(crate) fn aspect(&self, axis: usize) -> Expr {
+        let mesh = &self.problem.mesh;
+        if mesh.spacing(axis) == mesh.spacing(0) { 1.0.into() } else { self.spacing(0) / self.spacing(axis) }
+    }
+
     /// The time of the current stage.
     #[track_caller]
     pub fn time(&self) -> Expr {

@@ -18,7 +18,7 @@ pub use error::{Breakdown, Error, Fault};
 pub use mesh::Mesh;
 pub use patchflux_dsl as dsl;
 pub use patchflux_dsl::Precision;
-pub use patchflux_sdfg::{Schedule, library};
+pub use patchflux_sdfg::{Prefetch, Schedule, Sweep, library};
 pub use problem::{Boundary, Method, Problem, StepSize};
 pub use simulation::{Options, Simulation, Statistics, Values};
 pub use time::Until;

@@ -21,7 +21,7 @@ pub use index::{Atom, Index, Symbol};
 pub use layout::{Extent, LINE_BYTES, Layout};
 pub(crate) use layout::{PLANE_SLACK, ROW_SLACK};
 pub use record::{Column, Record};
-pub use schedule::{Capture, Closure, March, Passing, RowMap, Rows, Slot, Tiling};
+pub use schedule::{Capture, Closure, March, Passing, Prefetch, RowMap, Rows, Slot, Tiling};
 pub(crate) use walk::{accesses, each_boxes};
 
 use crate::library::Library;
@@ -54,8 +54,9 @@ pub struct BoxShape {
 
 impl BoxShape {
     /// The length of every row of every tile, if that is one number. In 1D, threads must be free to share the row.
-    pub(crate) fn baked_row(&self, tile: [i32; MAX_DIMENSIONS]) -> Option<i64> {
-        (self.whole_rows && self.dimensions > 1 && tile[0] >= self.largest[0]).then_some(self.largest[0].into())
+    pub(crate) fn baked_row(&self, tiling: &Tiling) -> Option<i64> {
+        (self.whole_rows && self.dimensions > 1 && tiling.tile[0].min(tiling.strip) >= self.largest[0])
+            .then_some(self.largest[0].into())
     }
 }
 

@@ -120,6 +120,7 @@ impl Printer<'_> {
         let extents = list(axes_in(local.axes).map(|axis| format!("{} from {}", Symbol(axis), -local.halo[axis])));
         let storage = local.slot.map_or(String::new(), |slot| match slot.rows {
             Rows::Tile { .. } => format!(", whole at byte {}", slot.start),
+            Rows::Planes { count, .. } => format!(", a ring of {count} planes at byte {}", slot.start),
             Rows::Ring { count, .. } => format!(", a ring of {count} rows at byte {}", slot.start),
         });
         self.line(format_args!("transient t{number}: {}[{extents}]{storage}", local.ty))

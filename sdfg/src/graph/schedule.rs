@@ -14,6 +14,20 @@ pub struct March {
     pub loops: Vec<Vec<RowMap>>,
     /// How many neighbours along the outermost axis one loop works on, so that they share loads.
     pub jam: i64,
+    /// What the loops fetch ahead.
+    pub prefetch: Prefetch,
+}
+
+/// Which of its fields' rows a loop asks for before it needs them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Prefetch {
+    /// None.
+    Off,
+    /// The next rows, into the first cache.
+    Row,
+    /// The same rows of the next plane, into the second cache.
+    Plane,
 }
 
 /// A map in a loop along a row.
@@ -55,6 +69,15 @@ pub enum Rows {
         /// The rows from one plane to the next.
         plane: i64,
     },
+    /// Only the latest planes are kept, in a ring. It takes more room than a ring of rows, but fewer pointers.
+    Planes {
+        /// The rows from one plane to the next.
+        plane: i64,
+        /// The row that holds the box's first.
+        first_row: i64,
+        /// The planes in the ring.
+        count: i64,
+    },
     /// Only the latest rows are kept, in a ring.
     Ring {
         /// The rows from one plane to the next, or 0 if nothing is kept from one plane for the next.
@@ -69,6 +92,8 @@ pub enum Rows {
 pub struct Tiling {
     /// The most cells along each axis.
     pub tile: [i32; MAX_DIMENSIONS],
+    /// The cells along x in which a tile is best worked through, so that its rows stay in the first cache.
+    pub strip: i32,
     /// How many layers of the outermost axis are best taken together.
     pub jam: i32,
     /// The scratch memory, in whole cache lines.

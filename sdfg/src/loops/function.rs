@@ -1,12 +1,15 @@
 //! Lowers each closure of a scheduled graph to a function.
 
+use std::collections::BTreeMap;
+
 use patchflux_dsl::{Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::row::{Member, Row};
 use super::{Base, Expression, Function, Statement, Test, Variable};
 use crate::graph::{
-    Closure, Column, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol, axes_in,
+    Closure, Column, Combine, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol,
+    axes_in,
 };
 use crate::{Error, Pipeline};
 
@@ -30,6 +33,8 @@ pub(super) struct Lowering<'a> {
     pub pointers: usize,
     /// The variable that holds each scalar.
     pub scalars: FxHashMap<Container, Variable>,
+    /// For each reduction and each further plane of a jammed loop, a share of its own.
+    pub shares: BTreeMap<(Container, i64), Variable>,
     /// Literals and scalars, which are set up once at the top.
     header: Vec<Statement>,
     constants: FxHashMap<Value, Variable>,
@@ -42,8 +47,9 @@ impl<'a> Lowering<'a> {
             _ => (&[][..], &closure.body, None),
         };
         let (scope, lanes) = (Scope { globals: &graph.globals, locals }, pipeline.lanes(graph));
-        let (types, pointers, scalars, header, constants) = Default::default();
-        let mut lowering = Self { graph, pipeline, closure, scope, lanes, types, pointers, scalars, header, constants };
+        let (types, pointers, scalars, shares, header, constants) = Default::default();
+        let mut lowering =
+            Self { graph, pipeline, closure, scope, lanes, types, pointers, scalars, shares, header, constants };
 
         let mut returns = Vec::new();
         for (place, capture) in closure.captures.iter().enumerate() {
@@ -65,7 +71,7 @@ impl<'a> Lowering<'a> {
         }
         let body = lowering.body(body)?;
 
-        let row = tiling.and_then(|tiling| graph.shape.baked_row(tiling.tile));
+        let row = tiling.and_then(|tiling| graph.shape.baked_row(&tiling));
         let body = [lowering.header, body, returns].concat();
         Ok(Function { captures: closure.captures.clone(), tiling, row, types: lowering.types, body })
     }
@@ -86,6 +92,22 @@ impl<'a> Lowering<'a> {
             let variable = self.declare(value.ty, Expression::Constant(value));
             self.constants.insert(value, variable);
             variable
+        })
+    }
+
+    /// The reduction of which a container holds a share in each lane.
+    pub fn partial(&self, container: Container) -> Option<Combine> {
+        if let Container::Local(local) = container { self.scope.locals[local].partial } else { None }
+    }
+
+    /// One plane's share of a reduction. With one for all planes, each would wait for the one before.
+    pub fn share(&mut self, container: Container, plane: i64) -> Variable {
+        let scalar = self.scalars[&container];
+        let (ty, Some(combine)) = (self.types[scalar.0], self.partial(container)) else { return scalar };
+        self.shares.get(&(container, plane)).copied().unwrap_or_else(|| {
+            let share = self.declare(ty, Expression::Constant(combine.identity(ty)));
+            self.shares.insert((container, plane), share);
+            share
         })
     }
 
@@ -149,6 +171,9 @@ impl<'a> Lowering<'a> {
         let ([cell, row, plane], [_, y, z]) = (relative, absolute);
         let row = match slot.rows {
             Rows::Tile { plane: rows } => plane * rows + row,
+            Rows::Planes { plane: rows, first_row, count } => {
+                z.remainder(count) * rows + y - Column::Lower(1) + first_row
+            }
             Rows::Ring { plane: rows, count } => (z * rows + y).remainder(count),
         };
         Some((Base::Scratch, local.ty, row * (slot.row_bytes / bytes) + cell + slot.start / bytes))
@@ -157,6 +182,11 @@ impl<'a> Lowering<'a> {
     /// Whether every row is a whole number of vectors.
     pub fn rows_fill_vectors(&self) -> bool {
         self.graph.shape.whole_rows && i64::from(self.graph.shape.largest[0]) % self.lanes == 0
+    }
+
+    /// Whether rows are worked through in pieces.
+    pub fn has_strips(&self) -> bool {
+        self.closure.tiling().is_some_and(|tiling| tiling.strip < self.graph.shape.largest[0])
     }
 
     /// The symbol of the outermost axis.

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use patchflux_dsl::{MAX_DIMENSIONS, Offset};
+use patchflux_dsl::{MAX_DIMENSIONS, Offset, Value};
 
 use super::function::Lowering;
 use super::row::{Member, Row};
 use super::{Statement, Test};
-use crate::graph::{Column, Index, March, Memlet, RowMap, Symbol};
+use crate::graph::{Column, Index, March, Memlet, Prefetch, RowMap, Symbol};
 
-/// A row to fetch ahead of its use, and whether it will be written.
-pub(super) type Stream = (Memlet, bool);
+/// A row to fetch ahead of its use, and the level of the cache to fetch it to.
+pub(super) type Stream = (Memlet, u8);
 
 impl Lowering<'_> {
     pub fn march(&mut self, march: &March) -> Vec<Statement> {
@@ -42,6 +42,12 @@ impl Lowering<'_> {
             start = end;
         }
         statements.push(Statement::Loop(outermost, start, 1, upper, sweep(self, 1)));
+        for ((container, _), share) in std::mem::take(&mut self.shares) {
+            let (scalar, zero) = (self.scalars[&container], Value::new(self.types[share.0], 0.0));
+            let joined =
+                self.partial(container).map(|combine| combine.expression(scalar, share, || self.constant(zero)));
+            statements.extend(joined.map(|joined| Statement::Assign(scalar, joined)));
+        }
         statements
     }
 
@@ -89,23 +95,35 @@ impl Lowering<'_> {
     fn streams(&self, march: &March, planes: i64) -> Vec<Vec<Stream>> {
         let dimensions = self.graph.shape.dimensions;
         let mut shares = vec![Vec::new(); march.loops.len()];
-        if dimensions == 1 || !self.pipeline.schedule.prefetch.unwrap_or(true) {
-            return shares;
-        }
-        let mut foremost: BTreeMap<_, (Offset, bool)> = BTreeMap::new();
+        let has_strips = self.has_strips();
+        let (ahead, level) = match march.prefetch {
+            _ if dimensions == 1 => return shares,
+            Prefetch::Off => return shares,
+            Prefetch::Row if dimensions == 3 => (Offset::along(1, 1 + i32::from(has_strips)), 1),
+            Prefetch::Row => (Offset::along(1, planes as i32), 1),
+            Prefetch::Plane => (Offset::along(dimensions - 1, planes as i32), 2),
+        };
+        // For each field and each layer of the outermost axis that is used, its foremost row.
+        let mut foremost: BTreeMap<_, BTreeMap<i32, Offset>> = BTreeMap::new();
         for block in march.loops.iter().flatten().map(|member| &member.map.block) {
-            for (memlet, writes) in block.reads().map(|m| (m, false)).chain(block.writes().map(|m| (m, true))) {
+            for (memlet, plane) in block.reads().chain(block.writes()).flat_map(|m| (0..planes).map(move |p| (m, p))) {
                 let Some((component, offset)) = memlet.as_field(dimensions) else { continue };
-                let (front, written) = foremost.entry((memlet.container, component)).or_insert((offset, writes));
-                *front = Offset([0, front[1].max(offset[1]), front[2].max(offset[2])]);
-                *written |= writes;
+                let row = Offset([0, offset[1], offset[2]]) + Offset::along(dimensions - 1, plane as i32);
+                let known = foremost
+                    .entry((memlet.container, component))
+                    .or_default()
+                    .entry(row[dimensions - 1])
+                    .or_insert(row);
+                *known = row.max(*known);
             }
         }
-        let streams = foremost.into_iter().flat_map(|((array, component), (front, writes))| {
-            (0..planes).map(move |plane| {
-                let ahead = Offset::along(dimensions - 1, (planes + plane) as i32);
-                (Memlet::field(array, component, dimensions, front + ahead), writes)
-            })
+        // Only the newest layers come from afar, but strips are too short for the hardware to fetch even the others.
+        let layers = if has_strips { usize::MAX } else { planes as usize };
+        let streams = foremost.iter().flat_map(|(&(array, component), rows)| {
+            rows.values()
+                .rev()
+                .take(layers)
+                .map(move |&row| (Memlet::field(array, component, dimensions, row + ahead), level))
         });
         let work: Vec<usize> =
             march.loops.iter().map(|l| 1 + l.iter().map(|m| m.map.block.operations()).sum::<usize>()).collect();

@@ -87,8 +87,8 @@ pub enum Statement {
     Store(Address, Variable, Option<Index>),
     /// Writes a variable's first lane to the argument record.
     Return(usize, Variable),
-    /// Asks for an element's cache line, for reading or for writing.
-    Prefetch(Address, bool),
+    /// Asks for an element's cache line, in the cache of this level.
+    Prefetch(Address, u8),
     /// A loop from a first index, by a step, while below a limit.
     Loop(Symbol, Index, i64, Index, Vec<Statement>),
     /// The first body if the test holds, and the second if not.

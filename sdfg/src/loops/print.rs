@@ -91,7 +91,7 @@ impl<D: Dialect> Printer<'_, D> {
                 dialect.call("store_first", None, &[address(to), name(value), count.to_string()])
             }
             Statement::Return(place, value) => format!("{} = {}[0]", dialect.capture(*place), name(value)),
-            Statement::Prefetch(at, writes) => dialect.call("prefetch", Some(&writes.to_string()), &[address(at)]),
+            Statement::Prefetch(at, level) => dialect.call("prefetch", Some(&level.to_string()), &[address(at)]),
             Statement::Loop(symbol, first, step, limit, body) => {
                 let opening = format!("for ({} {symbol} = {first}; {symbol} < {limit}; {symbol} += {step})", D::INDEX);
                 return self.nested(&opening, body);

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::function::Lowering;
 use super::march::Stream;
 use super::{Address, Base, Expression, Statement, Variable};
-use crate::graph::{Atom, Block, Combine, Container, Index, Memlet, Node, NodeId, Range, Symbol, box_range};
+use crate::graph::{Atom, Block, Combine, Container, Index, Memlet, Node, NodeId, Range, Rows, Symbol, box_range};
 
 /// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
 const SMALL_LOOP: usize = 96;
@@ -77,7 +77,7 @@ impl<'a, 'b> Row<'a, 'b> {
             Node::Index(index) => index.stride(symbol).is_some(),
             Node::Read(memlet) => matches!(stride(memlet), Some(0 | 1)),
             Node::Write(memlet, _, None) => stride(memlet) == Some(1),
-            Node::Write(memlet, _, Some(_)) => partial(lowering, memlet.container).is_some(),
+            Node::Write(memlet, _, Some(_)) => lowering.partial(memlet.container).is_some(),
             Node::Constant(_) | Node::Tasklet(..) => true,
         })
     }
@@ -106,6 +106,13 @@ impl<'a, 'b> Row<'a, 'b> {
         let operations: usize = members.iter().map(|member| member.block.operations()).sum();
         row.carry_loads(&at(starts[0]), operations);
 
+        // The line before a row holds its lower ghosts, and often the upper ones of the row before.
+        for (memlet, level) in
+            streams.iter().filter(|_| starts[starts.len() - 1] == 0 && !row.lowering.has_strips()).collect::<Vec<_>>()
+        {
+            let (_, (pointer, offset), _) = row.place(&Member { lead: 0, plane: 0, ..members[0] }, memlet);
+            row.preamble.push(Statement::Prefetch(Address { pointer, offset: at(1) + offset }, *level));
+        }
         let mut body: Vec<Statement> =
             starts.windows(2).map(|pair| row.segment(range, [at(pair[0]), at(pair[1])], pair[0], false, &[])).collect();
         let (mut start, end) = (at(starts[starts.len() - 1]), range.upper.clone());
@@ -141,7 +148,7 @@ impl<'a, 'b> Row<'a, 'b> {
             let ty = self.lowering.types[scalar.0];
             let mut value = self.before(ty, Expression::Copy(scalar));
             // Joining each lane to the one half the width away leaves the total in all of them.
-            if let Some(combine) = partial(self.lowering, memlet.container) {
+            if let Some(combine) = self.lowering.partial(memlet.container) {
                 for halvings in 1..=lanes.ilog2() {
                     let other = self.before(ty, Expression::Rotate(value, lanes >> halvings));
                     let joined = combine.expression(value, other, || self.lowering.constant(Value::new(ty, 0.0)));
@@ -234,9 +241,9 @@ impl<'a, 'b> Row<'a, 'b> {
     ) -> Statement {
         let mut body = self.iteration(early, masked.then(|| range.upper.clone() - range.symbol));
         let (length, here) = (body.len(), Member { lead: 0, plane: 0, ..self.members[0] });
-        for (number, (memlet, writes)) in streams.iter().enumerate().rev() {
+        for (number, (memlet, level)) in streams.iter().enumerate().rev() {
             let (_, place, _) = self.place(&here, memlet);
-            body.insert(number * length / streams.len(), Statement::Prefetch(self.address(place), *writes));
+            body.insert(number * length / streams.len(), Statement::Prefetch(self.address(place), *level));
         }
         Statement::Loop(range.symbol, from, self.lowering.lanes, to, body)
     }
@@ -344,9 +351,10 @@ impl<'a, 'b> Row<'a, 'b> {
         let ty = self.lowering.types[value.0];
         let zero = |row: &mut Self| row.lowering.constant(Value::new(ty, 0.0));
         if let Some(&scalar) = self.lowering.scalars.get(&memlet.container) {
+            let scalar = if member.plane > 0 { self.lowering.share(memlet.container, member.plane) } else { scalar };
             // Lanes past the row's end must leave their shares as they are.
             if let (Some(_), Some(combine), Some(remaining)) =
-                (partial(self.lowering, memlet.container), combine, now.remaining.clone())
+                (self.lowering.partial(memlet.container), combine, now.remaining.clone())
             {
                 let left = self.emit(now, Type::I32, Expression::Ramp(remaining, -1));
                 let none = self.lowering.constant(Value::new(Type::I32, 0.0));
@@ -365,9 +373,9 @@ impl<'a, 'b> Row<'a, 'b> {
             now.latest.insert(number, latest);
             match self.lowering.scope.locals[number].slot.map(|slot| slot.rows) {
                 None => return,
+                Some(Rows::Tile { .. }) => {}
                 // A ring's rows have room for whole vectors.
-                Some(crate::graph::Rows::Ring { .. }) => count = None,
-                Some(_) => {}
+                Some(_) => count = None,
             }
         }
         let (_, place, _) = self.place(member, memlet);
@@ -378,11 +386,6 @@ impl<'a, 'b> Row<'a, 'b> {
         }
         now.statements.push(Statement::Store(self.address(place), value, count));
     }
-}
-
-/// The reduction of which a container holds a share in each lane.
-fn partial(lowering: &Lowering, container: Container) -> Option<Combine> {
-    if let Container::Local(local) = container { lowering.scope.locals[local].partial } else { None }
 }
 
 fn may_overlap(a: &Memlet, b: &Memlet) -> bool {

@@ -1,8 +1,10 @@
 //! Fixes a tree's arithmetic before anything is scheduled, so that no schedule and no backend has a say in it.
 //!
-//! Each rule looks at one node and its arguments only, so equal expressions stay equal. Brackets stay as written,
-//! and `x * 0` is not folded, because that would hide a NaN. Forming fused multiply-adds is the one rule that changes
-//! a value: it saves a rounding.
+//! Brackets stay as written, and `x * 0` is not folded, because that would hide a NaN. Two rules change a value:
+//!
+//! - A product and a sum become a fused multiply-add, which saves a rounding.
+//! - A division becomes a product with a reciprocal that others share, which adds one. The quotient is then within
+//!   1.5 units in the last place, as long as the reciprocal is a normal number too.
 
 use patchflux_dsl::tree::{Node, NodeId, Tree};
 use patchflux_dsl::{Op, Program, Source, Type, Value};
@@ -10,9 +12,14 @@ use patchflux_dsl::{Op, Program, Source, Type, Value};
 pub(crate) fn fix_arithmetic(program: &Program) -> Program {
     let mut tree = Tree::default();
     let mut fixed: Vec<NodeId> = Vec::new();
-    for id in program.tree.ids() {
+    for (id, by_reciprocal) in program.tree.ids().zip(by_reciprocal(program)) {
         let mut rules = Rules { tree: &mut tree, source: program.tree.source(id) };
         fixed.push(match program.tree[id].with_arguments(|argument| fixed[argument.index()]) {
+            Node::Op(_, arguments) if by_reciprocal && rules.literal(arguments[1]).is_none() => {
+                let one = rules.tree.add(Node::Literal(Value::new(Type::F64, 1.0)), rules.source);
+                let reciprocal = rules.apply(Op::Div, &[one, arguments[1]]);
+                rules.apply(Op::Mul, &[arguments[0], reciprocal])
+            }
             Node::Op(op, arguments) => rules.apply(op, &arguments),
             other => rules.tree.add(other, rules.source),
         });
@@ -20,6 +27,36 @@ pub(crate) fn fix_arithmetic(program: &Program) -> Program {
     let mut program = Program { tree, ..program.clone() };
     program.replace_roots(|root| fixed[root.index()]);
     program
+}
+
+/// For each node, whether it divides by a parameter, or by a value that another division needs too.
+///
+/// Quotients of coordinates stay exact, and so do those on the way to `floor`, a cast or `==`, where the last bit
+/// could decide a whole number.
+fn by_reciprocal(program: &Program) -> Vec<bool> {
+    let (tree, used) = (&program.tree, program.footprints());
+    let (mut reads_fields, mut must_be_exact) = (vec![false; used.len()], vec![false; used.len()]);
+    for id in tree.ids() {
+        let from_arguments = tree[id].arguments().iter().any(|argument| reads_fields[argument.index()]);
+        reads_fields[id.index()] = from_arguments || matches!(tree[id], Node::Field { .. });
+    }
+    let (mut divisors, mut divisions) = (vec![None; used.len()], vec![0; used.len()]);
+    for id in tree.ids().rev().filter(|id| used[id.index()].is_some()) {
+        match &tree[id] {
+            node if must_be_exact[id.index()]
+                || matches!(node, Node::Op(Op::Floor | Op::Cast(_) | Op::Eq | Op::Ne, _)) =>
+            {
+                node.arguments().iter().for_each(|argument| must_be_exact[argument.index()] = true);
+            }
+            Node::Op(Op::Div, arguments) if reads_fields[id.index()] => {
+                divisors[id.index()] = Some(arguments[1]);
+                divisions[arguments[1].index()] += 1;
+            }
+            _ => {}
+        }
+    }
+    let is_shared = |divisor: NodeId| tree.is_uniform(divisor) || divisions[divisor.index()] > 1;
+    divisors.into_iter().map(|divisor| divisor.is_some_and(is_shared)).collect()
 }
 
 struct Rules<'a> {
@@ -47,6 +84,9 @@ impl Rules<'_> {
                 let reciprocal = self.tree.add(reciprocal, self.source);
                 Some(self.apply(Op::Mul, &[a, reciprocal]))
             }
+            (Op::Fma, &[a, b, c]) if self.operands::<1>(a, Op::Neg).is_some() => {
+                self.operands(a, Op::Neg).map(|[a]| self.apply(Op::Fnma, &[a, b, c]))
+            }
             (Op::Add | Op::Sub, &[a, b]) if self.tree.ty(a).is_real() => self.contracted(op == Op::Sub, a, b),
             (Op::Select, &[mask, yes, no]) => match (self.literal(mask), self.operands(mask, Op::Lt)) {
                 (Some(mask), _) => Some(if mask.bits != 0 { yes } else { no }),
@@ -58,22 +98,29 @@ impl Rules<'_> {
         }
     }
 
-    /// `a ± b` as a fused multiply-add, if exactly one side is a product.
+    /// `a ± b` as a fused multiply-add, if one side is a product.
     ///
-    /// With two products, rounding one and not the other would break `a*a + b*b`'s symmetry, and keep `F[1] - F` from
-    /// being zero where the flux is uniform.
+    /// Two products are left alone unless their literal factors tell them apart. Rounding one and not the other
+    /// would break `a*a + b*b`'s symmetry, and keep `F[1] - F` from being zero where the flux is uniform.
     fn contracted(&mut self, subtracts: bool, a: NodeId, b: NodeId) -> Option<NodeId> {
+        let weight =
+            |id| self.operands::<2>(id, Op::Mul)?.into_iter().find_map(|f| Some(self.literal(f)?.to_f64().abs()));
         let (product, addend) = match (self.is_product(a), self.is_product(b)) {
             (true, false) => (a, b),
             (false, true) => (b, a),
+            (true, true) if weight(a)? < weight(b)? => (b, a),
+            (true, true) if weight(a)? > weight(b)? => (a, b),
             _ => return None,
         };
         let [first, second] = self.operands(product, Op::Mul)?;
-        // A uniform factor is negated once, outside the loops.
-        let (first, second) = if self.tree.is_uniform(second) { (second, first) } else { (first, second) };
-        let first = if subtracts && product == b { self.apply(Op::Neg, &[first]) } else { first };
-        let addend = if subtracts && product == a { self.apply(Op::Neg, &[addend]) } else { addend };
-        Some(self.apply(Op::Fma, &[first, second, addend]))
+        let op = if !subtracts {
+            Op::Fma
+        } else if product == a {
+            Op::Fms
+        } else {
+            Op::Fnma
+        };
+        Some(self.apply(op, &[first, second, addend]))
     }
 
     /// Whether a value is a product that varies from cell to cell, perhaps shifted or negated.

@@ -9,8 +9,8 @@ use crate::Error;
 use crate::graph::Sdfg;
 use crate::stencil::{Edge, Kind, Stencil};
 
-/// In operations: a shuffle and a register along x, a row of the first cache along y, a plane of the second along z.
-const STORAGE_COST: [f64; MAX_DIMENSIONS] = [1.0, 2.0, 2.5];
+/// In operations, for a value that is needed further along x, y and z.
+const STORAGE_COST: [f64; MAX_DIMENSIONS] = [6.0, 6.0, 6.0];
 /// No value that takes more operations than this is computed twice, which bounds the growth of the graph.
 const MOST_RECOMPUTED: usize = 16;
 
@@ -25,8 +25,6 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
 /// An operation's share of a core's time, in additions.
 pub(super) fn cost(op: Op) -> f64 {
     match op {
-        // It becomes part of a fused multiply-add.
-        Op::Neg => 0.0,
         Op::Div => 10.0,
         Op::Sqrt => 18.0,
         Op::Min | Op::Max => 2.0,

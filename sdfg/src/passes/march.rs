@@ -4,7 +4,7 @@ use patchflux_dsl::{Offset, Op};
 
 use super::Pipeline;
 use crate::Error;
-use crate::graph::{Boxes, Container, Control, Map, March, Node, PLANE_SLACK, RowMap, Sdfg};
+use crate::graph::{Boxes, Container, Control, Map, March, Node, PLANE_SLACK, Prefetch, RowMap, Sdfg};
 use crate::stencil::{Stencil, map_shape};
 
 /// Up to this many operations, a loop's values mostly fit the registers.
@@ -58,7 +58,11 @@ fn schedule(graph: &Sdfg, boxes: &mut Boxes, pipeline: &Pipeline) {
         }
         _ => 1,
     };
-    boxes.body.push(Control::March(March { loops, jam }));
+    boxes.body.push(Control::March(March {
+        loops,
+        jam,
+        prefetch: pipeline.schedule.prefetch.unwrap_or(Prefetch::Off),
+    }));
 }
 
 fn locals<'a>(memlets: impl Iterator<Item = &'a crate::graph::Memlet>) -> impl Iterator<Item = usize> {

@@ -3,6 +3,7 @@
 use patchflux_dsl::MAX_DIMENSIONS;
 use serde::{Deserialize, Serialize};
 
+use crate::graph::Prefetch;
 use crate::plan::Sweep;
 
 /// One core of a processor.
@@ -57,8 +58,12 @@ pub struct Schedule {
     pub shuffle: Option<bool>,
     /// Whether loads for such shuffles are kept in registers for the next vector.
     pub carry: Option<bool>,
-    /// Whether loops fetch the rows that they will soon need.
-    pub prefetch: Option<bool>,
+    /// Whether a transient that is read in other rows and planes keeps whole planes.
+    pub whole_planes: Option<bool>,
+    /// Which rows the loops fetch ahead.
+    pub prefetch: Option<Prefetch>,
+    /// The cells along x in which a tile is worked through, if the kernel needs no scratch.
+    pub strip: Option<i32>,
     /// How many stages a tile is taken through at once, where the mesh allows it.
     pub sweep: Option<Sweep>,
 }
@@ -76,7 +81,9 @@ impl Default for Schedule {
             pipeline: None,
             shuffle: None,
             carry: None,
+            whole_planes: None,
             prefetch: None,
+            strip: None,
             sweep: None,
         }
     }

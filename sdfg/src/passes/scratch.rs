@@ -21,7 +21,14 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let (shape, lanes) = (graph.shape, pipeline.lanes(graph));
     let real_bytes = graph.precision.real().bytes() as i64;
     each_boxes(&mut graph.body, &mut |boxes| {
-        let planner = Planner { shape, lanes, real_bytes, needs: needs(boxes, lanes), windows: windows(boxes, shape) };
+        let planner = Planner {
+            shape,
+            lanes,
+            real_bytes,
+            whole_planes: pipeline.schedule.whole_planes.unwrap_or(true),
+            needs: needs(boxes, lanes),
+            windows: windows(boxes, shape),
+        };
         let jam = boxes
             .body
             .iter()
@@ -31,8 +38,11 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
             (false, true) => shape.largest,
             (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
         };
-        boxes.tiling =
-            Some(Tiling { tile, jam: jam.unwrap_or(1), scratch_bytes: planner.place(&mut boxes.locals, tile) });
+        let scratch_bytes = planner.place(&mut boxes.locals, tile);
+        let strip = pipeline.schedule.strip.filter(|_| scratch_bytes == 0 && jam.is_some());
+        let strip = strip
+            .map_or(i32::MAX, |cells| round_up(cells.clamp(1, 1 << 30).into(), LINE_BYTES as i64 / real_bytes) as i32);
+        boxes.tiling = Some(Tiling { tile, strip, jam: jam.unwrap_or(1), scratch_bytes });
     });
     Ok(())
 }
@@ -119,6 +129,7 @@ struct Planner {
     shape: BoxShape,
     lanes: i64,
     real_bytes: i64,
+    whole_planes: bool,
     needs: Vec<Need>,
     windows: Vec<Reach>,
 }
@@ -132,6 +143,10 @@ impl Planner {
             return (Rows::Tile { plane: extent(1) }, extent(1) * extent(2));
         };
         let plane = if offsets.iter().any(|offset| offset[2] != 0) { i64::from(tile[1] + need.early_rows) } else { 0 };
+        if plane > 0 && self.whole_planes && offsets.iter().any(|offset| offset[1] != 0) {
+            let count = 1 - offsets.iter().map(|offset| i64::from(offset[2])).min().unwrap_or(0);
+            return (Rows::Planes { plane, first_row: need.early_rows.into(), count }, count * plane);
+        }
         let age = |offset: &Offset| -plane * i64::from(offset[2]) - i64::from(offset[1]);
         let count = 1 + offsets.iter().map(age).max().unwrap_or(0);
         (Rows::Ring { plane, count }, count)

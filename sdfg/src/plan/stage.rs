@@ -20,7 +20,10 @@ pub(super) fn plan(stage: &[Work], threads: usize) -> Plan {
             let layers = (CHUNK_BYTES / layer_bytes).max(1).next_multiple_of(main.tiling.jam as usize) as i32;
             let layers = if stage.len() > 1 && outermost > 0 { layers } else { i32::MAX };
             for (number, chunk) in tile.cut(outermost, layers).enumerate() {
-                calls.push(Call { record: Record { resume: (number > 0).into(), ..chunk }, work: 0, scratch });
+                main.add(
+                    Call { record: Record { resume: (number > 0).into(), ..chunk }, work: 0, scratch },
+                    &mut calls,
+                );
                 ghosts.follow(&patch, &chunk, &mut calls);
             }
         }

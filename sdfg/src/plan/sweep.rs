@@ -188,7 +188,7 @@ impl Planner<'_> {
                             previous.along(self.outermost, previous.upper[self.outermost], ranges[2][1])
                         });
                         record.resume = (self.outermost > 0 && continued == Some(record)).into();
-                        calls.push(Call { record, work, scratch: start + part * bytes });
+                        self.works[stage][0].add(Call { record, work, scratch: start + part * bytes }, &mut calls);
                         ghosts.follow(&self.patch, &record, &mut calls);
                     }
                 }

@@ -3,6 +3,7 @@
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Reach};
 use rustc_hash::FxHashSet;
 
+use super::Call;
 use crate::graph::{Container, Control, Map, Record, Sdfg, Tiling};
 use crate::stencil::map_shape;
 
@@ -65,7 +66,7 @@ impl<'a> Work<'a> {
             boxes,
             dimensions,
             tiling,
-            whole_rows: graph.shape.baked_row(tiling.tile).is_some(),
+            whole_rows: graph.shape.baked_row(&tiling).is_some(),
             real_bytes: graph.precision.real().bytes(),
             cycles,
             early_share: early_cycles / f64::max(cycles, 1.0),
@@ -73,6 +74,17 @@ impl<'a> Work<'a> {
             written_fields,
             radius: reach.map(Reach::radius),
         })
+    }
+
+    /// Adds the calls that do `call`'s box in strips, if the closure asks for those.
+    pub(super) fn add(&self, call: Call, calls: &mut Vec<Call>) {
+        match self.tiling.strip {
+            strip if strip >= call.record.extent(0) => calls.push(call),
+            strip => {
+                let layers = call.record.tiles([strip, i32::MAX, self.tiling.jam]);
+                calls.extend(layers.map(|record| Call { record: Record { resume: 0, ..record }, ..call }));
+            }
+        }
     }
 
     pub(super) fn cells(&self) -> usize {

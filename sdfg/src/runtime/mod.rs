@@ -106,7 +106,7 @@ impl Scalars {
     }
 }
 
-/// A guard that failed. What its launch wrote in `boxes` is still there; all else may be from any later stage.
+/// A guard that failed. What its launch read and wrote in `boxes` is still there; all else may be from any later stage.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stop {
     /// The first launch that failed, counted through all stages.

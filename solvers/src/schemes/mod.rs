@@ -1,5 +1,6 @@
 //! Finite-volume schemes, written in the public DSL: a reconstruction, a Riemann solver and an integrator.
 
+mod centred;
 mod integrator;
 mod reconstruction;
 mod riemann;

@@ -18,6 +18,11 @@ pub enum Flux {
 }
 
 impl Flux {
+    /// What [`Flux::through_upper_face`] must still be multiplied by. That is done once for all faces of a cell.
+    pub(super) fn weight(self) -> f64 {
+        if self == Self::Rusanov { 0.5 } else { 1.0 }
+    }
+
     /// The flux through a cell's upper face, given the cell's own states at its lower and upper face.
     pub(super) fn through_upper_face(
         self,
@@ -36,7 +41,7 @@ impl Flux {
             Self::Rusanov => {
                 let left = system.max_speed(&upper_face, upper, axis);
                 let speed = larger(left, next(system.max_speed(&lower_face, lower, axis)));
-                sides.map(|(left, right, jump)| 0.5 * (left + right - speed * jump)).collect()
+                sides.map(|(left, right, jump)| left + right - speed * jump).collect()
             }
             Self::Hll => {
                 let left = system.wave_speeds(&upper_face, upper, axis);

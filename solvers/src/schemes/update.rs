@@ -2,7 +2,8 @@
 
 use patchflux_dsl::Expr;
 
-use super::{Reconstruction, Scheme, Stage};
+use super::centred::{Inflow, inflow};
+use super::{Flux, Reconstruction, Scheme, Stage};
 use crate::cell::{Cell, complete};
 use crate::equations::{State, System};
 
@@ -20,16 +21,32 @@ pub(crate) fn advanced(
     let solver = scheme.flux.unwrap_or_else(|| system.sharpest_flux());
     let dt = stage.advance * cell.dt();
 
-    let outflow_along = |axis| -> Vec<Expr> {
-        let faces = reconstruction.faces(scheme.limiter, system, last, axis);
-        let fluxes = complete("flux", solver.through_upper_face(system, cell, &faces, axis));
-        fluxes.into_iter().map(|flux| dt / cell.spacing(axis) * (flux - flux.at(axis, -1))).collect()
+    // Each axis is weighed against x, which costs nothing where the cells are square.
+    let axes = 0..cell.dimensions();
+    let summed =
+        |along: &dyn Fn(usize) -> Expr| -> Expr { axes.clone().map(|axis| cell.aspect(axis) * along(axis)).sum() };
+    let is_centred = (solver, reconstruction) == (Flux::Rusanov, Reconstruction::Constant);
+    let inflows: Option<Vec<Inflow>> =
+        axes.clone().map(|axis| is_centred.then(|| inflow(system, cell, last, axis))?).collect();
+    let outflows: Vec<Expr> = match inflows {
+        Some(inflows) => {
+            let speeds = summed(&|axis| inflows[axis].speeds);
+            let outflow =
+                |(variable, &q): (usize, &Expr)| speeds * q - summed(&|axis| inflows[axis].from_neighbours[variable]);
+            last.conserved.iter().enumerate().map(outflow).collect()
+        }
+        None => {
+            let faces = |axis| reconstruction.faces(scheme.limiter, system, last, axis);
+            let fluxes = |axis| complete("flux", solver.through_upper_face(system, cell, &faces(axis), axis));
+            let fluxes: Vec<Vec<Expr>> = axes.clone().map(fluxes).collect();
+            (0..start.len()).map(|v| summed(&|axis| fluxes[axis][v] - fluxes[axis][v].at(axis, -1))).collect()
+        }
     };
-    let outflows: Vec<Vec<Expr>> = (0..cell.dimensions()).map(outflow_along).collect();
+    let ratio = solver.weight() * dt / cell.spacing(0);
     let source = system.source(cell, last).map(|source| complete("source", source));
 
     let advance = |(variable, &start): (usize, &Expr)| {
-        let mut loss: Expr = outflows.iter().map(|outflow| outflow[variable]).sum();
+        let mut loss = ratio * outflows[variable];
         if let Some(source) = &source {
             loss -= dt * source[variable];
         }
@@ -43,5 +60,6 @@ pub(crate) fn advanced(
 
 /// How many cells a unit of time lets waves cross, summed over the axes. A step is the CFL number over its maximum.
 pub(crate) fn crossing_rate(system: &dyn System, cell: &Cell, state: &State) -> Expr {
-    (0..cell.dimensions()).map(|axis| system.max_speed(cell, state, axis) * (1.0 / cell.spacing(axis))).sum()
+    let speeds = (0..cell.dimensions()).map(|axis| cell.aspect(axis) * system.max_speed(cell, state, axis));
+    speeds.sum::<Expr>() * (1.0 / cell.spacing(0))
 }

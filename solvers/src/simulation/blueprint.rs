@@ -25,6 +25,8 @@ pub(super) enum Subject {
     Given(Formulas, String),
     /// For each store that is written, its number and that of the store that it then stands for.
     Stored(Vec<(usize, usize)>),
+    /// The state that it reads, which the step before wrote.
+    Input,
 }
 
 /// One launch, before it has a backend.
@@ -56,6 +58,8 @@ pub(crate) struct Blueprint {
     /// The last of these makes the initial state.
     pub(super) setup: Vec<Pass>,
     pub(super) step: Vec<Pass>,
+    /// What guards the last state, if a step leaves that to the next one.
+    pub(super) last_check: Option<Pass>,
     pub(super) patches: Arc<[Record]>,
     /// The job that works out the observed variables, once they are asked for.
     pub(super) observe: Option<Job>,
@@ -67,7 +71,7 @@ impl Blueprint {
         validate::problem(problem)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
         let pace = Pace::of(problem)?;
-        let Recipe { mut stores, state_stores, stages, rotation, can_shorten, is_driven } =
+        let Recipe { mut stores, state_stores, stages, rotation, guards_input, can_shorten, is_driven } =
             Recipe::new(problem, pace.adapts())?;
         let reads_dt = stages.iter().any(|(program, _)| program.reads_scalar(STEP));
         let clock = Clock::new(problem, pace, can_shorten, reads_dt, &options.times)?;
@@ -108,6 +112,7 @@ impl Blueprint {
             clock,
             setup,
             step,
+            last_check: None,
             patches,
             observe,
             writes_output,
@@ -118,6 +123,9 @@ impl Blueprint {
         }
         blueprint.patches = problem.mesh.patches().into();
         blueprint.plan_step(&tracer, stages, &footprints)?;
+        if guards_input {
+            blueprint.plan_last_check(&tracer)?;
+        }
         blueprint.plan_setup(&tracer, initial, &footprints)?;
         if is_observed {
             blueprint.plan_observation(problem)?;
@@ -170,6 +178,17 @@ impl Blueprint {
             self.step.push(Pass { jobs, span: [time, reaches] });
             time = reaches;
         }
+        Ok(())
+    }
+
+    fn plan_last_check(&mut self, tracer: &Tracer) -> Result<(), Error> {
+        self.step[0].jobs[0].subject = Subject::Input;
+        let program = Program::trace_in(tracer.problem.mesh.dimensions(), "check", |trace| {
+            let (cell, state) = (Cell::new(tracer.problem, trace), &self.stores[0]);
+            Held::stored(tracer.problem, &[(state, state.read(trace))]).watch(&cell, false);
+        })?;
+        let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+        self.last_check = Some(Pass { jobs: vec![self.on_patches(call, Subject::Input)], span: [0.0; 2] });
         Ok(())
     }
 
@@ -250,13 +269,15 @@ impl Blueprint {
                 });
             }
         }
-        if !copies.is_empty() {
+        let (narrow, wide): (Vec<_>, Vec<_>) = copies.into_iter().partition(|ghosts| ghosts.extent(0) <= 2);
+        for (copies, is_narrow) in [(narrow, true), (wide, false)].into_iter().filter(|(copies, _)| !copies.is_empty())
+        {
             let vectors =
                 if evolves && copies.iter().any(|record| record.flips != 0) { problem.vectors() } else { Vec::new() };
             let normal =
                 |variable| vectors.iter().find_map(|vector| vector.iter().position(|component| component == variable));
             let normals: Vec<_> = self.stores[meaning].variables.iter().map(normal).collect();
-            let call = self.kernels.copy(store, &normals);
+            let call = self.kernels.copy(store, &normals, is_narrow);
             jobs.push(Job { call, boxes: copies.into(), subject: Subject::Nothing, is_constant: false });
         }
         Ok(jobs)

@@ -35,7 +35,11 @@ impl Engine {
     ) -> Result<Fault, Error> {
         const FINDINGS: &str = "findings";
         let (problem, stores) = (&self.problem.clone(), self.blueprint.stores.clone());
-        let written = if let Subject::Stored(written) = &failed.job.subject { &written[..] } else { &[] };
+        let (written, span) = match &failed.job.subject {
+            Subject::Stored(written) => (&written[..], failed.span),
+            Subject::Input => (&[(0, 0)][..], [failed.span[0]; 2]),
+            _ => (&[][..], failed.span),
+        };
         let mut rules: Vec<Requirement> = Vec::new();
         let program = Program::trace_in(problem.mesh.dimensions(), "diagnose", |trace| {
             let cell = Cell::new(problem, trace).afterwards();
@@ -68,7 +72,7 @@ impl Engine {
         self.compile()?;
         let boxes: Vec<Record> = boxes.iter().map(|&record| Record { resume: 0, ..record }).collect();
         let job = Job { call, boxes: boxes.clone().into(), subject: Subject::Nothing, is_constant: false };
-        self.prepare(&[Pass { jobs: vec![job], span: failed.span }], failed.step..failed.step + 1)?.run(|_| moment)?;
+        self.prepare(&[Pass { jobs: vec![job], span }], failed.step..failed.step + 1)?.run(|_| moment)?;
 
         let mut first: Option<([i64; 3], usize, f64)> = None;
         Reader::with(self.buffer(findings, 0), |reader| {

@@ -135,15 +135,16 @@ impl Kernels {
         })
     }
 
-    /// Copies ghosts. For each field, `normals` has the axis whose mirror images negate it.
-    pub(super) fn copy(&mut self, store: usize, normals: &[Option<usize>]) -> Call {
+    /// Copies ghosts. For each field, `normals` has the axis whose mirror images negate it. Boxes that are
+    /// `narrow` in x are copied down their columns, since a vector along the row would be mostly empty.
+    pub(super) fn copy(&mut self, store: usize, normals: &[Option<usize>], narrow: bool) -> Call {
         let dimensions = self.mesh.dimensions();
         let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);
         let source = |container, field: Index| {
             let cell = (0..dimensions).map(|axis| Index::from(Symbol(axis)) + Column::Shift(axis));
             Memlet { container, subscripts: [Column::Source.into(), field].into_iter().chain(cell).collect() }
         };
-        if normals.iter().all(Option::is_none) {
+        if !narrow && normals.iter().all(Option::is_none) {
             return self.on_store("copy_ghosts", store, normals.len(), |array, ranges| {
                 Library::copy(
                     source(array, FIELD.into()),
@@ -152,20 +153,26 @@ impl Kernels {
                 )
             });
         }
-        self.on_store("mirror_ghosts", store, normals.len(), |array, ranges| {
-            let mut block = BlockBuilder::default();
-            for (field, normal) in (0..).zip(normals) {
-                let mut value = block.read(source(array, field.into()));
-                if let Some(axis) = normal {
-                    let flip = block.index(Index::from(Column::Flips).quotient(1 << axis).remainder(2));
-                    let zero = block.constant(Value::new(Type::I32, 0.0));
-                    let (flips, negated) = (block.apply(Op::Ne, &[flip, zero]), block.apply(Op::Neg, &[value]));
-                    value = block.apply(Op::Select, &[flips, negated, value]);
+        self.on_store(
+            if narrow { "column_ghosts" } else { "mirror_ghosts" },
+            store,
+            normals.len(),
+            |array, mut ranges| {
+                ranges.rotate_right(narrow.into());
+                let mut block = BlockBuilder::default();
+                for (field, normal) in (0..).zip(normals) {
+                    let mut value = block.read(source(array, field.into()));
+                    if let Some(axis) = normal {
+                        let flip = block.index(Index::from(Column::Flips).quotient(1 << axis).remainder(2));
+                        let zero = block.constant(Value::new(Type::I32, 0.0));
+                        let (flips, negated) = (block.apply(Op::Ne, &[flip, zero]), block.apply(Op::Neg, &[value]));
+                        value = block.apply(Op::Select, &[flips, negated, value]);
+                    }
+                    block.write(target(array, field.into()), value, None);
                 }
-                block.write(target(array, field.into()), value, None);
-            }
-            block.over(ranges)
-        })
+                block.over(ranges)
+            },
+        )
     }
 }
 

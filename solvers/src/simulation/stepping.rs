@@ -13,11 +13,12 @@ use crate::{Breakdown, Error};
 /// A first stage after which waves cross this many times the cells that the step allowed for is taken again.
 const OVERSHOOT: f64 = 2.5;
 
-/// Some passes of some steps.
+/// What is run as one sequence.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Stretch {
-    passes: [usize; 2],
-    steps: usize,
+enum Stretch {
+    /// A range of passes, for a number of steps.
+    Steps([usize; 2], usize),
+    LastCheck,
 }
 
 pub(super) struct Stepper {
@@ -26,6 +27,8 @@ pub(super) struct Stepper {
     rate: f64,
     /// The largest in the ghosts that never change.
     constant_rate: f64,
+    /// The time at which the last step began.
+    last_start: f64,
     period: usize,
     /// The most steps that the backend is given at once.
     batch: u64,
@@ -49,7 +52,15 @@ impl Stepper {
         let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
         let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass, 0)).collect();
         let batch = engine.backend.batch(&stages) as u64;
-        let stepper = Self { clock, rate, constant_rate, period: engine.period(), batch, prepared: HashMap::new() };
+        let stepper = Self {
+            clock,
+            rate,
+            constant_rate,
+            last_start: 0.0,
+            period: engine.period(),
+            batch,
+            prepared: HashMap::new(),
+        };
         if engine.blueprint.is_driven && rate == 0.0 {
             return Err(stepper.standstill(engine));
         }
@@ -85,19 +96,23 @@ impl Stepper {
             // Batches of about one size, so that the last is not a short one.
             let taken = steps.count.div_ceil(steps.count.div_ceil(self.batch).max(1)) as usize;
             if first_pass < passes && taken > 0 {
-                self.run(engine, Stretch { passes: [first_pass, passes], steps: taken }, steps)?;
+                self.run(engine, Stretch::Steps([first_pass, passes], taken), steps)?;
             }
+            self.last_start = self.clock.time_after(steps, taken.saturating_sub(1) as u64);
             self.clock.advance(steps, taken as u64);
             engine.turn = (engine.turn + taken) % self.period;
             progress(self.clock.steps, self.clock.time);
         }
-        Ok(())
+        match (&engine.blueprint.last_check, self.clock.pace) {
+            (Some(_), Pace::Fixed(dt)) => self.run(engine, Stretch::LastCheck, Steps::shortened_to(dt)),
+            _ => Ok(()),
+        }
     }
 
     /// Runs a step's first stage, which leaves the state as it was, until the step suits the waves that it stirs up.
     fn first_stage(&mut self, engine: &mut Engine, mut steps: Steps, cfl: f64) -> Result<Steps, Error> {
         loop {
-            self.run(engine, Stretch { passes: [0, 1], steps: 1 }, steps)?;
+            self.run(engine, Stretch::Steps([0, 1], 1), steps)?;
             if self.rate * steps.dt <= OVERSHOOT * cfl {
                 return Ok(steps);
             }
@@ -109,26 +124,27 @@ impl Stepper {
     fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<(), Error> {
         let prepared = match self.prepared.entry((engine.turn, stretch)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(
-                engine.prepare(&engine.blueprint.step[stretch.passes[0]..stretch.passes[1]], 0..stretch.steps)?,
-            ),
+            Entry::Vacant(new) => new.insert(match stretch {
+                Stretch::Steps([first, end], steps) => engine.prepare(&engine.blueprint.step[first..end], 0..steps)?,
+                Stretch::LastCheck => engine.prepare(engine.blueprint.last_check.as_slice(), 0..1)?,
+            }),
         };
         let clock = &self.clock;
         let time = |step: usize| clock.time_after(steps, step as u64);
         let moment = |step: usize| Moment { start: time(step), end: time(step + 1), dt: steps.dt };
+        // Steps count from 1 here, and 0 is the one before these.
         let broken = |step: usize, fault| {
-            Error::Breakdown(Breakdown { fault, step: clock.steps + 1 + step as u64, time: time(step) })
+            let time = step.checked_sub(1).map_or(self.last_start, time);
+            Error::Breakdown(Breakdown { fault: Box::new(fault), step: clock.steps + step as u64, time })
         };
 
         if time(1) <= time(0) && clock.pace.adapts() {
-            return Err(broken(0, Box::new(engine.fastest_cell(moment(0), self.rate)?)));
+            return Err(broken(1, engine.fastest_cell(moment(0), self.rate)?));
         }
         if let Some(Stop { launch, boxes }) = prepared.run(moment)? {
             let placed = &prepared.launches[launch];
-            return Err(broken(
-                placed.step,
-                Box::new(engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?),
-            ));
+            let step = placed.step + usize::from(!matches!(placed.job.subject, Subject::Input));
+            return Err(broken(step, engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?));
         }
         self.rate = prepared.rate(|_| true).max(self.constant_rate);
         Ok(())

@@ -21,6 +21,8 @@ pub(super) fn recipe(problem: &Problem, system: &dyn System, scheme: &Scheme, ad
     );
     let is_driven = adapts && is_driven(problem, system, &stores[0])?;
 
+    let guards_input = stages.len() == 1 && !adapts;
+
     let trace_stage = |(number, stage): (usize, &Stage)| {
         let program = Program::trace_in(problem.mesh.dimensions(), &format!("stage{}", number + 1), |trace| {
             let (cell, start) = (Cell::new(problem, trace), stores[0].read(trace));
@@ -38,6 +40,9 @@ pub(super) fn recipe(problem: &Problem, system: &dyn System, scheme: &Scheme, ad
                 true => target.write(trace, &new),
                 false => start.iter().zip(&new).for_each(|(&old, &new)| trace.overwrite(old, new)),
             }
+            if guards_input {
+                return Held::stored(problem, &[(&stores[0], start)]).watch(&cell, false);
+            }
             let measures_speed = adapts && number + 1 == stages.len() || is_driven && number == 0;
             Held::stored(problem, &[(target, new)]).watch(&cell.afterwards(), measures_speed);
         })?;
@@ -45,7 +50,7 @@ pub(super) fn recipe(problem: &Problem, system: &dyn System, scheme: &Scheme, ad
     };
     let programs = stages.iter().enumerate().map(trace_stage).collect::<Result<_, Error>>()?;
     let rotation = if stages.len() == 1 { vec![1, 0] } else { (0..stores.len()).collect() };
-    Ok(Recipe { stores, state_stores: 1, stages: programs, rotation, can_shorten: true, is_driven })
+    Ok(Recipe { stores, state_stores: 1, stages: programs, rotation, guards_input, can_shorten: true, is_driven })
 }
 
 /// Whether there is a source, or a flux or boundary that depends on time.

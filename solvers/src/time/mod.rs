@@ -47,6 +47,9 @@ pub(crate) struct Recipe {
     pub stages: Vec<(Program, f64)>,
     /// After a step, each store takes the buffer of the store with this number.
     pub rotation: Vec<usize>,
+    /// Whether the one stage guards the state that it reads, and not the one that it writes. It has that state's
+    /// primitive variables at hand, so this is much cheaper, but the last state needs a check of its own.
+    pub guards_input: bool,
     /// Whether a step of another length than the rest is as accurate.
     pub can_shorten: bool,
     /// Whether sources or time can speed the waves up, so that the first stage must be judged before the others run.

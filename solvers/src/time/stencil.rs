@@ -94,5 +94,13 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Err
     })?;
     // An older level lies a whole step back, and a formula without `dt` cannot know of a shorter one.
     let can_shorten = program.reads_scalar(STEP) && chains.is_empty();
-    Ok(Recipe { stores, state_stores, stages: vec![(program, 1.0)], rotation, can_shorten, is_driven: false })
+    Ok(Recipe {
+        stores,
+        state_stores,
+        stages: vec![(program, 1.0)],
+        rotation,
+        guards_input: false,
+        can_shorten,
+        is_driven: false,
+    })
 }

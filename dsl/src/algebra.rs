@@ -1,0 +1,45 @@
+//! Looking into an expression while it is traced, so that a scheme can use its shape.
+
+use crate::{Expr, Op, trace};
+
+/// `coefficient * factor + rest`
+#[derive(Clone, Copy, Debug)]
+pub struct Split {
+    /// What multiplies the factor, unless that is 1. It may depend on the factor too.
+    pub coefficient: Option<Expr>,
+    /// What is added, if anything is.
+    pub rest: Option<Expr>,
+}
+
+impl Expr {
+    /// Whether the two were built by the same operations, and so are one node.
+    pub fn is(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+
+    /// The same value, up to rounding, with `factor` taken out, if that stands within three sums, products or
+    /// numerators of the top. The nearest place is taken.
+    #[track_caller]
+    pub fn split(self, factor: Self) -> Option<Split> {
+        (0..=3).find_map(|depth| self.split_within(factor, depth))
+    }
+
+    fn split_within(self, factor: Self, depth: usize) -> Option<Split> {
+        if self.is(factor) {
+            return Some(Split { coefficient: None, rest: None });
+        }
+        let (op, [a, b]) = trace::binary_operation(self.0).filter(|_| depth > 0)?;
+        let swapped = matches!(op, Op::Add | Op::Mul).then_some([b, a]);
+        [[a, b]].into_iter().chain(swapped).map(|sides| sides.map(Expr)).find_map(|[inner, other]| {
+            let Split { coefficient, rest } = inner.split_within(factor, depth - 1)?;
+            let (coefficient, rest) = match op {
+                Op::Add => (coefficient, Some(rest.map_or(other, |rest| rest + other))),
+                Op::Sub => (coefficient, Some(rest.map_or_else(|| -other, |rest| rest - other))),
+                Op::Mul => (Some(coefficient.map_or(other, |c| c * other)), rest.map(|rest| rest * other)),
+                Op::Div => (Some(coefficient.unwrap_or_else(|| 1.0.into()) / other), rest.map(|rest| rest / other)),
+                _ => return None,
+            };
+            Some(Split { coefficient, rest })
+        })
+    }
+}
