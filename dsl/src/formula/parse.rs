@@ -53,7 +53,7 @@ pub fn parse(text: &str) -> Result<Vec<(Term, usize)>, Fault> {
     match parser.peek() {
         Token::End => Ok(parser.terms),
         Token::Symbol(")") => Err(parser.fault("this `)` closes nothing")),
-        Token::Symbol(",") => Err(parser.fault("a comma only separates arguments; decimals take a point, as in 0.5")),
+        Token::Symbol(",") => Err(parser.fault("stray comma: decimals take a point (0.5), and lists take `[` and `]`")),
         _ => Err(parser.missing_operator("an operator")),
     }
 }
