@@ -3,9 +3,12 @@
 pub mod backends;
 pub mod case;
 mod cell;
+#[doc(hidden)]
+pub mod cli;
 pub mod equations;
 mod error;
 mod mesh;
+mod output;
 mod problem;
 pub mod run;
 pub mod schemes;

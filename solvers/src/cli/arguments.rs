@@ -1,0 +1,103 @@
+//! The commands and their options.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use patchflux_dsl::Precision;
+
+use crate::{BackendKind, Form};
+
+/// Commands whose names are reserved, but which this version lacks.
+pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "converge", "explain", "devices", "new", "mlir"];
+const RESERVED_BACKENDS: &[&str] = &["openmp", "openmp-target", "sycl", "opencl", "wgpu", "mlir"];
+const RESERVED_FORMS: &[&str] =
+    &["json", "dot", "dace", "openmp", "openmp-target", "sycl", "opencl", "wgsl", "mlir", "exahype"];
+
+const BACKENDS: &[(&str, BackendKind)] = &[("cpu", BackendKind::Cpu), ("reference", BackendKind::Reference)];
+const FORMS: &[(&str, Form)] = &[("tree", Form::Tree), ("sdfg", Form::Sdfg), ("cpp", Form::Cpp)];
+const PRECISIONS: &[(&str, Precision)] = &[("f32", Precision::F32), ("f64", Precision::F64)];
+
+/// Solve PDEs on grids with generated, vectorised code.
+#[derive(Parser)]
+#[command(name = "patchflux", version, after_help = "To start: patchflux run sod")]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object on standard output, and nothing else
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run a case file, or a bundled example by name
+    Run(RunArguments),
+    /// List the bundled examples, or print one to start from
+    Examples {
+        /// The example to print
+        #[arg(value_parser = PossibleValuesParser::new(crate::case::EXAMPLES.iter().map(|example| example.name)))]
+        name: Option<String>,
+    },
+    /// Print a case's step as a syntax tree, a dataflow graph or C++
+    Emit {
+        #[command(flatten)]
+        case: CaseArguments,
+        /// What to print
+        #[arg(long, value_name = "FORM", value_parser = choice(FORMS, RESERVED_FORMS))]
+        to: Choice<Form>,
+    },
+}
+
+#[derive(Args)]
+pub(super) struct RunArguments {
+    #[command(flatten)]
+    pub case: CaseArguments,
+    /// The folder for the results [default: a new one under runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Replace the results of an earlier run in that folder; other files stay
+    #[arg(long)]
+    pub force: bool,
+    #[arg(long, hide = true)]
+    pub resume: bool,
+}
+
+#[derive(Args)]
+pub(super) struct CaseArguments {
+    /// A case file, or the name of a bundled example
+    pub case: OsString,
+    /// Change a key of the case, as in --set 'domain.cells=[64,64]'; may be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// What runs the kernels [default: cpu, or reference if there is no C++ compiler]
+    #[arg(long, value_parser = choice(BACKENDS, RESERVED_BACKENDS))]
+    pub backend: Option<Choice<BackendKind>>,
+    /// The number of threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// The type of real numbers
+    #[arg(long, default_value = "f64", value_parser = choice(PRECISIONS, &[]).try_map(|choice| choice))]
+    pub precision: Precision,
+}
+
+/// One of an option's values, or why a name that is reserved cannot be used.
+pub(super) type Choice<T> = Result<T, String>;
+
+fn choice<T: Copy + Send + Sync>(
+    supported: &'static [(&'static str, T)],
+    reserved: &'static [&'static str],
+) -> impl TypedValueParser<Value = Choice<T>> {
+    let names = || supported.iter().map(|&(name, _)| name);
+    let hidden = reserved.iter().map(|&name| PossibleValue::new(name).hide(true));
+    PossibleValuesParser::new(names().map(PossibleValue::new).chain(hidden)).map(move |given| {
+        let found = supported.iter().find(|(name, _)| *name == given).map(|&(_, value)| value);
+        found.ok_or_else(|| format!("{}, which has {}", unsupported(&given), names().collect::<Vec<_>>().join(", ")))
+    })
+}
+
+pub(super) fn unsupported(name: &str) -> String {
+    format!("`{name}` is not supported by this version")
+}

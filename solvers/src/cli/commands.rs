@@ -1,0 +1,89 @@
+//! What each command does.
+
+use std::num::NonZeroUsize;
+
+use serde_json::{Value, json};
+
+use super::arguments::{CaseArguments, Choice, Command, RunArguments, unsupported};
+use super::note;
+use crate::case::{self, Case, EXAMPLES};
+use crate::run::{Destination, Run};
+use crate::{BackendKind, Error, Form, Options, backends};
+
+/// A command's result, for people and for programs.
+pub(super) struct Reply {
+    pub text: String,
+    pub json: Value,
+}
+
+/// Why a command failed, and where a run that had started left its frames.
+pub(super) struct Failure {
+    pub error: Error,
+    pub folder: Option<String>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, folder: None }
+    }
+}
+
+pub(super) fn execute(command: Command) -> Result<Reply, Failure> {
+    match command {
+        Command::Run(arguments) => run(arguments),
+        Command::Examples { name } => Ok(examples(name.as_deref())),
+        Command::Emit { case, to } => Ok(emit(case, to)?),
+    }
+}
+
+fn load(arguments: CaseArguments) -> Result<(Case, Options), Error> {
+    let case = case::load(&arguments.case, &arguments.set)?;
+    let backend = arguments.backend.transpose().map_err(|why| Error::Unavailable(format!("the backend {why}")))?;
+    let options = Options {
+        backend: backend.unwrap_or(BackendKind::Cpu),
+        threads: arguments.threads.map(NonZeroUsize::get),
+        precision: arguments.precision,
+        ..Options::default()
+    };
+    Ok((case, options))
+}
+
+fn run(arguments: RunArguments) -> Result<Reply, Failure> {
+    if arguments.resume {
+        return Err(Error::Input(unsupported("--resume")).into());
+    }
+    let may_fall_back = arguments.case.backend.is_none();
+    let (case, mut options) = load(arguments.case)?;
+    if may_fall_back && let Err(missing) = backends::cpu_available() {
+        note(format_args!("warning: using the slow interpreter: {missing}"));
+        options.backend = BackendKind::Reference;
+    }
+    let destination = match arguments.out {
+        None => Destination::Numbered(case.name),
+        Some(path) if arguments.force => Destination::Replace(path),
+        Some(path) => Destination::Folder(path),
+    };
+    let run = Run::prepare(&case.problem, &case.plan, &options, &destination)?;
+    let folder = Some(run.folder().display().to_string());
+    let summary = run.execute(Some(&case.resolved)).map_err(|error| Failure { error, folder })?;
+    Ok(Reply { text: summary.to_string(), json: json!(summary) })
+}
+
+fn examples(name: Option<&str>) -> Reply {
+    if let Some(example) = EXAMPLES.iter().find(|example| Some(example.name) == name) {
+        let json = json!({ "name": example.name, "summary": example.summary, "text": example.text });
+        return Reply { text: example.text.to_owned(), json };
+    }
+    let width = EXAMPLES.iter().map(|example| example.name.len()).max().unwrap_or(0);
+    let text = EXAMPLES.iter().map(|example| format!("{:width$}  {}\n", example.name, example.summary)).collect();
+    let list: Value =
+        EXAMPLES.iter().map(|example| json!({ "name": example.name, "summary": example.summary })).collect();
+    Reply { text, json: json!({ "examples": list }) }
+}
+
+fn emit(arguments: CaseArguments, form: Choice<Form>) -> Result<Reply, Error> {
+    let form = form.map_err(|why| Error::Input(format!("the form {why}")))?;
+    let (case, options) = load(arguments)?;
+    let text = crate::emit(&case.problem, &case.plan.options(&case.problem, &options)?, form)?;
+    Ok(Reply { json: json!({ "text": text }), text })
+}

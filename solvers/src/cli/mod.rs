@@ -1,0 +1,66 @@
+//! The command line: results go to standard output, and everything else to standard error.
+
+mod arguments;
+mod commands;
+
+use std::fmt;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use arguments::{Arguments, RESERVED_COMMANDS, unsupported};
+use clap::Parser;
+use clap::error::{ContextKind, ErrorKind};
+use commands::Failure;
+
+use crate::Error;
+use crate::run::failure_json;
+
+/// Runs the `patchflux` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let (json, outcome) = match Arguments::try_parse() {
+        Ok(Arguments { command, json }) => {
+            let reply = commands::execute(command);
+            let text = reply.map(|reply| if json { format!("{:#}", reply.json) } else { reply.text });
+            (json, text.and_then(|text| Ok(print(&text)?)))
+        }
+        Err(help) if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            help.exit()
+        }
+        Err(mistake) => (std::env::args_os().any(|argument| argument == "--json"), Err(usage_error(&mistake).into())),
+    };
+    let Err(Failure { error, folder }) = outcome else { return ExitCode::SUCCESS };
+
+    note(format_args!("error: {error}"));
+    let mut object = failure_json(&error);
+    if let Some(folder) = folder {
+        note(format_args!("What was written until then is in {folder}"));
+        object["folder"] = folder.into();
+    }
+    if json {
+        // The first failure is the one to report.
+        print(&format!("{object:#}")).ok();
+    }
+    ExitCode::from(error.exit_status())
+}
+
+fn usage_error(mistake: &clap::Error) -> Error {
+    Error::Input(match mistake.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
+        Some(name) if RESERVED_COMMANDS.contains(&name.as_str()) => format!("the command {}", unsupported(&name)),
+        _ => mistake.to_string().trim_start_matches("error: ").trim_end().to_owned(),
+    })
+}
+
+/// Prints a result. A reader that has seen enough and closed the pipe is no failure.
+fn print(text: &str) -> Result<(), Error> {
+    match writeln!(io::stdout(), "{}", text.trim_end_matches('\n')) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Output(format!("cannot write to standard output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints a line on standard error, whose own failure there is nowhere to report.
+fn note(line: fmt::Arguments<'_>) {
+    writeln!(io::stderr(), "{line}").ok();
+}

@@ -1,0 +1,5 @@
+//! The `patchflux` command.
+
+fn main() -> std::process::ExitCode {
+    patchflux::cli::main()
+}

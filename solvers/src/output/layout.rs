@@ -1,0 +1,123 @@
+//! The names of a run's files, relative to its folder.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::Error;
+use crate::run::Format;
+
+pub(crate) const SUMMARY: &str = "summary.json";
+pub(super) const SERIES: &str = "solution.pvd";
+pub(super) const SUBFOLDERS: [&str; 4] = ["vtk/", "png/", "final/", "csv/"];
+
+/// The digits of a frame's number.
+const DIGITS: usize = 5;
+/// File systems allow 255 bytes, and a frame's number and the extensions need some.
+const MAX_STEM_BYTES: usize = 200;
+
+pub(super) fn vtk(frame: usize) -> String {
+    format!("vtk/frame_{frame:0DIGITS$}.vti")
+}
+
+pub(super) fn csv(frame: usize) -> String {
+    format!("csv/frame_{frame:0DIGITS$}.csv")
+}
+
+pub(super) fn png(variable: &str, frame: usize) -> String {
+    format!("png/{}_{frame:0DIGITS$}.png", file_stem(variable))
+}
+
+pub(super) fn npy(variable: &str) -> String {
+    format!("final/{}.npy", file_stem(variable))
+}
+
+/// `name` with all but letters, digits, `_` and `-` percent-encoded, so that it is one file's name and no other's.
+pub(super) fn file_stem(name: &str) -> String {
+    let mut stem = String::new();
+    for character in name.chars() {
+        if character.is_alphanumeric() || matches!(character, '_' | '-') {
+            stem.push(character);
+        } else {
+            for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+                write!(stem, "%{byte:02X}").expect("a string takes any text");
+            }
+        }
+    }
+    stem
+}
+
+/// The files that a run may write.
+pub(crate) struct Layout {
+    /// The first frame's files stand for those of all frames.
+    files: HashSet<String>,
+}
+
+impl Layout {
+    /// Refuses variables whose names these formats cannot hold.
+    pub fn new(formats: &[Format], variables: &[String]) -> Result<Self, Error> {
+        let unfit = |name: &&String| name.contains(char::is_control) || file_stem(name).len() > MAX_STEM_BYTES;
+        if let Some(name) = variables.iter().find(unfit).filter(|_| !formats.is_empty()) {
+            return Err(Error::Input(format!(
+                "the variable {name:?} cannot be written: a name has at most {MAX_STEM_BYTES} bytes and no control \
+                 characters"
+            )));
+        }
+        let mut files = HashSet::from([SUMMARY.to_owned()]);
+        for format in formats {
+            match format {
+                Format::Vtk => files.extend([SERIES.to_owned(), vtk(0)]),
+                Format::Png => files.extend(variables.iter().map(|name| png(name, 0))),
+                Format::Npy => files.extend(variables.iter().map(|name| npy(name))),
+                Format::Csv => files.extend([csv(0)]),
+            }
+        }
+        Ok(Self { files })
+    }
+
+    /// The folders in use, as prefixes of their files' names.
+    pub(super) fn folders(&self) -> impl Iterator<Item = &'static str> {
+        let used = |prefix: &&str| self.files.iter().any(|file| file.starts_with(prefix));
+        [""].into_iter().chain(SUBFOLDERS.into_iter().filter(used))
+    }
+
+    pub(super) fn includes(&self, file: &str) -> bool {
+        self.files.contains(file) || in_first_frame(file).is_some_and(|file| self.files.contains(&file))
+    }
+}
+
+fn in_first_frame(file: &str) -> Option<String> {
+    let (stem, rest) = file.rsplit_once('_')?;
+    let (number, extension) = rest.split_once('.')?;
+    let is_frame = number.len() >= DIGITS && number.bytes().all(|byte| byte.is_ascii_digit());
+    is_frame.then(|| format!("{stem}_{:0DIGITS$}.{extension}", 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_never_becomes_a_path() {
+        assert_eq!(npy("../a b"), "final/%2E%2E%2Fa%20b.npy");
+        assert_eq!(npy("%2F"), "final/%252F.npy");
+        assert_eq!(png("ρ_1", 12), "png/ρ_1_00012.png");
+    }
+
+    #[test]
+    fn every_frame_of_the_chosen_formats_is_included() {
+        let layout = Layout::new(&[Format::Png, Format::Npy], &["u".into()]).unwrap();
+        for file in ["summary.json", "png/u_00417.png", "final/u.npy"] {
+            assert!(layout.includes(file), "{file}");
+        }
+        for file in ["solution.pvd", "png/u_1.png", "png/v_00000.png", "png/u_final.png", "final/u_00001.npy"] {
+            assert!(!layout.includes(file), "{file}");
+        }
+    }
+
+    #[test]
+    fn names_that_files_cannot_hold_are_refused() {
+        for name in ["a\u{1}".to_owned(), "a".repeat(201)] {
+            assert!(Layout::new(&[Format::Vtk], &[name]).is_err());
+        }
+    }
+}

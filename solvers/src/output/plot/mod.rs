@@ -1,0 +1,134 @@
+//! PNG plots: a line in 1D, a map in 2D, and a map of the middle slice in 3D.
+
+mod axes;
+mod canvas;
+mod line;
+mod map;
+mod scale;
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use canvas::Canvas;
+use patchflux_dsl::AXIS_NAMES;
+use scale::Scale;
+
+use super::brief;
+use crate::{Mesh, Values};
+
+/// One of the mesh's axes.
+struct Axis {
+    name: &'static str,
+    scale: Scale,
+    length: f64,
+    cells: usize,
+    /// The distance in the values between neighbours along it.
+    stride: usize,
+}
+
+impl Axis {
+    fn new(mesh: &Mesh, axis: usize) -> Self {
+        let (lower, upper) = (mesh.lower()[axis], mesh.upper()[axis]);
+        Self {
+            name: AXIS_NAMES[axis],
+            scale: Scale::new(lower, upper),
+            length: upper - lower,
+            cells: mesh.cells()[axis],
+            stride: mesh.cells()[..axis].iter().product(),
+        }
+    }
+}
+
+pub(super) fn write(file: impl Write, mesh: &Mesh, time: f64, name: &str, values: &Values) -> io::Result<()> {
+    let canvas = match values {
+        Values::F32(values) => draw(mesh, time, name, values),
+        Values::F64(values) => draw(mesh, time, name, values),
+    };
+    canvas.write_png(file)
+}
+
+fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T]) -> Canvas {
+    let mut title = format!("{name} at t = {}", brief(time));
+    let mut axes: Vec<Axis> = (0..mesh.dimensions()).map(|axis| Axis::new(mesh, axis)).collect();
+    let mut first = 0;
+    if axes.len() == 3 {
+        // Cutting across the axis with the fewest cells shows the most.
+        let normal = (0..3).rev().min_by_key(|&axis| axes[axis].cells).unwrap_or(2);
+        let Axis { name, cells, stride, .. } = axes.remove(normal);
+        title += &format!(", {name} = {}", brief(mesh.centre(normal, cells as i64 / 2)));
+        first = cells / 2 * stride;
+    }
+    match &axes[..] {
+        [across, up] => {
+            map::draw(&title, name, [across, up], |i, j| values[first + i * across.stride + j * up.stride].into())
+        }
+        _ => line::draw(&title, name, &axes[0], |cell| values[cell].into()),
+    }
+}
+
+/// The cells that part `index` of `parts` shows: those whose centres it holds, or else the one under its own centre.
+fn share(index: usize, parts: usize, cells: usize) -> Range<usize> {
+    if cells < parts {
+        let cell = (2 * index + 1) * cells / (2 * parts);
+        return cell..cell + 1;
+    }
+    let edge = |index: usize| (2 * index * cells + parts) / (2 * parts);
+    edge(index)..edge(index + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A plot, decoded again.
+    struct Picture {
+        width: usize,
+        pixels: Vec<u8>,
+    }
+
+    impl Picture {
+        fn of(cells: &[usize], value: impl Fn(usize) -> f64) -> Self {
+            let mesh = Mesh::new(&vec![0.0; cells.len()], &vec![1.0; cells.len()], cells).unwrap();
+            let values = Values::F64((0..cells.iter().product()).map(value).collect());
+            let mut file = Vec::new();
+            write(&mut file, &mesh, 0.5, "u", &values).unwrap();
+            let mut reader = png::Decoder::new(io::Cursor::new(file)).read_info().unwrap();
+            let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
+            let width = reader.next_frame(&mut pixels).unwrap().width as usize;
+            Self { width, pixels }
+        }
+
+        /// The column and row of each pixel that has this colour.
+        fn find(&self, colour: [u8; 3]) -> Vec<(usize, usize)> {
+            let matches = self.pixels.chunks(4).enumerate().filter(|(_, pixel)| pixel[..3] == colour);
+            matches.map(|(index, _)| (index % self.width, index / self.width)).collect()
+        }
+    }
+
+    #[test]
+    fn a_map_has_x_to_the_right_and_y_upwards_and_cuts_through_the_middle() {
+        let brightest = colorous::VIRIDIS.eval_continuous(1.0).as_array();
+        // Both mark the cell at the largest x and the smallest y.
+        for (cells, marked) in [(&[2, 2][..], 1), (&[3, 3, 3], 9 + 2)] {
+            let pixels = Picture::of(cells, |cell| f64::from(cell == marked)).find(brightest);
+            let (column, row) = pixels[pixels.len() / 2];
+            assert!(pixels.len() > 40_000 && column >= axes::LEFT + 320 && row >= axes::ABOVE + 320, "{cells:?}");
+        }
+    }
+
+    #[test]
+    fn a_spike_in_one_of_a_million_cells_shows() {
+        let pixels = Picture::of(&[1_000_000], |cell| f64::from(cell == 654_321)).find(line::LINE);
+        assert!(pixels.iter().any(|&(_, row)| row < axes::ABOVE + 30));
+    }
+
+    #[test]
+    fn a_constant_of_any_size_is_drawn_on_any_grid() {
+        let middle = colorous::VIRIDIS.eval_rational(128, 256).as_array();
+        for (cells, constant) in [(&[1, 1][..], 0.0), (&[5000, 1], -1e300), (&[1, 2, 900], 1e-300)] {
+            assert!(Picture::of(cells, |_| constant).find(middle).len() > 400_000, "{cells:?}");
+            assert!(!Picture::of(&cells[..1], |_| constant).find(line::LINE).is_empty(), "{cells:?}");
+        }
+        assert!(Picture::of(&[9], |_| f64::NAN).find(line::LINE).is_empty());
+    }
+}

@@ -1,0 +1,133 @@
+//! The loop over frames.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use patchflux_dsl::Precision;
+use serde_json::{Value, json};
+
+use super::frames::{FrameTimes, MAX_FRAMES, inner_times};
+use super::progress::Progress;
+use super::summary::failure_json;
+use super::{Frame, RunPlan, Summary};
+use crate::output::{Folder, FrameWriter, Layout, SUMMARY};
+use crate::{Error, Options, Problem, Simulation, Until};
+
+/// The folder that a run writes to.
+#[derive(Clone, Debug)]
+pub enum Destination {
+    /// A new folder under `runs/`, with this name and the next free number.
+    Numbered(String),
+    /// This folder, which is made if need be and must not hold results.
+    Folder(PathBuf),
+    /// This folder, from which the files of an earlier run are removed. Other files stay.
+    Replace(PathBuf),
+}
+
+/// Runs `problem` as `plan` says and writes the results. A progress bar shows if standard error is a terminal.
+///
+/// Bad input is refused before the folder is touched. If the run fails later, the frames already written stay.
+pub fn run(problem: &Problem, plan: &RunPlan, options: &Options, destination: &Destination) -> Result<Summary, Error> {
+    Run::prepare(problem, plan, options, destination)?.execute(None)
+}
+
+/// A run that has passed every check and holds its folder.
+pub(crate) struct Run {
+    simulation: Simulation,
+    precision: Precision,
+    end: Until,
+    inner_times: FrameTimes,
+    frames: Vec<Frame>,
+    writer: FrameWriter,
+    folder: Folder,
+}
+
+impl Run {
+    pub fn prepare(
+        problem: &Problem,
+        plan: &RunPlan,
+        options: &Options,
+        destination: &Destination,
+    ) -> Result<Self, Error> {
+        let inner_times = plan.inner_times(problem)?;
+        let options = plan.options(problem, options)?;
+        let layout = Layout::new(&plan.formats, &options.outputs)?;
+        let simulation = Simulation::new(problem, &options)?;
+        // Last, so that bad input neither removes earlier results nor leaves an empty folder.
+        let folder = match destination {
+            Destination::Numbered(name) => Folder::numbered(Path::new("runs"), name, &layout),
+            Destination::Folder(path) => Folder::claim(path, false, &layout),
+            Destination::Replace(path) => Folder::claim(path, true, &layout),
+        }?;
+        Ok(Self {
+            simulation,
+            precision: options.precision,
+            end: Until { time: plan.end, steps: plan.steps },
+            inner_times,
+            frames: Vec::new(),
+            writer: FrameWriter::new(plan.formats.clone(), options.outputs, options.precision),
+            folder,
+        })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs to the end, and writes `summary.json` with `case` in it, after a failure too.
+    pub fn execute(mut self, case: Option<&Value>) -> Result<Summary, Error> {
+        let outcome = self.simulate();
+        let mut record = match &outcome {
+            Ok(summary) => json!(summary),
+            Err(error) => failure_json(error),
+        };
+        record["frames"] = json!(self.frames);
+        record["case"] = json!(case);
+        record["version"] = json!(env!("CARGO_PKG_VERSION"));
+        let recorded = self.folder.write(SUMMARY, |file| writeln!(file, "{record:#}"));
+        outcome.and_then(|summary| recorded.map(|()| summary))
+    }
+
+    fn simulate(&mut self) -> Result<Summary, Error> {
+        let initial = self.simulation.statistics()?;
+        let stepped = self.write_frames();
+        stepped.and(self.writer.finish(&mut self.folder))?;
+        let statistics = [initial, self.simulation.statistics()?];
+        Ok(Summary::new(&self.simulation, statistics, self.precision, self.frames.clone(), self.folder.path()))
+    }
+
+    fn write_frames(&mut self) -> Result<(), Error> {
+        let mut progress = Progress::new(self.end, self.simulation.mesh().cell_count() as u64);
+        loop {
+            let frame = Frame { step: self.simulation.steps(), time: self.simulation.time() };
+            let is_last = self.end.time.is_some_and(|end| frame.time >= end)
+                || self.end.steps.is_some_and(|end| frame.step >= end);
+            self.writer.write(&mut self.folder, &mut self.simulation, self.frames.len(), is_last)?;
+            self.frames.push(frame);
+            if is_last {
+                return Ok(());
+            }
+            let until = Until { time: self.inner_times.next().or(self.end.time), steps: self.end.steps };
+            self.simulation.advance(until, &mut |steps, time| progress.update(steps, time))?;
+        }
+    }
+}
+
+impl RunPlan {
+    /// `options`, with the variables that this plan writes and the times that it stops at.
+    pub(crate) fn options(&self, problem: &Problem, options: &Options) -> Result<Options, Error> {
+        let mut outputs =
+            if self.variables.is_empty() { problem.default_output_names() } else { self.variables.clone() };
+        let mut seen = HashSet::new();
+        outputs.retain(|name| !self.formats.is_empty() && seen.insert(name.clone()));
+        // Each frame takes at least one step.
+        let reachable = self.steps.unwrap_or(u64::MAX).min(MAX_FRAMES as u64) as usize;
+        let times = self.inner_times(problem)?.take(reachable).chain(self.end).collect();
+        Ok(Options { outputs, times, ..options.clone() })
+    }
+
+    fn inner_times(&self, problem: &Problem) -> Result<FrameTimes, Error> {
+        inner_times(self, |key, message| problem.refusal(key, message))
+    }
+}

@@ -1,0 +1,41 @@
+//! The progress bar, which shows only when standard error is a terminal.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::Until;
+use crate::output::brief;
+
+const LENGTH: u64 = 1_000_000;
+const REFRESH: Duration = Duration::from_millis(100);
+
+pub(super) struct Progress {
+    bar: ProgressBar,
+    end: Until,
+    cells: f64,
+    started: Instant,
+    next_refresh: Duration,
+}
+
+impl Progress {
+    pub fn new(end: Until, cells: u64) -> Self {
+        let style = ProgressStyle::with_template("{bar:24.cyan/blue} {percent:>3}%, {eta} left, {wide_msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(LENGTH).with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, end, cells: cells as f64, started: Instant::now(), next_refresh: REFRESH }
+    }
+
+    pub fn update(&mut self, steps: u64, time: f64) {
+        let elapsed = self.started.elapsed();
+        if elapsed < self.next_refresh {
+            return;
+        }
+        self.next_refresh = elapsed + REFRESH;
+        let by_time = self.end.time.map_or(0.0, |end| time / end);
+        let by_steps = self.end.steps.map_or(0.0, |end| steps as f64 / end as f64);
+        let rate = self.cells * steps as f64 / elapsed.as_secs_f64() / 1e6;
+        self.bar.set_message(format!("{rate:.1} M cells/s, t = {}", brief(time)));
+        self.bar.set_position((by_time.max(by_steps) * LENGTH as f64) as u64);
+    }
+}

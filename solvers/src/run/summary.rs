@@ -1,0 +1,148 @@
+//! What a run reports when it ends.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use patchflux_dsl::Precision;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::output::brief;
+use crate::{Error, Simulation, Statistics};
+
+/// The figures of a finished run. It prints as a short report.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The steps taken.
+    pub steps: u64,
+    /// The simulation time reached.
+    pub time: f64,
+    /// The cells advanced, summed over the steps.
+    pub cell_updates: u64,
+    /// The wall time of the time loop, without set-up, compilation and output.
+    pub step_seconds: f64,
+    /// The wall time of tracing, the passes and the backend's compiler.
+    pub compile_seconds: f64,
+    /// Million cell updates a second.
+    pub mcups: f64,
+    /// The evolved variables.
+    #[serde(flatten, serialize_with = "by_name")]
+    pub variables: Vec<VariableSummary>,
+    /// The backend that ran.
+    pub backend: String,
+    /// The precision that it ran in.
+    pub precision: Precision,
+    /// The threads that it ran on.
+    pub threads: usize,
+    /// The processes that took part.
+    pub ranks: usize,
+    /// The number of patches at the end.
+    pub patches: usize,
+    /// The frames, in the order of their files' numbers.
+    pub frames: Vec<Frame>,
+    /// The folder that holds the results.
+    #[serde(serialize_with = "as_text")]
+    pub folder: PathBuf,
+}
+
+/// What became of one evolved variable.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VariableSummary {
+    /// Its name.
+    pub name: String,
+    /// Its integral over the domain, at the start and at the end.
+    pub totals: [f64; 2],
+    /// The change in that integral, over the larger of the two integrals of its absolute value.
+    pub drift: f64,
+    /// Its final root mean square over the cells.
+    pub rms: f64,
+}
+
+/// A moment at which results were due.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Frame {
+    /// The steps taken until then.
+    pub step: u64,
+    /// The simulation time.
+    pub time: f64,
+}
+
+impl Summary {
+    pub(super) fn new(
+        simulation: &Simulation,
+        [initial, last]: [Vec<Statistics>; 2],
+        precision: Precision,
+        frames: Vec<Frame>,
+        folder: &Path,
+    ) -> Self {
+        let ratio = |amount: f64, unit: f64| if unit == 0.0 { 0.0 } else { amount / unit };
+        let variable = |(before, after): (&Statistics, Statistics)| VariableSummary {
+            totals: [before.total, after.total],
+            drift: ratio(after.total - before.total, before.magnitude.max(after.magnitude)),
+            rms: after.rms,
+            name: after.name,
+        };
+        let cell_updates = simulation.steps() * simulation.mesh().cell_count() as u64;
+        Self {
+            steps: simulation.steps(),
+            time: simulation.time(),
+            cell_updates,
+            step_seconds: simulation.step_seconds(),
+            compile_seconds: simulation.compile_seconds(),
+            mcups: ratio(cell_updates as f64, simulation.step_seconds()) / 1e6,
+            variables: initial.iter().zip(last).map(variable).collect(),
+            backend: simulation.backend_name().to_owned(),
+            precision,
+            threads: simulation.threads(),
+            ranks: 1,
+            patches: simulation.mesh().patch_count(),
+            frames,
+            folder: folder.to_owned(),
+        }
+    }
+}
+
+/// How a failure appears in JSON.
+pub(crate) fn failure_json(error: &Error) -> Value {
+    let mut object = json!({ "error": error.to_string(), "exit_status": error.exit_status() });
+    if let Error::Breakdown(breakdown) = error {
+        object["breakdown"] = json!(breakdown);
+    }
+    object
+}
+
+fn by_name<S: Serializer>(variables: &[VariableSummary], serializer: S) -> Result<S::Ok, S::Error> {
+    let table = |entry: fn(&VariableSummary) -> Value| -> Value {
+        variables.iter().map(|variable| (variable.name.clone(), entry(variable))).collect()
+    };
+    serializer.collect_map([
+        ("totals", table(|variable| json!(variable.totals))),
+        ("drift", table(|variable| json!(variable.drift))),
+        ("rms", table(|variable| json!(variable.rms))),
+    ])
+}
+
+/// A path need not be Unicode, which JSON must be.
+fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = |count: u64, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let Self { step_seconds, compile_seconds, mcups, backend, precision, .. } = self;
+        let (time, steps, threads) =
+            (brief(self.time), count(self.steps, "step"), count(self.threads as u64, "thread"));
+        writeln!(f, "Reached t = {time} in {steps} and {step_seconds:.3} s: {mcups:.2} million cell updates a second")?;
+        writeln!(f, "Backend {backend}, {precision}, {threads}; compiled in {compile_seconds:.2} s\n")?;
+        let width = self.variables.iter().map(|variable| variable.name.chars().count()).fold(5, usize::max);
+        writeln!(f, "  {:width$} {:>13} {:>13} {:>10}", "total", "initial", "final", "drift")?;
+        for VariableSummary { name, totals, drift, .. } in &self.variables {
+            let drift = if *drift == 0.0 { "0".to_owned() } else { format!("{drift:.1e}") };
+            writeln!(f, "  {name:width$} {:>13} {:>13} {drift:>10}", brief(totals[0]), brief(totals[1]))?;
+        }
+        write!(f, "\nResults are in {}", self.folder.display())
+    }
+}
