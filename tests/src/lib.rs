@@ -1,3 +1,8 @@
-//! Differential, accuracy and command-line tests of patchflux.
+//! What patchflux's differential and accuracy tests share.
 
+pub mod fields;
+pub mod harness;
+pub mod plain;
+pub mod random;
+pub mod recipe;
 pub mod riemann;

@@ -1,0 +1,127 @@
+//! Each bundled example, as it stands, gives what its physics says.
+
+use std::f64::consts::{PI, TAU};
+
+use patchflux::case::{self, EXAMPLES};
+use patchflux::{Options, Simulation, Until};
+use patchflux_tests::fields::{field, mean_difference, positions};
+use patchflux_tests::riemann::TORO;
+
+const TESTED: [&str; 7] = ["sod", "riemann2d", "kelvin-helmholtz", "blast3d", "burgers", "heat", "wave"];
+
+/// The example at its start, and its end time.
+fn start(name: &str) -> (Simulation, f64) {
+    assert!(TESTED.contains(&name));
+    let case = case::load(name.as_ref(), &[]).unwrap();
+    (Simulation::new(&case.problem, &Options::default()).unwrap(), case.plan.end.unwrap())
+}
+
+fn finished(name: &str) -> Simulation {
+    let (mut simulation, end) = start(name);
+    simulation.advance_to(Until::time(end)).unwrap();
+    simulation
+}
+
+fn largest(values: &[f64]) -> usize {
+    (0..values.len()).max_by(|&a, &b| values[a].total_cmp(&values[b])).unwrap()
+}
+
+#[test]
+fn every_example_is_tested() {
+    assert!(EXAMPLES.iter().all(|example| TESTED.contains(&example.name)));
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn sod_matches_the_exact_solution() {
+    let mut simulation = finished("sod");
+    let solution = TORO[0].solution();
+    let exact: Vec<f64> =
+        positions(simulation.mesh(), 0).iter().map(|x| solution.at((x - 0.5) / 0.25).density).collect();
+    // What moving every wave by one cell would cause.
+    assert!(mean_difference(&field(&mut simulation, "rho"), &exact) < 0.875 / 400.0);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_four_shocks_move_at_their_speeds_and_keep_their_symmetry() {
+    let mut simulation = finished("riemann2d");
+    let (rho, cells) = (field(&mut simulation, "rho"), simulation.mesh().cells()[0]);
+    let mirrored: Vec<f64> = (0..rho.len()).map(|cell| rho[cell % cells * cells + cell / cells]).collect();
+    assert!(mean_difference(&rho, &mirrored) < 1e-6);
+    // Gas enters the lower edge faster than sound, so one shock stays undisturbed there. Mass gives its speed.
+    let expected = 0.8 + 0.8 * (0.138 * 1.206) / (0.138 - 0.5323);
+    let found = rho.iter().position(|&density| density > (0.138 + 0.5323) / 2.0).unwrap() as f64 / cells as f64;
+    assert!((found - expected).abs() < 2.0 / cells as f64, "{found} is not {expected}");
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_shear_layer_rolls_up_and_keeps_its_totals() {
+    let (mut simulation, end) = start("kelvin-helmholtz");
+    let before = simulation.statistics().unwrap();
+    simulation.advance_to(Until::time(end)).unwrap();
+    let after = simulation.statistics().unwrap();
+    assert!(before.iter().zip(&after).all(|(a, b)| (a.total - b.total).abs() < 1e-13 * b.magnitude));
+    assert!(after[2].name == "my" && after[2].rms > 20.0 * before[2].rms);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_blast_is_a_sphere() {
+    let (mut simulation, end) = start("blast3d");
+    simulation.advance_to(Until::time(end / 2.0)).unwrap();
+    let rho = field(&mut simulation, "rho");
+    let shock_radius = |direction: [usize; 3]| {
+        let ray: Vec<f64> = (0..32)
+            .map(|step| rho[direction.iter().rev().fold(0, |cell, along| 64 * cell + 32 + step * along)])
+            .collect();
+        (largest(&ray) as f64 + 0.5) * (direction.iter().sum::<usize>() as f64).sqrt()
+    };
+    let radii = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 0], [1, 1, 1]].map(shock_radius);
+    assert!(radii[0] > 12.0 && radii.iter().all(|radius| (radius - radii[0]).abs() < 1.5), "{radii:?}");
+    simulation.advance_to(Until::time(end)).unwrap();
+    assert!((simulation.statistics().unwrap()[0].total - 1.0).abs() < 1e-13);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn burgers_follows_its_characteristics_into_a_shock() {
+    let mut simulation = finished("burgers");
+    // Seen from the frame of the mean speed, the shock stands at 1/2, and each half keeps to its own side.
+    let exact = |x: &f64| {
+        let from_zero = (x - 0.5 * 0.4 + 0.5).rem_euclid(1.0) - 0.5;
+        let halve = |[low, high]: [f64; 2], _| match (low + high) / 2.0 {
+            foot if foot + 0.4 * (TAU * foot).sin() < from_zero.abs() => [foot, high],
+            foot => [low, foot],
+        };
+        0.5 + from_zero.signum() * (TAU * (0..50).fold([0.0, 0.25], halve)[0]).sin()
+    };
+    let exact: Vec<f64> = positions(simulation.mesh(), 0).iter().map(exact).collect();
+    assert!(mean_difference(&field(&mut simulation, "u"), &exact) < 1.0 / 400.0);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn heat_decays_mode_by_mode() {
+    let mut simulation = finished("heat");
+    let exact = |(x, y): (f64, f64)| {
+        let mode = |m: f64, n: f64| (m * PI * x).cos() * (n * PI * y).cos() * (-0.01 * PI * PI * (m * m + n * n)).exp();
+        1.0 + 0.5 * mode(1.0, 1.0) + 0.5 * mode(5.0, 4.0)
+    };
+    let [x, y] = [0, 1].map(|axis| positions(simulation.mesh(), axis));
+    let exact: Vec<f64> = x.into_iter().zip(y).map(exact).collect();
+    assert!(mean_difference(&field(&mut simulation, "u"), &exact) < 2e-5);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_wave_keeps_its_speed_beside_the_lens_and_focuses_behind_it() {
+    let (mut simulation, _) = start("wave");
+    let (x, y) = (positions(simulation.mesh(), 0), positions(simulation.mesh(), 1));
+    simulation.advance_to(Until::time(0.9)).unwrap();
+    let u = field(&mut simulation, "u");
+    let (edge, focus) = (largest(&u[..simulation.mesh().cells()[0]]), largest(&u));
+    assert!((x[edge] - 1.05).abs() < 0.005 && (u[edge] - 1.0).abs() < 0.05, "{} at {}", u[edge], x[edge]);
+    assert!(y[focus].abs() < 0.01 && x[focus] < x[edge] && u[focus] > u[edge], "{} at {}", u[focus], x[focus]);
+}
