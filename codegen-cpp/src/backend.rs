@@ -7,8 +7,8 @@ use patchflux_sdfg::plan::Sweep;
 use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage};
 use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::team::Team;
 use crate::{Library, Toolchain, ToolchainError, driver, source};
 
 /// Vectorised C++, compiled by the system's compiler and run by rayon.
@@ -21,10 +21,10 @@ pub struct Cpu {
 
 /// What all of a backend's sequences run on.
 pub(crate) struct Shared {
-    pub pool: ThreadPool,
+    pub threads: usize,
     pub memory: HostMemory,
-    /// Each thread's scratch. Sequences take turns with it, so that it stays in cache.
-    pub scratch: Mutex<Vec<Pages>>,
+    /// The threads, and the scratch of each. Sequences take turns with it, so that it stays in cache.
+    pub crew: Mutex<(Team, Vec<Pages>)>,
 }
 
 /// A generated function: of an argument record, a box (unless it is serial) and scratch memory.
@@ -66,10 +66,11 @@ impl Cpu {
 
     /// A backend on `threads` threads, with a given compiler.
     pub fn with_toolchain(toolchain: Toolchain, threads: usize) -> Result<Self, Error> {
-        let pool = ThreadPoolBuilder::new().num_threads(threads.max(1)).build();
-        let pool = pool.map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))?;
+        let threads = threads.max(1);
+        let team = Team::new(threads);
+        let team = team.map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))?;
         let pipeline = Pipeline { machine: machine(Some(&toolchain)), ..Pipeline::default() };
-        let shared = Arc::new(Shared { pool, memory: HostMemory::default(), scratch: Mutex::default() });
+        let shared = Arc::new(Shared { threads, memory: HostMemory::default(), crew: Mutex::new((team, Vec::new())) });
         Ok(Self { toolchain, pipeline, shared })
     }
 
@@ -119,7 +120,7 @@ impl Backend for Cpu {
     }
 
     fn threads(&self) -> usize {
-        self.shared.pool.current_num_threads()
+        self.shared.threads
     }
 
     /// On all cores, however few the run itself is given.
@@ -144,9 +145,5 @@ impl Backend for Cpu {
         let sweep =
             works.filter(|works| !works.is_empty()).map(|works| Sweep::choose(&works, &self.pipeline, self.threads()));
         sweep.map_or(1, |sweep| (sweep.stages / stages.len()).max(1))
-    }
-
-    fn enter(&self, work: &mut (dyn FnMut() + Send)) {
-        self.shared.pool.install(work);
     }
 }

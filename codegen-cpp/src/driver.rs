@@ -3,7 +3,7 @@
 //! Everything is laid out when a sequence is prepared, so running it allocates nothing.
 
 use std::any::Any;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use patchflux_dsl::Value;
 use patchflux_sdfg::graph::{Combine, Passing, Role};
@@ -12,6 +12,7 @@ use patchflux_sdfg::runtime::{HostBuffer, Launch, Pages, Scalars, Sequence, Stag
 use patchflux_sdfg::{Error, Pipeline};
 
 use crate::backend::{Closure, Compiled, Entry, Shared};
+use crate::team::Team;
 
 /// A launch, with a word for each of its graph's globals: an array's address, or a scalar's bits.
 struct Frame {
@@ -52,15 +53,23 @@ struct Worker {
     words: Vec<u64>,
     /// The calls in which a guard failed.
     failed: Vec<Call>,
-    /// The first work that is known to have failed. Later ones are left out, so that its results stay.
-    last_work: usize,
+}
+
+/// A worker, which its thread locks during a phase.
+#[derive(Default)]
+struct Post(Mutex<Worker>);
+
+impl Post {
+    fn worker(&mut self) -> &mut Worker {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(crate) struct Driver {
     shared: Arc<Shared>,
     frames: Vec<Frame>,
     actions: Vec<Action>,
-    workers: Vec<Worker>,
+    workers: Vec<Post>,
 }
 
 impl Frame {
@@ -119,8 +128,8 @@ impl Driver {
         stages.iter().try_for_each(Stage::check)?;
         let launches = stages.iter().flat_map(Stage::launches);
         let frames = launches.map(|launch| Frame::new(shared, launch)).collect::<Result<_, _>>()?;
-        let threads = shared.pool.current_num_threads();
-        let workers = (0..threads).map(|_| Worker::default()).collect();
+        let threads = shared.threads;
+        let workers = (0..threads).map(|_| Post::default()).collect();
         let mut driver = Self { shared: shared.clone(), frames, actions: Vec::new(), workers };
 
         if let Some(stages) = stages.iter().map(works).collect::<Option<Vec<_>>>().filter(|stages| !stages.is_empty()) {
@@ -152,7 +161,7 @@ impl Driver {
     }
 
     fn reserve(&mut self, words: usize) {
-        for worker in &mut self.workers {
+        for worker in self.workers.iter_mut().map(Post::worker) {
             // The spare words keep the next worker's off these cache lines.
             worker.words.resize(worker.words.len().max(words + 16), 0);
         }
@@ -177,7 +186,7 @@ impl Driver {
         };
         let tasks = parts.iter().map(&mut task).collect();
         self.reserve(words);
-        let mut scratch = self.shared.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let (_, scratch) = &mut *self.shared.crew.lock().unwrap_or_else(PoisonError::into_inner);
         if scratch.first().is_none_or(|pages| pages.bytes() < plan.scratch_bytes) {
             *scratch = self.workers.iter().map(|_| Pages::new(plan.scratch_bytes)).collect::<Result<_, _>>()?;
         }
@@ -186,33 +195,25 @@ impl Driver {
     }
 }
 
-/// Runs each list of calls on a worker of its own. If no other thread is free to take one, the caller does.
-fn share(tasks: &[Task], calls: &[Vec<Call>], workers: &mut [Worker], scratch: &[Pages]) {
-    if calls.len() > 1 {
-        let half = calls.len() / 2;
-        let (near, far) = workers.split_at_mut(half);
-        rayon::join(
-            || share(tasks, &calls[..half], near, scratch),
-            || share(tasks, &calls[half..], far, &scratch[half..]),
-        );
-        return;
-    }
-    let Worker { words, failed, last_work } = &mut workers[0];
-    for call in &calls[0] {
-        if call.work > *last_work {
-            continue;
-        }
-        let task = &tasks[call.work];
-        let record = &mut words[task.record.clone()];
-        // SAFETY: `Stage::check` has shown that the launch's boxes, and so the plan's parts of them, stay inside its
-        // buffers, which the frame keeps alive and the memory's lock keeps to this sequence. The plan gives no call
-        // more than a tile, for which this worker's own scratch is sized, and no two workers the same cell to write.
-        unsafe { (task.entry)(record.as_mut_ptr(), &call.record, scratch[0].address().add(call.scratch)) };
-        for &(word, nan) in &task.guards {
-            if record[word] & nan == nan {
-                record[word] = 0;
-                *last_work = call.work;
-                failed.push(*call);
+impl Worker {
+    /// Makes `calls`. Works after one that has failed are left out, so that its results stay.
+    fn run(&mut self, tasks: &[Task], calls: &[Call], scratch: &Pages, mut last_work: usize) {
+        for call in calls {
+            if call.work > last_work {
+                continue;
+            }
+            let task = &tasks[call.work];
+            let record = &mut self.words[task.record.clone()];
+            // SAFETY: `Stage::check` has shown that the launch's boxes, and so the plan's parts of them, stay inside
+            // its buffers, which the frame keeps alive and the memory's lock keeps to this sequence. The plan gives no
+            // call more than a tile, for which this worker's own scratch is sized, and no two workers the same cell.
+            unsafe { (task.entry)(record.as_mut_ptr(), &call.record, scratch.address().add(call.scratch)) };
+            for &(word, nan) in &task.guards {
+                if record[word] & nan == nan {
+                    record[word] = 0;
+                    last_work = call.work;
+                    self.failed.push(*call);
+                }
             }
         }
     }
@@ -228,8 +229,8 @@ impl Sequence for Driver {
             }
         }
         let _held = shared.memory.lock();
-        let scratch = shared.scratch.lock().unwrap_or_else(PoisonError::into_inner);
-        let stop = actions.iter().find_map(|action| action.run(shared, frames, workers, &scratch));
+        let (team, scratch) = &mut *shared.crew.lock().unwrap_or_else(PoisonError::into_inner);
+        let stop = actions.iter().find_map(|action| action.run(team, frames, workers, scratch));
         for (frame, scalars) in frames.iter().zip(scalars) {
             for (&global, result) in frame.results.iter().zip(&mut scalars.results) {
                 *result = frame.value(global, frame.words[global]).to_f64();
@@ -240,13 +241,13 @@ impl Sequence for Driver {
 }
 
 impl Action {
-    fn run(&self, shared: &Shared, frames: &mut [Frame], workers: &mut [Worker], scratch: &[Pages]) -> Option<Stop> {
+    fn run(&self, team: &mut Team, frames: &mut [Frame], workers: &mut [Post], scratch: &[Pages]) -> Option<Stop> {
         let (tasks, plan) = match *self {
             Self::Parallel(ref tasks, ref plan) => (tasks, plan),
             Self::Serial(Part { launch, closure }) => {
-                let (frame, record) = (&mut frames[launch], &mut workers[0].words);
+                let (frame, record) = (&mut frames[launch], &mut workers[0].worker().words);
                 frame.capture(closure, record);
-                // SAFETY: as in `share`; a serial closure uses no box and no scratch.
+                // SAFETY: as in `Worker::run`; a serial closure uses no box and no scratch.
                 unsafe {
                     (frame.kernel.closures[closure].entry)(record.as_mut_ptr(), std::ptr::null(), std::ptr::null_mut())
                 };
@@ -255,24 +256,28 @@ impl Action {
             }
         };
         let workers = &mut workers[..plan.threads()];
-        for (task, worker) in tasks.iter().flat_map(|task| (0..plan.threads()).map(move |worker| (task, worker))) {
-            frames[task.part.launch].capture(task.part.closure, &mut workers[worker].words[task.record.clone()]);
+        for worker in workers.iter_mut().map(Post::worker) {
+            for task in tasks {
+                frames[task.part.launch].capture(task.part.closure, &mut worker.words[task.record.clone()]);
+            }
         }
         let mut last_work = usize::MAX;
         for calls in &plan.phases {
-            workers.iter_mut().for_each(|worker| worker.last_work = last_work);
-            match calls.len() {
-                1 => share(tasks, calls, workers, scratch),
-                _ => shared.pool.install(|| share(tasks, calls, workers, scratch)),
-            }
-            last_work = workers.iter().map(|worker| worker.last_work).min().unwrap_or(last_work);
+            team.share(calls.len(), &|share| {
+                let mut worker = workers[share].0.lock().unwrap_or_else(PoisonError::into_inner);
+                worker.run(tasks, &calls[share], &scratch[share], last_work);
+            });
+            let failed = workers.iter_mut().flat_map(|post| &post.worker().failed);
+            last_work = failed.map(|call| call.work).fold(last_work, usize::min);
         }
-        for (task, worker) in tasks.iter().flat_map(|task| workers.iter().map(move |worker| (task, worker))) {
-            frames[task.part.launch].collect(task.part.closure, &worker.words[task.record.clone()]);
+        for worker in workers.iter_mut().map(Post::worker) {
+            for task in tasks {
+                frames[task.part.launch].collect(task.part.closure, &worker.words[task.record.clone()]);
+            }
         }
 
         let task = tasks.get(last_work)?;
-        let failed = workers.iter_mut().flat_map(|worker| std::mem::take(&mut worker.failed));
+        let failed = workers.iter_mut().flat_map(|post| std::mem::take(&mut post.worker().failed));
         let boxes = failed.filter(|call| call.work == last_work).map(|call| call.record).collect();
         let frame = &mut frames[task.part.launch];
         for &(word, _) in &task.guards {

@@ -6,6 +6,7 @@ mod compilers;
 mod driver;
 mod library;
 mod source;
+mod team;
 mod toolchain;
 
 pub use backend::{Cpu, machine, print};

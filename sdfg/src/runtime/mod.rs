@@ -34,11 +34,6 @@ pub trait Backend: Send + Sync {
     fn batch(&self, _stages: &[Stage]) -> usize {
         1
     }
-
-    /// Runs `work` where the backend's threads are quickest to reach. Sequences can be run from anywhere else too.
-    fn enter(&self, work: &mut (dyn FnMut() + Send)) {
-        work();
-    }
 }
 
 /// A compiled graph.

@@ -83,11 +83,10 @@ impl Simulation {
     }
 
     /// The same, often telling `progress` the number of steps and the time.
-    pub fn advance(&mut self, until: Until, progress: &mut (dyn FnMut(u64, f64) + Send)) -> Result<(), Error> {
+    pub fn advance(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64)) -> Result<(), Error> {
         self.check_sound()?;
-        let (backend, started) = (self.engine.backend.clone(), Instant::now());
-        let mut outcome = Ok(());
-        backend.enter(&mut || outcome = self.stepper.advance(&mut self.engine, until, progress));
+        let started = Instant::now();
+        let outcome = self.stepper.advance(&mut self.engine, until, progress);
         self.step_seconds += started.elapsed().as_secs_f64();
         self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
         outcome

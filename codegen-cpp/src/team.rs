@@ -1,0 +1,132 @@
+//! Hands the shares of a phase to other threads, in well under a microsecond.
+//!
+//! Waking a sleeping thread takes longer than a whole step on a small grid. So each helper is a rayon task that stays
+//! for the next phase, and returns its thread to the pool only after a while without work. The caller takes any
+//! share that its helper has not begun, so a thread that is asleep or kept from its core delays nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+
+/// How long a helper waits for its next share.
+const PATIENCE: Duration = Duration::from_millis(2);
+/// The looks that a waiting thread takes before it offers its core to others.
+const SPINS: usize = 200;
+
+const EMPTY: u8 = 0;
+const OFFERED: u8 = 1;
+const TAKEN: u8 = 2;
+
+type Job<'a> = &'a (dyn Fn(usize) + Sync);
+
+/// Where one helper finds its shares, on cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Seat {
+    state: AtomicU8,
+    /// A [`Job`], which is alive unless the state is `EMPTY`.
+    job: AtomicPtr<()>,
+    has_helper: AtomicBool,
+}
+
+/// The calling thread and its helpers.
+pub(crate) struct Team {
+    /// There is none for a team of one.
+    pool: Option<ThreadPool>,
+    seats: Vec<Arc<Seat>>,
+}
+
+impl Team {
+    pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
+        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose()?;
+        Ok(Self { pool, seats: (1..threads).map(|_| Arc::default()).collect() })
+    }
+
+    /// Runs `job` for each number below `shares`, which is at most the number of threads.
+    pub fn share(&mut self, shares: usize, job: Job) {
+        let offered = Offered(&self.seats[..shares - 1]);
+        for (share, seat) in (1..).zip(offered.0) {
+            seat.job.store((&raw const job).cast_mut().cast(), Relaxed);
+            seat.state.store(OFFERED, Release);
+            if let (false, Some(pool)) = (seat.has_helper.swap(true, Relaxed), &self.pool) {
+                let seat = seat.clone();
+                pool.spawn(move || seat.help(share));
+            }
+        }
+        job(0);
+    }
+}
+
+/// Sees the offered shares done before their job ends, even if the caller's own share panics.
+struct Offered<'a>(&'a [Arc<Seat>]);
+
+impl Drop for Offered<'_> {
+    fn drop(&mut self) {
+        (1..).zip(self.0).for_each(|(share, seat)| _ = seat.take(share));
+        for seat in self.0 {
+            while !spin_until(|| seat.state.load(Acquire) == EMPTY) {}
+        }
+    }
+}
+
+impl Seat {
+    /// Does the share that is on offer, if there is one.
+    fn take(&self, share: usize) -> bool {
+        let is_mine = self.state.load(Relaxed) == OFFERED
+            && self.state.compare_exchange(OFFERED, TAKEN, Acquire, Relaxed).is_ok();
+        if is_mine {
+            // SAFETY: `Team::share` stored this before its offer, and does not return until the seat is empty again.
+            let job = unsafe { *self.job.load(Relaxed).cast::<Job>() };
+            job(share);
+            self.state.store(EMPTY, Release);
+        }
+        is_mine
+    }
+
+    fn help(&self, share: usize) {
+        let mut idle_since = None;
+        while idle_since.is_none_or(|since: Instant| since.elapsed() < PATIENCE) {
+            idle_since =
+                if spin_until(|| self.take(share)) { None } else { idle_since.or_else(|| Some(Instant::now())) };
+        }
+        self.has_helper.store(false, Relaxed);
+        self.take(share);
+    }
+}
+
+/// Whether `is_done` came to hold within a few microseconds. If not, other threads have had a turn on this core.
+fn spin_until(mut is_done: impl FnMut() -> bool) -> bool {
+    for _ in 0..SPINS {
+        if is_done() {
+            return true;
+        }
+        std::hint::spin_loop();
+    }
+    std::thread::yield_now();
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicUsize;
+
+    use super::*;
+
+    #[test]
+    fn every_share_is_done_once_before_the_next_phase() {
+        let (mut team, counts) = (Team::new(5).unwrap(), [const { AtomicUsize::new(0) }; 5]);
+        let mut expected = [0; 5];
+        for phase in 0..20_000 {
+            let shares = 1 + phase % 5;
+            team.share(shares, &|share| _ = counts[share].fetch_add(1, Relaxed));
+            expected[..shares].iter_mut().for_each(|count| *count += 1);
+            assert_eq!(counts.each_ref().map(|count| count.load(Relaxed)), expected);
+            if phase % 2000 == 0 {
+                std::thread::sleep(2 * PATIENCE);
+            }
+        }
+    }
+}
