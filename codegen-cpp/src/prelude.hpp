@@ -118,6 +118,25 @@ INLINE void store_first(real* to, realv a, i64 count) {
 }
 #endif
 
+// Stores past the caches are not ordered with others, so a function that makes any ends with `fence`.
+#if defined(__SSE2__)
+INLINE void stream(real* to, realv a) {
+#if defined(__clang__)
+  __builtin_nontemporal_store(a, (realv*)to);
+#elif VECTOR_BYTES == 16
+  X86(movnt, )(to, a);
+#elif VECTOR_BYTES == 32
+  X86(movnt, 256)(to, a);
+#else
+  X86(movnt, 512)(to, a);
+#endif
+}
+INLINE void fence() { __builtin_ia32_sfence(); }
+#else
+INLINE void stream(real* to, realv a) { store(to, a); }
+INLINE void fence() {}
+#endif
+
 template <class V> INLINE V fms(V a, V b, V c) { return fma(a, b, -c); }
 template <class V> INLINE V fnma(V a, V b, V c) { return fma(-a, b, c); }
 template <class V> INLINE V min(V a, V b) { return a != a ? a : pick_less(a, b); }

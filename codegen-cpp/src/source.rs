@@ -68,7 +68,7 @@ fn write_function(text: &mut String, graph: &Sdfg, name: &str, number: usize, fu
             _ => writeln!(text, "  const i64 {column} = record->{column};"),
         }?;
     }
-    writeln!(text, "{body}}}")
+    writeln!(text, "{body}{}}}", if body.contains("stream(") { "  fence();\n" } else { "" })
 }
 
 struct Cpp {

@@ -17,6 +17,21 @@ impl Expr {
         self.0 == other.0
     }
 
+    /// Whether this value is sure not to be finite if `other` is not: a few sums, products or numerators lead there.
+    pub fn is_spoilt_by(self, other: Self) -> bool {
+        self.is_spoilt_within(other, 8)
+    }
+
+    fn is_spoilt_within(self, other: Self, depth: usize) -> bool {
+        let from = |operand: trace::Handle| Self(operand).is_spoilt_within(other, depth - 1);
+        self.is(other)
+            || match trace::binary_operation(self.0).filter(|_| depth > 0) {
+                Some((Op::Add | Op::Sub | Op::Mul, [a, b])) => from(a) || from(b),
+                Some((Op::Div, [numerator, _])) => from(numerator),
+                _ => false,
+            }
+    }
+
     /// The same value, up to rounding, with `factor` taken out, if that stands within three sums, products or
     /// numerators of the top. The nearest place is taken.
     #[track_caller]

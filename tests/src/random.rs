@@ -114,6 +114,7 @@ pub fn schedule(random: &mut impl Rng) -> Schedule {
         carry: maybe(random, &[false, true]),
         whole_planes: maybe(random, &[false, true]),
         prefetch: maybe(random, &[Prefetch::Off, Prefetch::Row, Prefetch::Plane]),
+        stream: maybe(random, &[false, true]),
         strip: maybe(random, &[1, 16, 40]),
         sweep: maybe(random, &[1, 2, 3, 5, 8])
             .map(|stages| Sweep { stages, tile: from_fn(|_| one_of(random, &[1, 3, 4, 9, 16, 50, i32::MAX])) }),

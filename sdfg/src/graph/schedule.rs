@@ -16,6 +16,8 @@ pub struct March {
     pub jam: i64,
     /// What the loops fetch ahead.
     pub prefetch: Prefetch,
+    /// Whether arrays that are only written are stored past the caches.
+    pub streams: bool,
 }
 
 /// Which of its fields' rows a loop asks for before it needs them.

@@ -35,6 +35,8 @@ pub(super) struct Lowering<'a> {
     pub scalars: FxHashMap<Container, Variable>,
     /// For each reduction and each further plane of a jammed loop, a share of its own.
     pub shares: BTreeMap<(Container, i64), Variable>,
+    /// The arrays that the current march stores past the caches.
+    pub streamed: Vec<Container>,
     /// Literals and scalars, which are set up once at the top.
     header: Vec<Statement>,
     constants: FxHashMap<Value, Variable>,
@@ -47,9 +49,9 @@ impl<'a> Lowering<'a> {
             _ => (&[][..], &closure.body, None),
         };
         let (scope, lanes) = (Scope { globals: &graph.globals, locals }, pipeline.lanes(graph));
-        let (types, pointers, scalars, shares, header, constants) = Default::default();
+        let (types, pointers, scalars, shares, streamed, header, constants) = Default::default();
         let mut lowering =
-            Self { graph, pipeline, closure, scope, lanes, types, pointers, scalars, shares, header, constants };
+            Self { graph, pipeline, closure, scope, lanes, types, pointers, scalars, shares, streamed, header, constants };
 
         let mut returns = Vec::new();
         for (place, capture) in closure.captures.iter().enumerate() {

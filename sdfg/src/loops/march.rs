@@ -8,14 +8,27 @@ use patchflux_dsl::{MAX_DIMENSIONS, Offset, Value};
 use super::function::Lowering;
 use super::row::{Member, Row};
 use super::{Statement, Test};
-use crate::graph::{Column, Index, March, Memlet, Prefetch, RowMap, Symbol};
+use crate::graph::{Block, Column, Container, Index, March, Memlet, Prefetch, RowMap, Symbol};
 
-/// A row to fetch ahead of its use, and the level of the cache to fetch it to.
-pub(super) type Stream = (Memlet, u8);
+/// A row to fetch ahead of its use.
+#[derive(Clone)]
+pub(super) struct Stream {
+    pub row: Memlet,
+    /// The level of the cache to fetch it to.
+    pub level: u8,
+    /// If the first is not negative, the row lies past the tile's last, and the march goes on that many rows back
+    /// and planes ahead.
+    pub turn: Option<(Index, Index, i64)>,
+}
 
 impl Lowering<'_> {
     pub fn march(&mut self, march: &March) -> Vec<Statement> {
         let dimensions = self.graph.shape.dimensions;
+        let blocks = || march.loops.iter().flatten().map(|member| &member.map.block);
+        let is_aligned = self.closure.tiling().is_some_and(|tiling| self.graph.shape.baked_row(&tiling).is_some());
+        let is_read = |array: &Container| blocks().flat_map(Block::reads).any(|read| read.container == *array);
+        let written = blocks().flat_map(Block::writes).map(|memlet| memlet.container);
+        self.streamed = written.filter(|array| march.streams && is_aligned && !is_read(array)).collect();
         let halo =
             |axis: usize| march.loops.iter().flatten().map(|member| i64::from(member.halo[axis])).max().unwrap_or(0);
         let sweep = |lowering: &mut Self, planes: i64| {
@@ -48,6 +61,7 @@ impl Lowering<'_> {
                 self.partial(container).map(|combine| combine.expression(scalar, share, || self.constant(zero)));
             statements.extend(joined.map(|joined| Statement::Assign(scalar, joined)));
         }
+        self.streamed.clear();
         statements
     }
 
@@ -107,7 +121,8 @@ impl Lowering<'_> {
         let mut foremost: BTreeMap<_, BTreeMap<i32, Offset>> = BTreeMap::new();
         for block in march.loops.iter().flatten().map(|member| &member.map.block) {
             for (memlet, plane) in block.reads().chain(block.writes()).flat_map(|m| (0..planes).map(move |p| (m, p))) {
-                let Some((component, offset)) = memlet.as_field(dimensions) else { continue };
+                let field = memlet.as_field(dimensions).filter(|_| !self.streamed.contains(&memlet.container));
+                let Some((component, offset)) = field else { continue };
                 let row = Offset([0, offset[1], offset[2]]) + Offset::along(dimensions - 1, plane as i32);
                 let known = foremost
                     .entry((memlet.container, component))
@@ -119,11 +134,14 @@ impl Lowering<'_> {
         }
         // Only the newest layers come from afar, but strips are too short for the hardware to fetch even the others.
         let layers = if has_strips { usize::MAX } else { planes as usize };
+        let turn = (level == 1 && dimensions == 3 && !has_strips).then(|| {
+            let halo = march.loops.iter().flatten().map(|member| i64::from(member.halo[1])).max().unwrap_or(0);
+            let upper = Index::from(Column::Upper(1));
+            (Index::from(Symbol(1)) + 1 - upper.clone(), upper - Column::Lower(1) + halo, planes)
+        });
         let streams = foremost.iter().flat_map(|(&(array, component), rows)| {
-            rows.values()
-                .rev()
-                .take(layers)
-                .map(move |&row| (Memlet::field(array, component, dimensions, row + ahead), level))
+            let rows = rows.values().rev().take(layers).map(move |&row| Memlet::field(array, component, dimensions, row + ahead));
+            rows.map(|row| Stream { row, level, turn: turn.clone() })
         });
         let work: Vec<usize> =
             march.loops.iter().map(|l| 1 + l.iter().map(|m| m.map.block.operations()).sum::<usize>()).collect();

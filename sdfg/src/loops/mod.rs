@@ -83,6 +83,10 @@ pub enum Statement {
     Assign(Variable, Expression),
     /// Declares the pointer with this number: to elements of a type, some of those into a base.
     Pointer(usize, Type, Base, Index),
+    /// Moves the pointer with this number on by some elements.
+    Advance(usize, Index),
+    /// Stores a whole, aligned vector past the caches.
+    Stream(Address, Variable),
     /// Stores a variable's lanes, or at most a positive number of them.
     Store(Address, Variable, Option<Index>),
     /// Writes a variable's first lane to the argument record.

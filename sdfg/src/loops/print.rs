@@ -1,7 +1,7 @@
 //! The one printer of loops and expressions, for every language of the C family.
 //!
 //! What has no operator is printed as a call, which the dialect's prelude defines: `ramp`, `load`, `broadcast`,
-//! `window`, `store`, `store_first`, `prefetch`, `quotient`, `modulo`, and each [`Op`] under its own name.
+//! `window`, `store`, `store_first`, `stream`, `prefetch`, `quotient`, `modulo`, and each [`Op`] under its own name.
 
 use patchflux_dsl::{Op, Type, Value};
 
@@ -86,6 +86,8 @@ impl<D: Dialect> Printer<'_, D> {
                 let base = if let Base::Capture(place) = base { format!("array{place}") } else { "scratch".into() };
                 format!("{0}* p{pointer} = ({0}*){base} + ({offset})", dialect.element_type(*ty))
             }
+            Statement::Advance(pointer, elements) => format!("p{pointer} += {elements}"),
+            Statement::Stream(to, value) => dialect.call("stream", None, &[address(to), name(value)]),
             Statement::Store(to, value, None) => dialect.call("store", None, &[address(to), name(value)]),
             Statement::Store(to, value, Some(count)) => {
                 dialect.call("store_first", None, &[address(to), name(value), count.to_string()])

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::function::Lowering;
 use super::march::Stream;
-use super::{Address, Base, Expression, Statement, Variable};
-use crate::graph::{Atom, Block, Combine, Container, Index, Memlet, Node, NodeId, Range, Rows, Symbol, box_range};
+use super::{Address, Base, Expression, Statement, Test, Variable};
+use crate::graph::{Atom, Block, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, box_range};
 
 /// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
 const SMALL_LOOP: usize = 96;
@@ -62,6 +62,8 @@ pub(super) struct Row<'a, 'b> {
 #[derive(Default)]
 struct Iteration {
     statements: Vec<Statement>,
+    /// Stores that wait for the end: a test that they all share, and what is done if it holds and if not.
+    last: Vec<(Test, Statement, Statement)>,
     loads: FxHashMap<Place, Variable>,
     windows: FxHashMap<(Variable, Variable, i64), Variable>,
     latest: FxHashMap<usize, Variable>,
@@ -106,12 +108,13 @@ impl<'a, 'b> Row<'a, 'b> {
         let operations: usize = members.iter().map(|member| member.block.operations()).sum();
         row.carry_loads(&at(starts[0]), operations);
 
+        let streams = &row.aim(streams);
         // The line before a row holds its lower ghosts, and often the upper ones of the row before.
-        for (memlet, level) in
-            streams.iter().filter(|_| starts[starts.len() - 1] == 0 && !row.lowering.has_strips()).collect::<Vec<_>>()
-        {
-            let (_, (pointer, offset), _) = row.place(&Member { lead: 0, plane: 0, ..members[0] }, memlet);
-            row.preamble.push(Statement::Prefetch(Address { pointer, offset: at(1) + offset }, *level));
+        if starts[starts.len() - 1] == 0 && !row.lowering.has_strips() {
+            let before = |&((pointer, offset), level): &(Place, u8)| {
+                Statement::Prefetch(Address { pointer, offset: at(1) + offset }, level)
+            };
+            row.preamble.extend(streams.iter().map(before));
         }
         let mut body: Vec<Statement> =
             starts.windows(2).map(|pair| row.segment(range, [at(pair[0]), at(pair[1])], pair[0], false, &[])).collect();
@@ -139,6 +142,28 @@ impl<'a, 'b> Row<'a, 'b> {
             leads.extend(member.block.writes().map(|memlet| (memlet.container, member.lead)));
         }
         row
+    }
+
+    /// The place and cache level of each stream. Those that turn at the tile's end have pointers of their own.
+    fn aim(&mut self, streams: &[Stream]) -> Vec<(Place, u8)> {
+        let here = Member { lead: 0, plane: 0, ..self.members[0] };
+        let shared = streams.iter().any(|stream| stream.turn.is_some()).then(|| std::mem::take(&mut self.pointers));
+        let mut aimed: Vec<(Place, u8)> = Vec::new();
+        for Stream { row, level, turn } in streams {
+            let (_, place @ (pointer, _), _) = self.place(&here, row);
+            let is_new = aimed.iter().all(|((known, _), _)| *known != pointer);
+            if let (Some((past, rows, planes)), Container::Global(array), true) = (turn, row.container, is_new) {
+                let layout = self.lowering.graph.globals[array].layout().expect("a stream is of an array");
+                let [.., y, z] = layout.extents() else { unreachable!("a march turns only in 3D") };
+                let jump = Statement::Advance(pointer, rows.clone() * -y.stride + planes * z.stride);
+                self.preamble.push(Statement::If(Test::NotNegative(vec![past.clone()]), vec![jump], Vec::new()));
+            }
+            aimed.push((place, *level));
+        }
+        if let Some(shared) = shared {
+            self.pointers = shared;
+        }
+        aimed
     }
 
     /// Decides how a read is served, given the leads of the earlier members' writes.
@@ -237,13 +262,12 @@ impl<'a, 'b> Row<'a, 'b> {
         [from, to]: [Index; 2],
         early: i64,
         masked: bool,
-        streams: &[Stream],
+        streams: &[(Place, u8)],
     ) -> Statement {
         let mut body = self.iteration(early, masked.then(|| range.upper.clone() - range.symbol));
-        let (length, here) = (body.len(), Member { lead: 0, plane: 0, ..self.members[0] });
-        for (number, (memlet, level)) in streams.iter().enumerate().rev() {
-            let (_, place, _) = self.place(&here, memlet);
-            body.insert(number * length / streams.len(), Statement::Prefetch(self.address(place), *level));
+        let length = body.len();
+        for (number, &(place, level)) in streams.iter().enumerate().rev() {
+            body.insert(number * length / streams.len(), Statement::Prefetch(self.address(place), level));
         }
         Statement::Loop(range.symbol, from, self.lowering.lanes, to, body)
     }
@@ -252,6 +276,10 @@ impl<'a, 'b> Row<'a, 'b> {
         let mut now = Iteration { remaining, ..Iteration::default() };
         for (number, member) in self.members.iter().enumerate().filter(|(_, member)| member.early_vectors >= early) {
             self.block(&mut now, number, member);
+        }
+        if let Some((test, ..)) = now.last.first().cloned() {
+            let (then, otherwise) = now.last.drain(..).map(|(_, then, otherwise)| (then, otherwise)).unzip();
+            now.statements.push(Statement::If(test, then, otherwise));
         }
         let mut rotations = Vec::new();
         for (local, vectors) in &self.history {
@@ -384,7 +412,16 @@ impl<'a, 'b> Row<'a, 'b> {
             let joined = combine.expression(held, value, || zero(self));
             value = self.emit(now, ty, joined);
         }
-        now.statements.push(Statement::Store(self.address(place), value, count));
+        let store = Statement::Store(self.address(place), value, count);
+        if self.lowering.streamed.contains(&memlet.container) && ty == self.lowering.graph.precision.real() {
+            // A row's ends stay in cache, since its ghosts are about to be copied from them.
+            let (x, line) = (Index::from(Symbol::X), (LINE_BYTES / ty.bytes()) as i64);
+            let last_line = (i64::from(self.lowering.graph.shape.largest[0]) - 1) / line * line;
+            let inside = Test::NotNegative(vec![x.clone() - line, x * -1 + (last_line - 1)]);
+            now.last.push((inside, Statement::Stream(self.address(place), value), store));
+        } else {
+            now.statements.push(store);
+        }
     }
 }
 

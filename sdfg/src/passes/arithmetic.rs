@@ -8,12 +8,14 @@
 
 use patchflux_dsl::tree::{Node, NodeId, Tree};
 use patchflux_dsl::{Op, Program, Source, Type, Value};
+use rustc_hash::FxHashSet;
 
 pub(crate) fn fix_arithmetic(program: &Program) -> Program {
     let mut tree = Tree::default();
     let mut fixed: Vec<NodeId> = Vec::new();
+    let (is_needed, mut needed) = (needed_beyond_sums(program), FxHashSet::default());
     for (id, by_reciprocal) in program.tree.ids().zip(by_reciprocal(program)) {
-        let mut rules = Rules { tree: &mut tree, source: program.tree.source(id) };
+        let mut rules = Rules { tree: &mut tree, needed: &needed, source: program.tree.source(id) };
         fixed.push(match program.tree[id].with_arguments(|argument| fixed[argument.index()]) {
             Node::Op(_, arguments) if by_reciprocal && rules.literal(arguments[1]).is_none() => {
                 let one = rules.tree.add(Node::Literal(Value::new(Type::F64, 1.0)), rules.source);
@@ -23,10 +25,20 @@ pub(crate) fn fix_arithmetic(program: &Program) -> Program {
             Node::Op(op, arguments) => rules.apply(op, &arguments),
             other => rules.tree.add(other, rules.source),
         });
+        needed.extend(is_needed[id.index()].then_some(fixed[id.index()]));
     }
     let mut program = Program { tree, ..program.clone() };
     program.replace_roots(|root| fixed[root.index()]);
     program
+}
+
+/// For each node, whether anything but a sum or a difference uses it.
+fn needed_beyond_sums(program: &Program) -> Vec<bool> {
+    let (tree, used) = (&program.tree, program.footprints());
+    let users = tree.ids().filter(|id| used[id.index()].is_some() && !matches!(tree[*id], Node::Op(Op::Add | Op::Sub, _)));
+    let mut needed = vec![false; used.len()];
+    users.flat_map(|id| tree[id].arguments().iter().copied()).chain(program.roots()).for_each(|id| needed[id.index()] = true);
+    needed
 }
 
 /// For each node, whether it divides by a parameter, or by a value that another division needs too.
@@ -61,6 +73,8 @@ fn by_reciprocal(program: &Program) -> Vec<bool> {
 
 struct Rules<'a> {
     tree: &'a mut Tree,
+    /// Values that are formed anyway. Fusing such a product would save nothing, and keep its factors alive.
+    needed: &'a FxHashSet<NodeId>,
     source: &'a Source,
 }
 
@@ -112,7 +126,7 @@ impl Rules<'_> {
             (true, true) if weight(a)? > weight(b)? => (a, b),
             _ => return None,
         };
-        let [first, second] = self.operands(product, Op::Mul)?;
+        let [first, second] = self.operands(product, Op::Mul).filter(|_| !self.needed.contains(&product))?;
         let op = if !subtracts {
             Op::Fma
         } else if product == a {

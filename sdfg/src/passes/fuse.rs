@@ -10,7 +10,7 @@ use crate::graph::Sdfg;
 use crate::stencil::{Edge, Kind, Stencil};
 
 /// In operations, for a value that is needed further along x, y and z.
-const STORAGE_COST: [f64; MAX_DIMENSIONS] = [6.0, 6.0, 6.0];
+const STORAGE_COST: [f64; MAX_DIMENSIONS] = [6.0, 6.0, 10.0];
 /// No value that takes more operations than this is computed twice, which bounds the growth of the graph.
 const MOST_RECOMPUTED: usize = 16;
 
@@ -35,6 +35,8 @@ pub(super) fn cost(op: Op) -> f64 {
 /// Decides from the fields upwards, so that each value knows what it could be computed from.
 fn stored(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS]) -> Vec<bool> {
     let mut stored = vec![false; stencil.vertices.len()];
+    let mut users = vec![0; stored.len()];
+    stencil.vertices.iter().flat_map(|vertex| &vertex.arguments).for_each(|edge| users[edge.vertex] += 1);
     for (place, uses) in stencil.instances(&vec![true; stored.len()]).iter().enumerate() {
         let vertex = &stencil.vertices[place];
         let Some(home) = stencil.home(place, uses).filter(|&home| !vertex.is_leaf() && uses[..] != [home]) else {
@@ -46,22 +48,40 @@ fn stored(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS]) -> Vec<bool> {
             (0..MAX_DIMENSIONS).rfind(|&axis| uses.iter().any(|(_, offset)| offset[axis] != computed_at[axis]));
         let limit = if is_invariant { 0.0 } else { storage_cost[outermost_delay.unwrap_or(0)] };
         let repeats = (uses.len() - 1).max(1) as f64;
-        stored[place] = recomputation(stencil, &stored, place).is_none_or(|cost| repeats * cost > limit);
+        let price = |again: &Recomputation| {
+            repeats * again.cost + again.quotients.iter().map(|&slow| limit / f64::from(users[slow])).sum::<f64>()
+        };
+        match recomputation(stencil, &stored, place).filter(|again| price(again) <= limit) {
+            Some(again) => again.quotients.into_iter().for_each(|slow| stored[slow] = true),
+            None => stored[place] = true,
+        }
     }
     stored
 }
 
-/// What one more evaluation of a vertex costs beyond loading it, unless that is too much to count.
-fn recomputation(stencil: &Stencil, stored: &[bool], vertex: usize) -> Option<f64> {
+/// One more evaluation of a vertex.
+struct Recomputation {
+    /// What it costs beyond loading the vertex.
+    cost: f64,
+    /// The quotients and roots that must be stored in its place. One reciprocal may stand in for three velocities.
+    quotients: Vec<usize>,
+}
+
+/// What evaluating a vertex again takes, unless that is too much to count.
+fn recomputation(stencil: &Stencil, stored: &[bool], vertex: usize) -> Option<Recomputation> {
     const LOAD: f64 = 0.25;
     let mut needed = vec![Edge { vertex, offset: Offset::ZERO }];
-    let (mut visited, mut operations, mut total) = (0, 0, -LOAD);
+    let (mut visited, mut operations, mut again) = (0, 0, Recomputation { cost: -LOAD, quotients: Vec::new() });
     while let Some(&Edge { vertex: place, offset }) = needed.get(visited) {
         visited += 1;
         let vertex = &stencil.vertices[place];
         match vertex.kind {
+            Kind::Op(Op::Div | Op::Sqrt) if !stored[place] && visited > 1 => {
+                again.cost += LOAD;
+                again.quotients.push(place);
+            }
             Kind::Op(op) if !stored[place] => {
-                total += cost(op);
+                again.cost += cost(op);
                 operations += 1;
                 for argument in vertex.arguments.iter().map(|&edge| stencil.shifted(edge, offset)) {
                     if !needed.contains(&argument) {
@@ -69,12 +89,12 @@ fn recomputation(stencil: &Stencil, stored: &[bool], vertex: usize) -> Option<f6
                     }
                 }
             }
-            _ if vertex.axes != 0 => total += LOAD,
+            _ if vertex.axes != 0 => again.cost += LOAD,
             _ => {}
         }
         if operations > MOST_RECOMPUTED {
             return None;
         }
     }
-    Some(total)
+    Some(again)
 }

@@ -62,6 +62,7 @@ fn schedule(graph: &Sdfg, boxes: &mut Boxes, pipeline: &Pipeline) {
         loops,
         jam,
         prefetch: pipeline.schedule.prefetch.unwrap_or(Prefetch::Off),
+        streams: pipeline.schedule.stream.unwrap_or(false),
     }));
 }
 

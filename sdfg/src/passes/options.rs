@@ -62,6 +62,8 @@ pub struct Schedule {
     pub whole_planes: Option<bool>,
     /// Which rows the loops fetch ahead.
     pub prefetch: Option<Prefetch>,
+    /// Whether arrays that are only written are stored past the caches.
+    pub stream: Option<bool>,
     /// The cells along x in which a tile is worked through, if the kernel needs no scratch.
     pub strip: Option<i32>,
     /// How many stages a tile is taken through at once, where the mesh allows it.
@@ -83,6 +85,7 @@ impl Default for Schedule {
             carry: None,
             whole_planes: None,
             prefetch: None,
+            stream: None,
             strip: None,
             sweep: None,
         }

@@ -75,10 +75,10 @@ impl<const D: usize> Law<D> for Euler<D> {
     }
 
     fn flux_given<R: Real>(&self, q: Gas<R, D>, (_, velocity, pressure): Gas<R, D>, axis: usize) -> Gas<R, D> {
-        let (_, momentum, energy) = q;
+        let (density, momentum, energy) = q;
         let mut stress = momentum.map(|component| component * velocity[axis]);
         stress[axis] += pressure;
-        (momentum[axis], stress, (energy + pressure) * velocity[axis])
+        (density * velocity[axis], stress, (energy + pressure) * velocity[axis])
     }
 
     fn max_speed<R: Real>(&self, q: Gas<R, D>, axis: usize) -> R {

@@ -2,8 +2,7 @@
 
 use patchflux_dsl::Expr;
 
-use super::centred::{Inflow, inflow};
-use super::{Flux, Reconstruction, Scheme, Stage};
+use super::{Flux, Reconstruction, Scheme, Stage, centred};
 use crate::cell::{Cell, complete};
 use crate::equations::{State, System};
 
@@ -21,27 +20,15 @@ pub(crate) fn advanced(
     let solver = scheme.flux.unwrap_or_else(|| system.sharpest_flux());
     let dt = stage.advance * cell.dt();
 
-    // Each axis is weighed against x, which costs nothing where the cells are square.
-    let axes = 0..cell.dimensions();
-    let summed =
-        |along: &dyn Fn(usize) -> Expr| -> Expr { axes.clone().map(|axis| cell.aspect(axis) * along(axis)).sum() };
     let is_centred = (solver, reconstruction) == (Flux::Rusanov, Reconstruction::Constant);
-    let inflows: Option<Vec<Inflow>> =
-        axes.clone().map(|axis| is_centred.then(|| inflow(system, cell, last, axis))?).collect();
-    let outflows: Vec<Expr> = match inflows {
-        Some(inflows) => {
-            let speeds = summed(&|axis| inflows[axis].speeds);
-            let outflow =
-                |(variable, &q): (usize, &Expr)| speeds * q - summed(&|axis| inflows[axis].from_neighbours[variable]);
-            last.conserved.iter().enumerate().map(outflow).collect()
-        }
-        None => {
-            let faces = |axis| reconstruction.faces(scheme.limiter, system, last, axis);
-            let fluxes = |axis| complete("flux", solver.through_upper_face(system, cell, &faces(axis), axis));
-            let fluxes: Vec<Vec<Expr>> = axes.clone().map(fluxes).collect();
-            (0..start.len()).map(|v| summed(&|axis| fluxes[axis][v] - fluxes[axis][v].at(axis, -1))).collect()
-        }
-    };
+    let outflows = is_centred.then(|| centred::outflows(system, cell, last)).flatten().unwrap_or_else(|| {
+        let faces = |axis| reconstruction.faces(scheme.limiter, system, last, axis);
+        let fluxes = |axis| complete("flux", solver.through_upper_face(system, cell, &faces(axis), axis));
+        let fluxes: Vec<Vec<Expr>> = (0..cell.dimensions()).map(fluxes).collect();
+        // Each axis is weighed against x, which costs nothing where the cells are square.
+        let net = |axis: usize, flux: Expr| cell.aspect(axis) * (flux - flux.at(axis, -1));
+        (0..start.len()).map(|v| fluxes.iter().enumerate().map(|(axis, along)| net(axis, along[v])).sum()).collect()
+    });
     let ratio = solver.weight() * dt / cell.spacing(0);
     let source = system.source(cell, last).map(|source| complete("source", source));
 

@@ -79,16 +79,18 @@ impl<'a> Held<'a> {
         }
     }
 
-    /// One number that is finite only if all the values are.
-    fn checksum(&self, rate: Option<Expr>) -> Expr {
-        self.values().chain(rate).sum()
+    /// One number that is finite only if all the values are. A pressure, say, vouches for all that it is made of.
+    fn checksum(&self, rate: Option<Expr>, rules: &[Requirement]) -> Expr {
+        let witnesses = rules.iter().map(|rule| rule.value);
+        let unproven = self.values().filter(|&value| !witnesses.clone().any(|witness| witness.is_spoilt_by(value)));
+        unproven.chain(witnesses.clone()).chain(rate).sum()
     }
 
     /// Declares the guard and, if the step size `adapts`, the [`CROSSING_RATE`].
     pub fn watch(&self, cell: &Cell, adapts: bool) {
         let (rate, rules) = self.rate_and_rules(cell, adapts);
         let admissible = rules.iter().map(|rule| rule.holds).reduce(|a, b| a & b).unwrap_or(Mask::from(true));
-        cell.trace().reduce("guard", ReductionKind::Guard, admissible.select(self.checksum(rate), f64::NAN));
+        cell.trace().reduce("guard", ReductionKind::Guard, admissible.select(self.checksum(rate, &rules), f64::NAN));
         if let Some(rate) = rate {
             cell.trace().reduce(CROSSING_RATE, ReductionKind::Maximum, rate);
         }
@@ -106,7 +108,7 @@ impl<'a> Held<'a> {
         let finite = self.finite.iter().map(|(name, value)| below(name, *value, f64::INFINITY, "be finite"));
         let slow =
             rate.zip(rate_limit).map(|(rate, limit)| below("speed / spacing", rate, limit, "leave time for a step"));
-        let sum = below("the sum of the variables", self.checksum(rate), f64::INFINITY, "be finite");
+        let sum = below("the sum of the variables", self.checksum(rate, &rules), f64::INFINITY, "be finite");
         finite.chain(rules).chain(slow).chain([sum]).collect()
     }
 }
