@@ -1,9 +1,11 @@
 //! The `cpu` backend: runs the passes, prints C++, and has it compiled and loaded.
 
+use std::any::Any;
 use std::sync::{Arc, Mutex};
 
+use patchflux_sdfg::cache::Key;
 use patchflux_sdfg::graph::{Capture, Layout, Record, Sdfg};
-use patchflux_sdfg::plan::Sweep;
+use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage};
 use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
@@ -39,6 +41,8 @@ pub(crate) struct Closure {
 pub(crate) struct Compiled {
     pub graph: Sdfg,
     pub closures: Vec<Closure>,
+    /// Stands for its text and its compiler.
+    key: Key,
     /// Keeps the closures' code loaded.
     _library: Library,
 }
@@ -87,7 +91,7 @@ impl Cpu {
             Ok(Closure { entry, captures: function.captures })
         };
         let closures = functions.into_iter().enumerate().map(load).collect::<Result<_, Error>>()?;
-        Ok(Arc::new(Compiled { graph, closures, _library: library }))
+        Ok(Arc::new(Compiled { graph, closures, key: self.toolchain.key(&text), _library: library }))
     }
 }
 
@@ -136,14 +140,17 @@ impl Backend for Cpu {
         Ok(self.shared.memory.allocate(layout)?)
     }
 
-    fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error> {
-        Ok(Box::new(driver::Driver::new(&self.shared, &self.pipeline, stages)?))
+    fn prepare(&self, stages: &[Stage], sweep: Sweep) -> Result<Box<dyn Sequence>, Error> {
+        Ok(Box::new(driver::Driver::new(&self.shared, stages, sweep)?))
     }
 
-    fn batch(&self, stages: &[Stage]) -> usize {
-        let works: Option<Vec<_>> = stages.iter().map(driver::works).collect();
-        let sweep =
-            works.filter(|works| !works.is_empty()).map(|works| Sweep::choose(&works, &self.pipeline, self.threads()));
-        sweep.map_or(1, |sweep| (sweep.stages / stages.len()).max(1))
+    fn tuner(&self, stages: &[Stage], most: usize) -> Tuner {
+        let Some(works) = driver::works(stages) else { return Tuner::default() };
+        let texts = stages.iter().flat_map(Stage::launches).filter_map(|launch| {
+            (&*launch.kernel as &dyn Any).downcast_ref::<Compiled>().map(|kernel| format!("{:?}", kernel.key))
+        });
+        let setting = format!("{:?} {:?} {}", self.pipeline.machine, stages[0].work.boxes.first(), self.threads());
+        let memory = self.toolchain.cache().map(|cache| (cache.clone(), Key::new(texts).with(setting)));
+        Tuner::new(Sweep::candidates(&works, most, &self.pipeline, self.threads()), memory)
     }
 }

@@ -6,10 +6,10 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use patchflux_dsl::Value;
+use patchflux_sdfg::Error;
 use patchflux_sdfg::graph::{Combine, Passing, Role};
 use patchflux_sdfg::plan::{Call, Plan, Sweep, Work};
 use patchflux_sdfg::runtime::{HostBuffer, Launch, Pages, Scalars, Sequence, Stage, Stop};
-use patchflux_sdfg::{Error, Pipeline};
 
 use crate::backend::{Closure, Compiled, Entry, Shared};
 use crate::team::Team;
@@ -112,19 +112,20 @@ impl Frame {
     }
 }
 
-/// The work of each of a stage's launches, if all are serial set-up and then one map over boxes. Only then can ghosts,
+/// The work of each of the stages' launches, if all are serial set-up and then one map over boxes. Only then can ghosts,
 /// and later stages, follow each tile.
-pub(crate) fn works(stage: &Stage) -> Option<Vec<Work<'_>>> {
+pub(crate) fn works(stages: &[Stage]) -> Option<Vec<Vec<Work<'_>>>> {
     fn work(launch: &Launch) -> Option<Work<'_>> {
         let graph = launch.kernel.graph();
         let mut parallel = (0..graph.body.len()).filter_map(|n| Some((n, Work::of(graph, n, &launch.boxes)?)));
         parallel.next().filter(|(closure, _)| closure + 1 == graph.body.len()).map(|(_, work)| work)
     }
-    stage.launches().map(work).collect()
+    stages.first()?;
+    stages.iter().map(|stage| stage.launches().map(work).collect()).collect()
 }
 
 impl Driver {
-    pub fn new(shared: &Arc<Shared>, pipeline: &Pipeline, stages: &[Stage]) -> Result<Self, Error> {
+    pub fn new(shared: &Arc<Shared>, stages: &[Stage], sweep: Sweep) -> Result<Self, Error> {
         stages.iter().try_for_each(Stage::check)?;
         let launches = stages.iter().flat_map(Stage::launches);
         let frames = launches.map(|launch| Frame::new(shared, launch)).collect::<Result<_, _>>()?;
@@ -132,8 +133,8 @@ impl Driver {
         let workers = (0..threads).map(|_| Post::default()).collect();
         let mut driver = Self { shared: shared.clone(), frames, actions: Vec::new(), workers };
 
-        if let Some(stages) = stages.iter().map(works).collect::<Option<Vec<_>>>().filter(|stages| !stages.is_empty()) {
-            let sweep = Sweep::choose(&stages, pipeline, threads);
+        if let Some(stages) = works(stages) {
+            let sweep = sweep.on(&stages);
             let mut first = 0;
             for group in stages.chunks(stages.len().div_ceil(stages.len().div_ceil(sweep.stages))) {
                 let launches = first..first + group.iter().map(Vec::len).sum::<usize>();

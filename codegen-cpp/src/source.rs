@@ -77,6 +77,7 @@ struct Cpp {
 
 impl Dialect for Cpp {
     const INDEX: &'static str = "i64";
+    const UNROLL: &'static str = "#pragma GCC unroll";
 
     fn vector_type(&self, ty: Type) -> String {
         self.element_type(ty) + "v"

@@ -136,10 +136,18 @@ impl Toolchain {
         self.cache.as_ref().err().map(String::as_str)
     }
 
+    pub(crate) fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref().ok()
+    }
+
+    /// What `source` is filed under in the cache.
+    pub(crate) fn key(&self, source: &str) -> Key {
+        self.identity.with(source)
+    }
+
     /// Compiles and loads `source`, or loads it from the cache. Several threads may build at once.
     pub fn build(&self, source: &str) -> Result<Library, ToolchainError> {
-        let key = self.identity.with(source);
-        let cache = self.cache.as_ref().ok();
+        let (key, cache) = (self.key(source), self.cache());
         if let Some(library) = cache.and_then(|cache| Library::load(&cache.find(&key)?, true).ok()) {
             return Ok(library);
         }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use patchflux_codegen_cpp::Toolchain;
 use patchflux_dsl::{Type, Value};
-use patchflux_sdfg::Error;
 use patchflux_sdfg::cache::Cache;
 use patchflux_sdfg::graph::{Layout, Record, Role, Sdfg};
 use patchflux_sdfg::runtime::{Backend, Buffer, Launch, Scalars, Stop};
+use patchflux_sdfg::{Error, Sweep};
 
 /// What a launch is given.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +39,7 @@ pub fn run(backend: &dyn Backend, graph: &Sdfg, inputs: &Inputs) -> Result<Outpu
     let buffers = layouts.map(|layout| backend.allocate(layout)).collect::<Result<Vec<_>, _>>()?;
     let kernel = backend.compile(vec![graph.clone()])?.remove(0);
     let launch = Launch { kernel, buffers: buffers.clone(), boxes: inputs.boxes[..].into() };
-    let mut sequence = backend.prepare(&[launch.into()])?;
+    let mut sequence = backend.prepare(&[launch.into()], Sweep::SINGLE)?;
     let mut scalars = [Scalars { parameters: inputs.parameters.clone(), ..Scalars::of(graph) }];
     let mut launch = || {
         buffers.iter().zip(&inputs.arrays).try_for_each(|(buffer, numbers)| write(buffer, numbers))?;

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use patchflux::{Options, Simulation, Until, case};
+use patchflux::{Options, Schedule, Simulation, Sweep, Until, case};
 
 struct Counting;
 
@@ -31,7 +31,9 @@ static ALLOCATOR: Counting = Counting;
 fn a_step_allocates_nothing() {
     for (example, threads) in [("sod", 1), ("kelvin-helmholtz", 2), ("wave", 2)] {
         let problem = case::load(example.as_ref(), &[]).unwrap().problem;
-        let options = Options { threads: Some(threads), ..Options::default() };
+        // A given sweep leaves nothing to try, for which plans would be made.
+        let schedule = Schedule { sweep: Some(Sweep { stages: 4, tile: [i32::MAX, 8, 1] }), ..Schedule::default() };
+        let options = Options { threads: Some(threads), schedule, ..Options::default() };
         let mut simulation = Simulation::new(&problem, &options).unwrap();
         let mut counts = Vec::with_capacity(1000);
         let mut count = |steps, _| counts.push((steps, ALLOCATIONS.load(Ordering::Relaxed)));

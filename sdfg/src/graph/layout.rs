@@ -33,30 +33,53 @@ pub struct Layout {
     length: i64,
 }
 
+/// For each set of a first-level cache, the lines in it that a loop is using.
+#[derive(Clone, Copy)]
+struct CacheSets([usize; 64]);
+
+impl CacheSets {
+    /// The part of a row that is in use at one time.
+    fn after_row(lines: usize) -> Self {
+        Self(std::array::from_fn(|set| usize::from(set < lines.min(16))))
+    }
+
+    /// Makes `count` copies, at least `lines` apart. Gives the distance that fills the sets most evenly.
+    fn repeat(&mut self, count: usize, lines: usize) -> usize {
+        let sets = self.0.len();
+        let copied = |pitch: usize| {
+            Self(std::array::from_fn(|set| (0..count.min(sets)).map(|copy| self.0[(set + copy * pitch) % sets]).sum()))
+        };
+        let crowding = |&pitch: &usize| copied(pitch).0.iter().map(|lines| lines * lines).sum::<usize>();
+        // The padding stays below a sixteenth.
+        let pitch = (lines..=lines + (lines / 16).min(sets)).min_by_key(crowding).unwrap_or(lines);
+        *self = copied(pitch);
+        pitch
+    }
+}
+
 impl Layout {
     /// A pool of patches with ghosts in place, subscripted `[patch, component, x, y, z]`.
     ///
     /// A row's first interior cell starts a cache line, and its lower ghosts end the line before. Components take
-    /// turns by row, so that one pointer serves them all. Pitches are odd in lines, which spreads rows over the cache.
+    /// turns by row, so that one pointer serves them all. Pitches are padded to spread neighbouring rows over the cache.
     pub fn field(ty: Type, patches: usize, components: usize, cells: &[usize], ghosts: &[usize]) -> Self {
-        let line = (LINE_BYTES / ty.bytes()) as i64;
-        let padded = |elements: i64| match (elements + line - 1) / line {
-            lines if lines < 4 => lines * line,
-            lines => (lines | 1) * line,
-        };
-        let pitch = padded((cells[0] + 2 * ghosts[0]) as i64);
+        let line = LINE_BYTES / ty.bytes();
+        let row_lines = (cells[0] + 2 * ghosts[0]).div_ceil(line);
+        let mut sets = CacheSets::after_row(row_lines);
+        let rows = components * ghosts.get(1).map_or(1, |ghosts| 2 * ghosts + 1);
+        let pitch = (line * sets.repeat(rows, row_lines)) as i64;
         let mut axes = Vec::new();
         let (mut stride, mut origin, mut margin) = (1, 0, ROW_SLACK);
         for (axis, (&cells, &ghosts)) in cells.iter().zip(ghosts).enumerate() {
-            let (cells, ghosts) = (cells as i64, ghosts as i64);
-            axes.push(Extent { lower: -ghosts, upper: cells + ghosts, stride });
+            axes.push(Extent { lower: -(ghosts as i64), upper: (cells + ghosts) as i64, stride });
             if axis == 0 {
                 stride = pitch * components as i64;
-                margin += padded(ghosts);
+                margin += ghosts.next_multiple_of(line) as i64;
             } else {
-                origin += ghosts * stride;
+                origin += ghosts as i64 * stride;
                 margin += PLANE_SLACK * stride;
-                stride = padded(stride * (cells + 2 * ghosts));
+                let lines = stride as usize / line * (cells + 2 * ghosts);
+                stride = (line * sets.repeat(PLANE_SLACK as usize, lines)) as i64;
             }
         }
         let count = |count: usize, stride| Extent { lower: 0, upper: count as i64, stride };

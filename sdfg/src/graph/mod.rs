@@ -52,14 +52,6 @@ pub struct BoxShape {
     pub whole_rows: bool,
 }
 
-impl BoxShape {
-    /// The length of every row of every tile, if that is one number. In 1D, threads must be free to share the row.
-    pub(crate) fn baked_row(&self, tiling: &Tiling) -> Option<i64> {
-        (self.whole_rows && self.dimensions > 1 && tiling.tile[0].min(tiling.strip) >= self.largest[0])
-            .then_some(self.largest[0].into())
-    }
-}
-
 /// Data that lasts for a whole launch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Global {

@@ -14,6 +14,10 @@ pub struct March {
     pub loops: Vec<Vec<RowMap>>,
     /// How many neighbours along the outermost axis one loop works on, so that they share loads.
     pub jam: i64,
+    /// The cells along x in which a tile is best worked through, if not whole rows.
+    pub strip: Option<i32>,
+    /// Whether nothing is gained by cutting rows into tiles, so that their length can be baked in.
+    pub is_narrow: bool,
     /// What the loops fetch ahead.
     pub prefetch: Prefetch,
     /// Whether arrays that are only written are stored past the caches.
@@ -96,6 +100,8 @@ pub struct Tiling {
     pub tile: [i32; MAX_DIMENSIONS],
     /// The cells along x in which a tile is best worked through, so that its rows stay in the first cache.
     pub strip: i32,
+    /// Whether every call takes whole rows, whose length is baked in.
+    pub whole_rows: bool,
     /// How many layers of the outermost axis are best taken together.
     pub jam: i32,
     /// The scratch memory, in whole cache lines.

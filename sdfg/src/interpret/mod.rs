@@ -10,6 +10,7 @@ use patchflux_dsl::Value;
 use crate::Error;
 use crate::graph::{Layout, Role, Sdfg};
 use crate::library::Registry;
+use crate::plan::Sweep;
 use crate::runtime::{Backend, Buffer, HostBuffer, HostMemory, Kernel, Launch, Scalars, Sequence, Stage, Stop};
 
 /// Runs graphs on one thread, without a compiler. The only pass that it needs is the expansion of library nodes.
@@ -57,7 +58,7 @@ impl Backend for Interpreter {
         Ok(self.memory.allocate(layout)?)
     }
 
-    fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error> {
+    fn prepare(&self, stages: &[Stage], _: Sweep) -> Result<Box<dyn Sequence>, Error> {
         stages.iter().try_for_each(Stage::check)?;
         let bind = |launch: &Launch| match (&*launch.kernel as &dyn Any).is::<Expanded>() {
             true => Ok((launch.clone(), self.memory.bind(launch)?)),

@@ -50,8 +50,20 @@ impl<'a> Lowering<'a> {
         };
         let (scope, lanes) = (Scope { globals: &graph.globals, locals }, pipeline.lanes(graph));
         let (types, pointers, scalars, shares, streamed, header, constants) = Default::default();
-        let mut lowering =
-            Self { graph, pipeline, closure, scope, lanes, types, pointers, scalars, shares, streamed, header, constants };
+        let mut lowering = Self {
+            graph,
+            pipeline,
+            closure,
+            scope,
+            lanes,
+            types,
+            pointers,
+            scalars,
+            shares,
+            streamed,
+            header,
+            constants,
+        };
 
         let mut returns = Vec::new();
         for (place, capture) in closure.captures.iter().enumerate() {
@@ -73,7 +85,7 @@ impl<'a> Lowering<'a> {
         }
         let body = lowering.body(body)?;
 
-        let row = tiling.and_then(|tiling| graph.shape.baked_row(&tiling));
+        let row = lowering.baked_row();
         let body = [lowering.header, body, returns].concat();
         Ok(Function { captures: closure.captures.clone(), tiling, row, types: lowering.types, body })
     }
@@ -179,6 +191,11 @@ impl<'a> Lowering<'a> {
             Rows::Ring { plane: rows, count } => (z * rows + y).remainder(count),
         };
         Some((Base::Scratch, local.ty, row * (slot.row_bytes / bytes) + cell + slot.start / bytes))
+    }
+
+    /// The length of every row of every tile, if that is one number.
+    pub fn baked_row(&self) -> Option<i64> {
+        self.closure.tiling()?.whole_rows.then_some(self.graph.shape.largest[0].into())
     }
 
     /// Whether every row is a whole number of vectors.

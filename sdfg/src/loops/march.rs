@@ -25,7 +25,7 @@ impl Lowering<'_> {
     pub fn march(&mut self, march: &March) -> Vec<Statement> {
         let dimensions = self.graph.shape.dimensions;
         let blocks = || march.loops.iter().flatten().map(|member| &member.map.block);
-        let is_aligned = self.closure.tiling().is_some_and(|tiling| self.graph.shape.baked_row(&tiling).is_some());
+        let is_aligned = self.baked_row().is_some();
         let is_read = |array: &Container| blocks().flat_map(Block::reads).any(|read| read.container == *array);
         let written = blocks().flat_map(Block::writes).map(|memlet| memlet.container);
         self.streamed = written.filter(|array| march.streams && is_aligned && !is_read(array)).collect();
@@ -140,7 +140,11 @@ impl Lowering<'_> {
             (Index::from(Symbol(1)) + 1 - upper.clone(), upper - Column::Lower(1) + halo, planes)
         });
         let streams = foremost.iter().flat_map(|(&(array, component), rows)| {
-            let rows = rows.values().rev().take(layers).map(move |&row| Memlet::field(array, component, dimensions, row + ahead));
+            let rows = rows
+                .values()
+                .rev()
+                .take(layers)
+                .map(move |&row| Memlet::field(array, component, dimensions, row + ahead));
             rows.map(|row| Stream { row, level, turn: turn.clone() })
         });
         let work: Vec<usize> =

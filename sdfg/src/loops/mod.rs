@@ -95,6 +95,8 @@ pub enum Statement {
     Prefetch(Address, u8),
     /// A loop from a first index, by a step, while below a limit.
     Loop(Symbol, Index, i64, Index, Vec<Statement>),
+    /// Asks that the next loop, which runs this many times, is written out.
+    Unroll(i64),
     /// The first body if the test holds, and the second if not.
     If(Test, Vec<Statement>, Vec<Statement>),
     /// A body whose declarations end with it.

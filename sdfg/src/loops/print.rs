@@ -11,6 +11,8 @@ use super::{Address, Base, Expression, Function, Statement, Test, Variable};
 pub trait Dialect {
     /// The type of loop indices.
     const INDEX: &'static str;
+    /// What asks for a loop to be written out, before the count.
+    const UNROLL: &'static str;
 
     /// The type of a variable.
     fn vector_type(&self, ty: Type) -> String;
@@ -112,6 +114,7 @@ impl<D: Dialect> Printer<'_, D> {
                 }
                 return;
             }
+            Statement::Unroll(times) => return self.line(&format!("{} {times}", D::UNROLL)),
             Statement::Scope(body) => return self.nested("", body),
         };
         self.line(&(line + ";"));

@@ -11,10 +11,14 @@ use rustc_hash::FxHashMap;
 use super::function::Lowering;
 use super::march::Stream;
 use super::{Address, Base, Expression, Statement, Test, Variable};
-use crate::graph::{Atom, Block, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, box_range};
+use crate::graph::{
+    Atom, Block, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, box_range,
+};
 
 /// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
 const SMALL_LOOP: usize = 96;
+/// A row of up to this many operations is written out, which saves its loop and the moves between iterations.
+const UNROLLED_OPERATIONS: usize = 400;
 
 /// A block in a loop along a row.
 pub(super) struct Member<'a> {
@@ -122,6 +126,10 @@ impl<'a, 'b> Row<'a, 'b> {
         let leaves_scratch =
             |memlet: &Memlet| !memlet.subscripts.is_empty() == matches!(memlet.container, Container::Global(_));
         let ragged = !row.lowering.rows_fill_vectors() && members.iter().any(|m| m.block.writes().any(leaves_scratch));
+        let vectors = row.lowering.baked_row().map_or(0, |cells| cells / lanes);
+        if vectors > 1 && vectors as usize * operations <= UNROLLED_OPERATIONS {
+            body.push(Statement::Unroll(vectors));
+        }
         if ragged && operations <= SMALL_LOOP {
             let whole = end.clone() - (end.clone() - range.lower.clone()).remainder(lanes);
             body.push(row.segment(range, [start, whole.clone()], 0, false, streams));

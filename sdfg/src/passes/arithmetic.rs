@@ -35,9 +35,13 @@ pub(crate) fn fix_arithmetic(program: &Program) -> Program {
 /// For each node, whether anything but a sum or a difference uses it.
 fn needed_beyond_sums(program: &Program) -> Vec<bool> {
     let (tree, used) = (&program.tree, program.footprints());
-    let users = tree.ids().filter(|id| used[id.index()].is_some() && !matches!(tree[*id], Node::Op(Op::Add | Op::Sub, _)));
+    let users =
+        tree.ids().filter(|id| used[id.index()].is_some() && !matches!(tree[*id], Node::Op(Op::Add | Op::Sub, _)));
     let mut needed = vec![false; used.len()];
-    users.flat_map(|id| tree[id].arguments().iter().copied()).chain(program.roots()).for_each(|id| needed[id.index()] = true);
+    users
+        .flat_map(|id| tree[id].arguments().iter().copied())
+        .chain(program.roots())
+        .for_each(|id| needed[id.index()] = true);
     needed
 }
 

@@ -2,9 +2,9 @@
 
 use patchflux_dsl::{Offset, Op};
 
-use super::Pipeline;
+use super::{Pipeline, reuse};
 use crate::Error;
-use crate::graph::{Boxes, Container, Control, Map, March, Node, PLANE_SLACK, Prefetch, RowMap, Sdfg};
+use crate::graph::{Boxes, Container, Control, Map, Node, PLANE_SLACK, RowMap, Sdfg};
 use crate::stencil::{Stencil, map_shape};
 
 /// Up to this many operations, a loop's values mostly fit the registers.
@@ -52,18 +52,7 @@ fn schedule(graph: &Sdfg, boxes: &mut Boxes, pipeline: &Pipeline) {
     let budget = pipeline.schedule.loop_operations.unwrap_or(LOOP_OPERATIONS);
     let mut loops = grouped(just_in_time(maps, boxes.locals.len()), budget);
     choose_leads(&mut loops, graph, boxes.locals.len(), pipeline);
-    let jam = match &loops[..] {
-        [only] if only.len() == 1 && graph.shape.dimensions > 1 => {
-            pipeline.schedule.jam.unwrap_or_else(|| jam(graph, &only[0].map, pipeline)).clamp(1, 8)
-        }
-        _ => 1,
-    };
-    boxes.body.push(Control::March(March {
-        loops,
-        jam,
-        prefetch: pipeline.schedule.prefetch.unwrap_or(Prefetch::Off),
-        streams: pipeline.schedule.stream.unwrap_or(false),
-    }));
+    boxes.body.push(Control::March(reuse::march(graph, loops, pipeline)));
 }
 
 fn locals<'a>(memlets: impl Iterator<Item = &'a crate::graph::Memlet>) -> impl Iterator<Item = usize> {
@@ -157,21 +146,5 @@ fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pip
                 }
             }
         }
-    }
-}
-
-/// Working on several planes at once pays if they share loads, as long as those fit the registers.
-fn jam(graph: &Sdfg, map: &Map, pipeline: &Pipeline) -> i64 {
-    let outermost = graph.shape.dimensions - 1;
-    let loads: Vec<_> =
-        map.block.reads().filter_map(|m| Some((m.container, m.as_field(graph.shape.dimensions)?))).collect();
-    let is_shared = |&&(array, (component, offset)): &&(Container, (i64, Offset))| {
-        loads.contains(&(array, (component, offset + Offset::along(outermost, 1))))
-    };
-    let shared = loads.iter().filter(is_shared).count();
-    if shared > 0 && 2 * shared <= pipeline.machine.vector_registers && map.block.operations() <= LOOP_OPERATIONS {
-        4
-    } else {
-        1
     }
 }

@@ -7,11 +7,13 @@ mod march;
 mod options;
 mod outline;
 mod privatise;
+mod reuse;
 mod scratch;
 mod share;
 
 pub(crate) use arithmetic::fix_arithmetic;
 pub use options::{Machine, Schedule};
+pub(crate) use reuse::rows;
 
 use crate::Error;
 use crate::graph::Sdfg;

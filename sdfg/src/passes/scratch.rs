@@ -29,20 +29,24 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
             needs: needs(boxes, lanes),
             windows: windows(boxes, shape),
         };
-        let jam = boxes
-            .body
-            .iter()
-            .find_map(|control| if let Control::March(m) = control { Some(m.jam as i32) } else { None });
-        let tile = match (jam.is_some(), boxes.locals.is_empty()) {
+        let march = boxes.body.iter().find_map(|control| match control {
+            Control::March(march) => Some((march.jam as i32, march.strip, march.is_narrow)),
+            _ => None,
+        });
+        let (jam, strip, is_narrow) = march.unwrap_or((1, None, true));
+        let tile = match (march.is_some(), boxes.locals.is_empty()) {
             (true, _) => planner.tile(&boxes.locals, pipeline),
             (false, true) => shape.largest,
             (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
         };
         let scratch_bytes = planner.place(&mut boxes.locals, tile);
-        let strip = pipeline.schedule.strip.filter(|_| scratch_bytes == 0 && jam.is_some());
+        let strip = strip.filter(|_| scratch_bytes == 0);
         let strip = strip
             .map_or(i32::MAX, |cells| round_up(cells.clamp(1, 1 << 30).into(), LINE_BYTES as i64 / real_bytes) as i32);
-        boxes.tiling = Some(Tiling { tile, strip, jam: jam.unwrap_or(1), scratch_bytes });
+        // In 1D, threads must be free to share the row.
+        let whole_rows =
+            shape.whole_rows && shape.dimensions > 1 && is_narrow && tile[0].min(strip) >= shape.largest[0];
+        boxes.tiling = Some(Tiling { tile, strip, whole_rows, jam, scratch_bytes });
     });
     Ok(())
 }

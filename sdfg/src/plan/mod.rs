@@ -7,9 +7,11 @@ mod ghosts;
 mod model;
 mod stage;
 mod sweep;
+mod tuner;
 mod work;
 
 pub use model::Sweep;
+pub use tuner::Tuner;
 pub use work::Work;
 
 use crate::graph::Record;
@@ -38,7 +40,7 @@ pub struct Plan {
 
 impl Plan {
     /// The plan for `stages`, each a work followed by those that fill its ghosts (see
-    /// [`Stage`](crate::runtime::Stage)). There may be as many as [`Sweep::choose`] has allowed.
+    /// [`Stage`](crate::runtime::Stage)). There may be as many as [`Sweep::on`] has allowed.
     pub fn new(stages: &[Vec<Work>], sweep: Sweep, threads: usize) -> Self {
         let threads = model::useful_threads(stages, threads);
         match stages {

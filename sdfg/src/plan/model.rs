@@ -9,13 +9,17 @@ use crate::Pipeline;
 use crate::graph::LINE_BYTES;
 
 /// Below this many cycles for each, handing work to another thread costs more than it saves.
-const SMALLEST_SHARE: f64 = 12_000.0;
-/// The cycles for moving one line to a core: from its second cache, from the third, and from memory.
-const LINE_CYCLES: [f64; 3] = [1.0, 2.2, 6.5];
+const SMALLEST_SHARE: f64 = 4000.0;
+/// The cycles that a core loses for one line that is not in its first cache, its second, and its third.
+const MISS_CYCLES: [f64; 3] = [0.35, 1.2, 5.0];
 /// The cycles for entering and leaving a closure.
-const CALL_CYCLES: f64 = 150.0;
+const CALL_CYCLES: f64 = 80.0;
 /// The cycles that all threads lose at the end of a phase.
-const BARRIER_CYCLES: f64 = 4000.0;
+const BARRIER_CYCLES: f64 = 1500.0;
+
+/// How much slower than its best the model may rate a sweep that is still tried.
+const WORTH_TRYING: f64 = 1.3;
+const MOST_CANDIDATES: usize = 6;
 
 /// How stages are taken together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,23 +39,19 @@ impl Sweep {
     /// Each stage on its own.
     pub const SINGLE: Self = Self { stages: 1, tile: [i32::MAX; MAX_DIMENSIONS] };
 
-    /// The schedule's sweep, as far as `stages` and their repetitions allow it, or else the model's best.
-    pub fn choose(stages: &[Vec<Work>], pipeline: &Pipeline, threads: usize) -> Self {
-        match (pipeline.schedule.sweep, axes(stages)) {
-            (_, None) => Self::SINGLE,
-            (Some(wanted), Some(axes)) => wanted.allowed(stages, &axes),
-            (None, Some(_)) => Self::candidates(stages, pipeline, threads)[0],
-        }
-    }
-
-    /// The sweeps that `stages` allow, the model's best first.
-    pub fn candidates(stages: &[Vec<Work>], pipeline: &Pipeline, threads: usize) -> Vec<Self> {
+    /// The sweeps that are worth trying on `stages`, repeated up to `most` in all. The model's best comes first.
+    ///
+    /// If the schedule has a sweep, that is the only one, as far as the stages allow it.
+    pub fn candidates(stages: &[Vec<Work>], most: usize, pipeline: &Pipeline, threads: usize) -> Vec<Self> {
         let Some(axes) = axes(stages) else { return vec![Self::SINGLE] };
+        if let Some(wanted) = pipeline.schedule.sweep {
+            return vec![wanted.allowed(stages, &axes)];
+        }
         let (main, mut sweeps) = (&stages[0][0], vec![Self::SINGLE]);
         let outermost = main.dimensions - 1;
-        for count in [2, 3, 4, 6, 8, 12, 16] {
-            for size in [8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512, 1024, 2048, 4096, i32::MAX] {
-                for layers in [1, 2, 4, 8, 16] {
+        for count in [2, 3, 4, 6, 8, 12, 16, 24].into_iter().filter(|&count| count <= most) {
+            for size in [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, 4096, i32::MAX] {
+                for layers in [1, 2, 4, 8, 16, 32] {
                     let mut tile = [i32::MAX; MAX_DIMENSIONS];
                     tile[outermost] = layers * main.tiling.jam;
                     tile[outermost.saturating_sub(1)] = size;
@@ -62,14 +62,38 @@ impl Sweep {
         let cost = |sweep: &Self| sweep.cycles(stages, &axes, pipeline, threads);
         let mut costed: Vec<(f64, Self)> = sweeps.into_iter().map(|sweep| (cost(&sweep), sweep)).collect();
         costed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        costed.dedup_by_key(|(_, sweep)| *sweep);
-        costed.into_iter().map(|(_, sweep)| sweep).collect()
+        if std::env::var_os("DBG").is_some() {
+            costed.dedup_by_key(|(_, sweep)| *sweep);
+            eprintln!(
+                "{:?}",
+                costed.iter().take(1).chain(costed.iter().filter(|c| c.1.stages == 1).take(1)).collect::<Vec<_>>()
+            );
+        }
+        // Close neighbours of a sweep would tell a trial nothing new.
+        let mut chosen: Vec<Self> = Vec::new();
+        for &(_, sweep) in costed.iter().take_while(|(cycles, _)| *cycles < WORTH_TRYING * costed[0].0) {
+            if chosen.len() < MOST_CANDIDATES && !chosen.iter().any(|other| sweep.resembles(other)) {
+                chosen.push(sweep);
+            }
+        }
+        chosen
+    }
+
+    fn resembles(&self, other: &Self) -> bool {
+        let doublings = |a: f64, b: f64| (a / b).log2().abs();
+        let tiles = self.tile.iter().zip(other.tile).map(|(&a, b)| doublings(a.into(), b.into()));
+        doublings(self.stages as f64, other.stages as f64) + tiles.sum::<f64>() < 2.0
+    }
+
+    /// This sweep, as far as `stages` allow it.
+    pub fn on(self, stages: &[Vec<Work>]) -> Self {
+        axes(stages).map_or(Self::SINGLE, |axes| self.allowed(stages, &axes))
     }
 
     /// The nearest sweep whose tiles the closures can take, and whose wedges fit round every ring that it cuts.
     fn allowed(mut self, stages: &[Vec<Work>], axes: &[Axis; MAX_DIMENSIONS]) -> Self {
         let main = &stages[0][0];
-        let is_baked = stages.iter().any(|stage| stage[0].whole_rows);
+        let is_baked = stages.iter().any(|stage| stage[0].tiling.whole_rows);
         let row = (self.tile[0].max(1) as usize).next_multiple_of(LINE_BYTES / main.real_bytes);
         self.tile[0] = if is_baked { i32::MAX } else { row.min(i32::MAX as usize) as i32 };
         for (number, axis) in axes.iter().enumerate() {
@@ -89,46 +113,50 @@ impl Sweep {
         let mean =
             |of: &dyn Fn(&Work) -> f64| stages.iter().map(|stage| of(&stage[0])).sum::<f64>() / stages.len() as f64;
         let (outermost, count) = (main.dimensions - 1, self.stages as f64);
-        let fields = mean(&|work| work.fields as f64);
-        let cell_bytes = fields * main.real_bytes as f64;
+        let (cell_bytes, scratch) =
+            (mean(&|work| (work.fields * work.real_bytes) as f64), mean(&|work| work.tiling.scratch_bytes as f64));
         let line_cells = (LINE_BYTES / main.real_bytes) as f64;
-        let arithmetic = mean(&|work| work.cycles) * LINE_BYTES as f64 / machine.vector_bytes as f64;
+        let tile = if self.stages == 1 { main.tiling.tile } else { self.tile }.map(f64::from);
+        let tile_lines = tile.iter().product::<f64>() / line_cells;
+
         // A cache holds less than its size, and the share that is lost rises gradually.
-        let line_cycles = |bytes: f64| {
-            let missed = |cache: f64| (1.25 * bytes / cache - 0.75).clamp(0.0, 1.0);
-            let level3 = machine.level3_bytes as f64 / 2.0 / threads as f64;
-            let steps = [missed(machine.level2_bytes as f64), missed(level3)];
-            LINE_CYCLES[0]
-                + (0..2).map(|level| steps[level] * (LINE_CYCLES[level + 1] - LINE_CYCLES[level])).sum::<f64>()
+        let missed = |bytes: f64, cache: usize| (1.25 * bytes / cache as f64 - 0.625).clamp(0.0, 1.0);
+        let distance = |bytes: f64| {
+            let level3 = machine.level3_bytes / (1 + threads);
+            missed(bytes, machine.level2_bytes) * MISS_CYCLES[1] + missed(bytes, level3) * MISS_CYCLES[2]
         };
         let cells = main.cells() as f64;
-        let far = line_cycles(cells * cell_bytes / threads as f64);
-
-        let (tile, busy, near) = if self.stages == 1 {
-            (main.tiling.tile, threads, far)
+        let far = distance(cells * cell_bytes / threads as f64);
+        let lines = mean(&|work| (work.fields + work.written_fields) as f64);
+        let (busy, moving) = if self.stages == 1 {
+            (threads, lines * far)
         } else {
-            let extent = |axis: usize| match self.tile[axis] {
-                size if size >= axes[axis].cells => f64::from(axes[axis].cells),
-                size => f64::from(size) + (count + 1.0) * f64::from(axes[axis].lag),
-            };
-            let front = (0..MAX_DIMENSIONS).map(extent).product::<f64>() * cell_bytes;
-            let near = line_cycles(front + count * mean(&|work| work.tiling.scratch_bytes as f64)).min(far);
-            let refetched: f64 = (0..outermost).map(|axis| extent(axis) / f64::from(self.tile[axis])).product();
-            (
-                self.tile,
-                threads.min(axes[outermost].most_zones(self.stages)).max(1),
-                near + (far - near) * refetched / count,
-            )
+            // Of what a stage reads, the stage before has just written all but a lag on each side that is cut.
+            let lag = |axis: usize| if self.tile[axis] < axes[axis].cells { f64::from(axes[axis].lag) } else { 0.0 };
+            let layer = (0..outermost).map(|axis| tile[axis] + lag(axis)).product::<f64>() * cell_bytes;
+            let kept = |stages: f64| (tile[outermost] + stages * lag(outermost)) * layer + stages * scratch;
+            let (block, front) = (distance(kept(1.0)).min(far), distance(kept(count)).min(far));
+            let fresh = |axis: usize| tile[axis] / (tile[axis] + lag(axis));
+            let inside = (0..outermost).map(fresh).product::<f64>() * (1.0 - 1.0 / count);
+            let near = front + fresh(outermost) * (block - front);
+            let reloaded = 2.0 * scratch * (tile[0] / f64::from(main.tiling.tile[0])) / LINE_BYTES as f64 / tile_lines;
+            let busy = threads.min(axes[outermost].most_zones(self.stages)).max(1);
+            // Wedges are worked on long after the zones beside them, in pieces, and often by another core.
+            let wedges = (busy - 1 + usize::from(axes[outermost].wraps)) as f64;
+            let in_wedges = wedges * count * f64::from(axes[outermost].lag) / f64::from(axes[outermost].cells);
+            (busy, lines * (far + inside * (near - far) + 0.25 * in_wedges) + reloaded * front)
         };
-        let tile_lines = tile.iter().map(|&size| f64::from(size)).product::<f64>() / line_cells;
-        let early_rows = if outermost == 2 { mean(&|work| work.early_share) / f64::from(tile[1]) } else { 0.0 };
-        let calls = mean(&|_| 1.0) * stages[0].len() as f64 * CALL_CYCLES / tile_lines;
-        let short_rows = 1.0 + 2.0 * line_cells / f64::from(tile[0]);
-        let (computing, moving) = (arithmetic * (short_rows + early_rows) + calls, fields * near);
+
+        let arithmetic = mean(&|work| work.cycles) * LINE_BYTES as f64 / machine.vector_bytes as f64;
+        let early_rows = if outermost == 2 { mean(&|work| work.early_share) / tile[1] } else { 0.0 };
+        let computing = arithmetic * (1.0 + line_cells / tile[0] + early_rows);
+        let rows = mean(&|work| work.rows as f64);
+        let row_bytes = tile[0].min(main.tiling.strip.into()) * main.real_bytes as f64;
+        let rereading =
+            missed(rows * row_bytes, machine.level1_bytes) * MISS_CYCLES[0] * rows / f64::from(main.tiling.jam);
+        let calls = stages[0].len() as f64 * CALL_CYCLES / tile_lines;
         let phases = if self.stages == 1 { 1.0 } else { 2.5 };
-        let waiting =
-            if threads > 1 { phases * BARRIER_CYCLES * threads as f64 * line_cells / cells / count } else { 0.0 };
-        // The two overlap, but never fully.
-        (computing.max(moving) + 0.3 * computing.min(moving)) * threads as f64 / busy as f64 + waiting
+        let waiting = (threads - 1) as f64 * phases * BARRIER_CYCLES * line_cells / cells / count;
+        (computing + rereading + calls + moving) * threads as f64 / busy as f64 + waiting
     }
 }

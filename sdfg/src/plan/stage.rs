@@ -44,7 +44,7 @@ fn shares(work: &Work, threads: usize) -> Vec<Vec<(Record, Record)>> {
         let longest = || (0..work.dimensions).max_by_key(|&axis| whole.extent(axis)).unwrap_or(0);
         let axis = (0..work.dimensions).rfind(is_long).unwrap_or_else(longest);
         let (extent, step) = (whole.extent(axis) as usize, if axis == 0 { LINE_BYTES / 4 } else { 1 });
-        let can_cut = axis > 0 || !work.whole_rows;
+        let can_cut = axis > 0 || !work.tiling.whole_rows;
         let edge = |thread: usize| {
             let layers = (total * thread / threads).saturating_sub(before) / (whole.cells() / extent);
             let layers = if can_cut { layers.next_multiple_of(step) } else { (2 * layers / extent).min(1) * extent };

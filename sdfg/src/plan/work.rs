@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::Call;
 use crate::graph::{Container, Control, Map, Record, Sdfg, Tiling};
+use crate::passes::rows;
 use crate::stencil::map_shape;
 
 /// One closure over a table of boxes.
@@ -13,14 +14,14 @@ pub struct Work<'a> {
     pub(super) boxes: &'a [Record],
     pub(super) dimensions: usize,
     pub(super) tiling: Tiling,
-    /// Whether the closure has the length of the rows baked in.
-    pub(super) whole_rows: bool,
     /// The size of a real number.
     pub(super) real_bytes: usize,
     /// The cycles that one vector of cells takes, roughly, if its data is at hand.
     pub(super) cycles: f64,
     /// Of those, the share that is spent again on each row before a tile.
     pub(super) early_share: f64,
+    /// The distinct rows that one pass along x touches.
+    pub(super) rows: usize,
     /// The fields that are used.
     pub(super) fields: usize,
     /// The fields that are written.
@@ -44,6 +45,7 @@ impl<'a> Work<'a> {
         let mut all = Vec::new();
         maps(&closure.body, &mut all);
 
+        let blocks: Vec<_> = all.iter().map(|map| &map.block).collect();
         let (mut fields, mut written_fields, mut reach) = (FxHashSet::default(), 0, Some(Reach::default()));
         let (mut cycles, mut early_cycles) = (0.0, 0.0);
         for map in all {
@@ -66,7 +68,7 @@ impl<'a> Work<'a> {
             boxes,
             dimensions,
             tiling,
-            whole_rows: graph.shape.baked_row(&tiling).is_some(),
+            rows: rows(&blocks, dimensions, tiling.jam.into()),
             real_bytes: graph.precision.real().bytes(),
             cycles,
             early_share: early_cycles / f64::max(cycles, 1.0),

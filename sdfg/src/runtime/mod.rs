@@ -12,6 +12,7 @@ pub use host::{HostBuffer, HostMemory, Pages};
 
 use crate::Error;
 use crate::graph::{Layout, Record, Sdfg};
+use crate::plan::{Sweep, Tuner};
 
 /// Something that runs graphs.
 pub trait Backend: Send + Sync {
@@ -28,11 +29,13 @@ pub trait Backend: Send + Sync {
     fn allocate(&self, layout: &Layout) -> Result<Arc<dyn Buffer>, Error>;
 
     /// Checks `stages`, which must use this backend's kernels and buffers, and does all that can be done ahead.
-    fn prepare(&self, stages: &[Stage]) -> Result<Box<dyn Sequence>, Error>;
+    ///
+    /// `sweep` says how many of them to take together, where the backend and the stages allow that.
+    fn prepare(&self, stages: &[Stage], sweep: Sweep) -> Result<Box<dyn Sequence>, Error>;
 
-    /// How many steps, each made of `stages`, are best prepared as one sequence.
-    fn batch(&self, _stages: &[Stage]) -> usize {
-        1
+    /// What finds the best sweep for `stages`, if they are repeated up to `most` stages at a time.
+    fn tuner(&self, _stages: &[Stage], _most: usize) -> Tuner {
+        Tuner::default()
     }
 }
 

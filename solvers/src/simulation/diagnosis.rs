@@ -72,7 +72,7 @@ impl Engine {
         self.compile()?;
         let boxes: Vec<Record> = boxes.iter().map(|&record| Record { resume: 0, ..record }).collect();
         let job = Job { call, boxes: boxes.clone().into(), subject: Subject::Nothing, is_constant: false };
-        self.prepare(&[Pass { jobs: vec![job], span }], failed.step..failed.step + 1)?.run(|_| moment)?;
+        self.prepare_once(&[Pass { jobs: vec![job], span }], failed.step)?.run(|_| moment)?;
 
         let mut first: Option<([i64; 3], usize, f64)> = None;
         Reader::with(self.buffer(findings, 0), |reader| {

@@ -1,5 +1,6 @@
 //! A blueprint on a backend: compiled kernels, buffers, and passes that are ready to run.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -7,7 +8,7 @@ use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence
 
 use super::blueprint::{Blueprint, Job, Pass};
 use super::kernels::Supply;
-use crate::{Error, Problem};
+use crate::{Error, Problem, Sweep};
 
 pub(super) struct Engine {
     pub problem: Problem,
@@ -127,8 +128,13 @@ impl Engine {
         Stage { work: launch(&pass.jobs[0]), ghosts: pass.jobs[1..].iter().map(launch).collect() }
     }
 
+    /// `passes`, for one run `later` steps from now.
+    pub fn prepare_once(&self, passes: &[Pass], later: usize) -> Result<Prepared, Error> {
+        self.prepare(passes, later..later + 1, Sweep::SINGLE)
+    }
+
     /// `passes`, repeated for each of `steps`, which count from now.
-    pub fn prepare(&self, passes: &[Pass], steps: std::ops::Range<usize>) -> Result<Prepared, Error> {
+    pub fn prepare(&self, passes: &[Pass], steps: Range<usize>, sweep: Sweep) -> Result<Prepared, Error> {
         let (mut stages, mut launches) = (Vec::new(), Vec::new());
         for (step, later) in steps.enumerate() {
             for (number, pass) in passes.iter().enumerate() {
@@ -143,7 +149,7 @@ impl Engine {
         }
         let scalars =
             stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
-        Ok(Prepared { sequence: self.backend.prepare(&stages)?, scalars, launches })
+        Ok(Prepared { sequence: self.backend.prepare(&stages, sweep)?, scalars, launches })
     }
 }
 

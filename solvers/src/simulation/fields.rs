@@ -181,7 +181,7 @@ impl Simulation {
             engine.blueprint.plan_observation(&engine.problem)?;
             engine.compile()?;
             let pass = Pass { jobs: engine.blueprint.observe.iter().cloned().collect(), span: [0.0; 2] };
-            engine.prepare(&[pass], 0..1)?.run(|_| Moment { start: 0.0, end: 0.0, dt: 0.0 })?;
+            engine.prepare_once(&[pass], 0)?.run(|_| Moment { start: 0.0, end: 0.0, dt: 0.0 })?;
             engine.observed_at = Some(steps);
         }
         let (store, names) = (engine.blueprint.observed_store(), engine.problem.initial_names());

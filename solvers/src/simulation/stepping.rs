@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::time::Instant;
 
+use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
 
 use super::blueprint::Subject;
@@ -17,7 +19,7 @@ const OVERSHOOT: f64 = 2.5;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Stretch {
     /// A range of passes, for a number of steps.
-    Steps([usize; 2], usize),
+    Steps([usize; 2], usize, Sweep),
     LastCheck,
 }
 
@@ -30,8 +32,7 @@ pub(super) struct Stepper {
     /// The time at which the last step began.
     last_start: f64,
     period: usize,
-    /// The most steps that the backend is given at once.
-    batch: u64,
+    pub tuner: Tuner,
     /// By the turn of the buffers that they start on.
     prepared: HashMap<(usize, Stretch), Prepared>,
 }
@@ -41,7 +42,7 @@ impl Stepper {
     pub fn start(engine: &mut Engine) -> Result<Self, Error> {
         let clock = engine.blueprint.clock.clone();
         let moment = Moment { start: 0.0, end: 0.0, dt: if let Pace::Fixed(dt) = clock.pace { dt } else { 0.0 } };
-        let mut setup = engine.prepare(&engine.blueprint.setup, 0..1)?;
+        let mut setup = engine.prepare_once(&engine.blueprint.setup, 0)?;
         if let Some(Stop { launch, boxes }) = setup.run(|_| moment)? {
             let placed = &setup.launches[launch];
             let fault = engine.diagnose(placed, &boxes, moment, f64::INFINITY)?;
@@ -51,14 +52,15 @@ impl Stepper {
         }
         let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
         let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass, 0)).collect();
-        let batch = engine.backend.batch(&stages) as u64;
+        // A step that adapts must see the one before it done.
+        let tuner = engine.backend.tuner(&stages, if clock.pace.adapts() { stages.len() } else { usize::MAX });
         let stepper = Self {
             clock,
             rate,
             constant_rate,
             last_start: 0.0,
             period: engine.period(),
-            batch,
+            tuner,
             prepared: HashMap::new(),
         };
         if engine.blueprint.is_driven && rate == 0.0 {
@@ -94,9 +96,12 @@ impl Stepper {
                 }
             }
             // Batches of about one size, so that the last is not a short one.
-            let taken = steps.count.div_ceil(steps.count.div_ceil(self.batch).max(1)) as usize;
+            let sweep = self.tuner.sweep();
+            let batch = (sweep.stages / passes).max(1) as u64;
+            let taken = steps.count.div_ceil(steps.count.div_ceil(batch).max(1)) as usize;
             if first_pass < passes && taken > 0 {
-                self.run(engine, Stretch::Steps([first_pass, passes], taken), steps)?;
+                let seconds = self.run(engine, Stretch::Steps([first_pass, passes], taken, sweep), steps)?;
+                self.tuner.record(taken as u64, seconds);
             }
             self.last_start = self.clock.time_after(steps, taken.saturating_sub(1) as u64);
             self.clock.advance(steps, taken as u64);
@@ -104,7 +109,7 @@ impl Stepper {
             progress(self.clock.steps, self.clock.time);
         }
         match (&engine.blueprint.last_check, self.clock.pace) {
-            (Some(_), Pace::Fixed(dt)) => self.run(engine, Stretch::LastCheck, Steps::shortened_to(dt)),
+            (Some(_), Pace::Fixed(dt)) => self.run(engine, Stretch::LastCheck, Steps::shortened_to(dt)).map(drop),
             _ => Ok(()),
         }
     }
@@ -112,7 +117,7 @@ impl Stepper {
     /// Runs a step's first stage, which leaves the state as it was, until the step suits the waves that it stirs up.
     fn first_stage(&mut self, engine: &mut Engine, mut steps: Steps, cfl: f64) -> Result<Steps, Error> {
         loop {
-            self.run(engine, Stretch::Steps([0, 1], 1), steps)?;
+            self.run(engine, Stretch::Steps([0, 1], 1, Sweep::SINGLE), steps)?;
             if self.rate * steps.dt <= OVERSHOOT * cfl {
                 return Ok(steps);
             }
@@ -121,12 +126,15 @@ impl Stepper {
         }
     }
 
-    fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<(), Error> {
+    /// Gives the seconds that the stretch took once it was prepared.
+    fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<f64, Error> {
         let prepared = match self.prepared.entry((engine.turn, stretch)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(match stretch {
-                Stretch::Steps([first, end], steps) => engine.prepare(&engine.blueprint.step[first..end], 0..steps)?,
-                Stretch::LastCheck => engine.prepare(engine.blueprint.last_check.as_slice(), 0..1)?,
+                Stretch::Steps([first, end], steps, sweep) => {
+                    engine.prepare(&engine.blueprint.step[first..end], 0..steps, sweep)?
+                }
+                Stretch::LastCheck => engine.prepare_once(engine.blueprint.last_check.as_slice(), 0)?,
             }),
         };
         let clock = &self.clock;
@@ -141,12 +149,13 @@ impl Stepper {
         if time(1) <= time(0) && clock.pace.adapts() {
             return Err(broken(1, engine.fastest_cell(moment(0), self.rate)?));
         }
+        let started = Instant::now();
         if let Some(Stop { launch, boxes }) = prepared.run(moment)? {
             let placed = &prepared.launches[launch];
             let step = placed.step + usize::from(!matches!(placed.job.subject, Subject::Input));
             return Err(broken(step, engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?));
         }
         self.rate = prepared.rate(|_| true).max(self.constant_rate);
-        Ok(())
+        Ok(started.elapsed().as_secs_f64())
     }
 }

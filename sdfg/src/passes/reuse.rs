@@ -1,0 +1,66 @@
+//! How a march's loops meet the caches: the planes that they take at once, their strips, and what they fetch ahead.
+
+use patchflux_dsl::Offset;
+use rustc_hash::FxHashSet;
+
+use super::Pipeline;
+use crate::graph::{Block, Container, LINE_BYTES, March, Prefetch, RowMap, Sdfg};
+
+/// The most planes in one loop. More save few loads and need many registers.
+const MOST_PLANES: i64 = 4;
+/// Beyond this many operations, a loop has no registers left for a second plane.
+const MOST_JAMMED_OPERATIONS: usize = 128;
+/// Shorter strips than this spend more on their ends than they save.
+const SHORTEST_STRIP_LINES: usize = 4;
+/// A loop with fewer cycles than this for each field has no time to spare for prefetch instructions.
+const CYCLES_TO_PREFETCH: f64 = 3.0;
+
+/// The march of `loops`, with what the schedule leaves open chosen for the machine's caches.
+pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, pipeline: &Pipeline) -> March {
+    let (schedule, machine, dimensions) = (&pipeline.schedule, &pipeline.machine, graph.shape.dimensions);
+    let blocks: Vec<&Block> = loops.iter().flatten().map(|member| &member.map.block).collect();
+    let line_cells = LINE_BYTES / graph.precision.real().bytes();
+    let row_lines = (graph.shape.largest[0] as usize).div_ceil(line_cells) + 1;
+    let lines_in_level1 = |planes| machine.level1_bytes / LINE_BYTES / rows(&blocks, dimensions, planes).max(1);
+
+    let can_jam = blocks.len() == 1 && dimensions > 1;
+    let most = if can_jam && shares_loads(blocks[0], dimensions, machine.vector_registers) { MOST_PLANES } else { 1 };
+    // In 3D a row is used again by the next few rows, so as many planes are taken as leave it in the first cache.
+    let fitting = (most.min(2)..=most).rfind(|&planes| dimensions < 3 || lines_in_level1(planes) >= row_lines);
+    let jam = schedule.jam.filter(|_| can_jam).map_or(fitting.unwrap_or(most), |planes| planes.clamp(1, 8));
+    let strip_lines = (lines_in_level1(jam) / 3).max(SHORTEST_STRIP_LINES);
+    let needs_strips = can_jam && fitting.is_none() && row_lines > 2 * strip_lines;
+    let strip = schedule.strip.or(needs_strips.then_some((strip_lines * line_cells) as i32));
+
+    let bytes: usize = graph.globals.iter().filter_map(|global| Some(global.layout()?.used_bytes())).sum();
+    let accesses = || blocks.iter().flat_map(|block| block.reads().chain(block.writes()));
+    let fields: FxHashSet<_> = accesses().filter_map(|m| Some((m.container, m.as_field(dimensions)?.0))).collect();
+    let has_time = blocks.iter().map(|block| block.cycles()).sum::<f64>() >= CYCLES_TO_PREFETCH * fields.len() as f64;
+    let fetches = strip.is_some() || has_time && bytes > 2 * machine.level2_bytes;
+    let prefetch = schedule.prefetch.unwrap_or(if fetches { Prefetch::Row } else { Prefetch::Off });
+
+    let is_narrow = dimensions == 3 || lines_in_level1(jam) >= row_lines;
+    March { jam, strip, prefetch, streams: schedule.stream.unwrap_or(false), is_narrow, loops }
+}
+
+/// The distinct rows of fields and transients that `blocks` touch when they work on some planes at once.
+pub(crate) fn rows(blocks: &[&Block], dimensions: usize, planes: i64) -> usize {
+    let mut rows: FxHashSet<(Container, i64, [i32; 2])> = FxHashSet::default();
+    for memlet in blocks.iter().flat_map(|block| block.reads().chain(block.writes())) {
+        let place = memlet.as_field(dimensions).or_else(|| Some((0, memlet.offset((1 << dimensions) - 1)?)));
+        let Some((component, offset)) = place else { continue };
+        let offsets = (0..planes).map(|plane| offset + Offset::along(dimensions - 1, plane as i32));
+        rows.extend(offsets.map(|offset| (memlet.container, component, [offset[1], offset[2]])));
+    }
+    rows.len()
+}
+
+/// Whether neighbouring planes load the same values, and few enough of them to fit the registers.
+fn shares_loads(block: &Block, dimensions: usize, registers: usize) -> bool {
+    let loads: FxHashSet<_> = block.reads().filter_map(|m| Some((m.container, m.as_field(dimensions)?))).collect();
+    let is_shared = |&&(array, (component, offset)): &&(Container, (i64, Offset))| {
+        loads.contains(&(array, (component, offset + Offset::along(dimensions - 1, 1))))
+    };
+    (1..=registers / 2).contains(&loads.iter().filter(is_shared).count())
+        && block.operations() <= MOST_JAMMED_OPERATIONS
+}
