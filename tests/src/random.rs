@@ -110,6 +110,7 @@ pub fn schedule(random: &mut impl Rng) -> Schedule {
         tile: [maybe(random, &[1, 16, 20, 48]), maybe(random, &[1, 2, 3, 7])],
         jam: maybe(random, &[1, 2, 3, 4, 8]),
         pipeline: maybe(random, &[false, true]),
+        patience: maybe(random, &[0, 10, 1000]),
         shuffle: maybe(random, &[false, true]),
         carry: maybe(random, &[false, true]),
         whole_planes: maybe(random, &[false, true]),

@@ -4,6 +4,7 @@
 
 mod function;
 mod march;
+mod order;
 mod print;
 mod row;
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::function::Lowering;
 use super::march::Stream;
-use super::{Address, Base, Expression, Statement, Test, Variable};
+use super::{Address, Base, Expression, Statement, Test, Variable, order};
 use crate::graph::{
     Atom, Block, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, box_range,
 };
@@ -19,6 +19,9 @@ use crate::graph::{
 const SMALL_LOOP: usize = 96;
 /// A row of up to this many operations is written out, which saves its loop and the moves between iterations.
 const UNROLLED_OPERATIONS: usize = 400;
+
+/// The cycles of waiting that a core hides by itself.
+const PATIENCE: usize = 8;
 
 /// A block in a loop along a row.
 pub(super) struct Member<'a> {
@@ -285,6 +288,7 @@ impl<'a, 'b> Row<'a, 'b> {
         for (number, member) in self.members.iter().enumerate().filter(|(_, member)| member.early_vectors >= early) {
             self.block(&mut now, number, member);
         }
+        now.statements = order::interleaved(now.statements, self.lowering.pipeline.schedule.patience.unwrap_or(PATIENCE));
         if let Some((test, ..)) = now.last.first().cloned() {
             let (then, otherwise) = now.last.drain(..).map(|(_, then, otherwise)| (then, otherwise)).unzip();
             now.statements.push(Statement::If(test, then, otherwise));

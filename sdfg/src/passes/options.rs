@@ -54,6 +54,8 @@ pub struct Schedule {
     pub jam: Option<i64>,
     /// Whether a map that divides runs a vector ahead of those that wait for it.
     pub pipeline: Option<bool>,
+    /// The cycles that an operation may wait for a division before later ones are moved ahead of it.
+    pub patience: Option<usize>,
     /// Whether a neighbour along x is shuffled from two aligned loads, and not loaded unaligned.
     pub shuffle: Option<bool>,
     /// Whether loads for such shuffles are kept in registers for the next vector.
@@ -81,6 +83,7 @@ impl Default for Schedule {
             tile: [None; 2],
             jam: None,
             pipeline: None,
+            patience: None,
             shuffle: None,
             carry: None,
             whole_planes: None,

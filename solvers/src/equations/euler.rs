@@ -30,7 +30,7 @@ impl<const D: usize> Euler<D> {
 
     fn sound_speed<R: Real>(&self, (density, _, pressure): Gas<R, D>) -> R {
         // The reciprocal is the one that `to_primitive` has formed already.
-        (self.gamma.get::<R>() * pressure * (1.0 / density)).sqrt()
+        (pressure * (self.gamma.get::<R>() * (1.0 / density))).sqrt()
     }
 
     /// The internal energy in a unit of pressure.
