@@ -4,6 +4,7 @@
 
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use patchflux_dsl::Value;
 use patchflux_sdfg::Error;
@@ -53,6 +54,10 @@ struct Worker {
     words: Vec<u64>,
     /// The calls in which a guard failed.
     failed: Vec<Call>,
+    /// The seconds spent in each launch, if they are being measured.
+    seconds: Vec<f64>,
+    /// The seconds that its last share took.
+    busy: f64,
 }
 
 /// A worker, which its thread locks during a phase.
@@ -198,22 +203,25 @@ impl Driver {
 
 impl Worker {
     /// Makes `calls`. Works after one that has failed are left out, so that its results stay.
-    fn run(&mut self, tasks: &[Task], calls: &[Call], scratch: &Pages, mut last_work: usize) {
+    fn run(&mut self, tasks: &[Task], calls: impl Iterator<Item = Call>, scratch: &Pages, mut last_work: usize) {
         for call in calls {
             if call.work > last_work {
                 continue;
             }
-            let task = &tasks[call.work];
+            let (task, started) = (&tasks[call.work], (!self.seconds.is_empty()).then(Instant::now));
             let record = &mut self.words[task.record.clone()];
             // SAFETY: `Stage::check` has shown that the launch's boxes, and so the plan's parts of them, stay inside
             // its buffers, which the frame keeps alive and the memory's lock keeps to this sequence. The plan gives no
             // call more than a tile, for which this worker's own scratch is sized, and no two workers the same cell.
             unsafe { (task.entry)(record.as_mut_ptr(), &call.record, scratch.address().add(call.scratch)) };
+            if let Some(started) = started {
+                self.seconds[task.part.launch] += started.elapsed().as_secs_f64();
+            }
             for &(word, nan) in &task.guards {
                 if record[word] & nan == nan {
                     record[word] = 0;
                     last_work = call.work;
-                    self.failed.push(*call);
+                    self.failed.push(call);
                 }
             }
         }
@@ -231,7 +239,7 @@ impl Sequence for Driver {
         }
         let _held = shared.memory.lock();
         let (team, scratch) = &mut *shared.crew.lock().unwrap_or_else(PoisonError::into_inner);
-        let stop = actions.iter().find_map(|action| action.run(team, frames, workers, scratch));
+        let stop = actions.iter_mut().find_map(|action| action.run(team, frames, workers, scratch));
         for (frame, scalars) in frames.iter().zip(scalars) {
             for (&global, result) in frame.results.iter().zip(&mut scalars.results) {
                 *result = frame.value(global, frame.words[global]).to_f64();
@@ -239,12 +247,21 @@ impl Sequence for Driver {
         }
         Ok(stop)
     }
+
+    fn launch_seconds(&mut self) -> Vec<f64> {
+        let mut total = vec![0.0; self.frames.len()];
+        for worker in self.workers.iter_mut().map(Post::worker) {
+            let seconds = std::mem::replace(&mut worker.seconds, vec![0.0; total.len()]);
+            total.iter_mut().zip(seconds).for_each(|(total, seconds)| *total += seconds);
+        }
+        total
+    }
 }
 
 impl Action {
-    fn run(&self, team: &mut Team, frames: &mut [Frame], workers: &mut [Post], scratch: &[Pages]) -> Option<Stop> {
+    fn run(&mut self, team: &mut Team, frames: &mut [Frame], workers: &mut [Post], scratch: &[Pages]) -> Option<Stop> {
         let (tasks, plan) = match *self {
-            Self::Parallel(ref tasks, ref plan) => (tasks, plan),
+            Self::Parallel(ref tasks, ref mut plan) => (tasks, plan),
             Self::Serial(Part { launch, closure }) => {
                 let (frame, record) = (&mut frames[launch], &mut workers[0].worker().words);
                 frame.capture(closure, record);
@@ -263,11 +280,14 @@ impl Action {
             }
         }
         let mut last_work = usize::MAX;
-        for calls in &plan.phases {
-            team.share(calls.len(), &|share| {
+        for phase in &mut plan.phases {
+            team.share(phase.shares(), &|share| {
                 let mut worker = workers[share].0.lock().unwrap_or_else(PoisonError::into_inner);
-                worker.run(tasks, &calls[share], &scratch[share], last_work);
+                let started = phase.is_elastic().then(Instant::now);
+                worker.run(tasks, phase.calls(share), &scratch[share], last_work);
+                worker.busy = started.map_or(0.0, |started| started.elapsed().as_secs_f64());
             });
+            phase.balance(|share| workers[share].worker().busy);
             let failed = workers.iter_mut().flat_map(|post| &post.worker().failed);
             last_work = failed.map(|call| call.work).fold(last_work, usize::min);
         }

@@ -23,6 +23,7 @@ typedef mask maskv __attribute__((vector_size(sizeof(mask) * LANES)));
 
 // The multiple of n keeps the dividend positive, and unsigned division by a constant is much the shorter.
 INLINE i64 modulo(i64 a, i64 n) { return (unsigned long long)(a + (n << 32)) % n; }
+INLINE i64 least(i64 a, i64 b) { return a < b ? a : b; }
 INLINE i64 quotient(i64 a, i64 n) { return (a - modulo(a, n)) / n; }
 
 template <class V, class T> INLINE V broadcast(T a) { return V{IN_EVERY_LANE(a)}; }

@@ -13,6 +13,9 @@ pub(crate) const ROW_SLACK: i64 = 512;
 /// The same in rows and in planes.
 pub(crate) const PLANE_SLACK: i64 = 4;
 
+/// The place of x among a field's subscripts.
+pub(crate) const X: usize = 2;
+
 /// One subscript's range, and the elements between its neighbouring values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Extent {
@@ -31,6 +34,7 @@ pub struct Layout {
     extents: Vec<Extent>,
     origin: i64,
     length: i64,
+    period: Option<i64>,
 }
 
 /// For each set of a first-level cache, the lines in it that a loop is using.
@@ -84,7 +88,17 @@ impl Layout {
         }
         let count = |count: usize, stride| Extent { lower: 0, upper: count as i64, stride };
         let extents = [count(patches, stride), count(components, pitch)].into_iter().chain(axes).collect();
-        Self { ty, extents, origin: margin + origin, length: 2 * margin + stride * patches as i64 }
+        Self { ty, extents, origin: margin + origin, length: 2 * margin + stride * patches as i64, period: None }
+    }
+
+    /// The same with rows that are rings: a subscript along x counts round, so no ghosts are stored there.
+    ///
+    /// There is none unless a row is a whole number of cache lines.
+    pub fn ring_field(ty: Type, components: usize, cells: &[usize], ghosts: &[usize]) -> Option<Self> {
+        let stored: Vec<usize> = [0].into_iter().chain(ghosts[1..].iter().copied()).collect();
+        let mut layout = Self { period: Some(cells[0] as i64), ..Self::field(ty, 1, components, cells, &stored) };
+        (layout.extents[X].lower, layout.extents[X].upper) = (-(ghosts[0] as i64), (cells[0] + ghosts[0]) as i64);
+        (cells[0] * ty.bytes()).is_multiple_of(LINE_BYTES).then_some(layout)
     }
 
     /// A dense array in C order.
@@ -92,7 +106,7 @@ impl Layout {
         let stride = |axis: usize| shape[axis..].iter().product::<usize>() as i64;
         let extent = |(axis, &size): (usize, &usize)| Extent { lower: 0, upper: size as i64, stride: stride(axis + 1) };
         let extents = shape.iter().enumerate().map(extent).collect();
-        Self { ty, extents, origin: ROW_SLACK, length: stride(0) + 2 * ROW_SLACK }
+        Self { ty, extents, origin: ROW_SLACK, length: stride(0) + 2 * ROW_SLACK, period: None }
     }
 
     /// The elements' type.
@@ -115,20 +129,31 @@ impl Layout {
         self.extents.first().map_or(1, |outer| outer.upper * outer.stride) as usize * self.ty.bytes()
     }
 
+    /// The cells after which a row repeats, if it is a ring.
+    pub fn period(&self) -> Option<i64> {
+        self.period
+    }
+
     /// An element's place in the storage. Subscripts that are left out are 0.
     pub fn position(&self, subscripts: &[i64]) -> usize {
-        (self.origin + self.extents.iter().zip(subscripts).map(|(extent, i)| extent.stride * i).sum::<i64>()) as usize
+        let term = |(place, (extent, &i)): (usize, (&Extent, &i64))| {
+            extent.stride * self.period.filter(|_| place == X).map_or(i, |period| i.rem_euclid(period))
+        };
+        (self.origin + self.extents.iter().zip(subscripts).enumerate().map(term).sum::<i64>()) as usize
     }
 
     /// The same for subscripts that are expressions.
     pub(crate) fn address(&self, subscripts: &[Index]) -> Index {
-        self.extents.iter().zip(subscripts).fold(self.origin.into(), |sum, (extent, i)| sum + i.clone() * extent.stride)
+        self.extents.iter().zip(subscripts).enumerate().fold(self.origin.into(), |sum, (place, (extent, i))| {
+            sum + self.period.filter(|_| place == X).map_or(i.clone(), |period| i.clone().remainder(period))
+                * extent.stride
+        })
     }
 
     /// Whether code that was generated for this layout addresses `other` rightly. Only the patch count may differ.
     pub(crate) fn addresses(&self, other: &Self) -> bool {
         let outer_stride = |layout: &Self| layout.extents.first().map(|extent| extent.stride);
-        (self.ty, self.origin, outer_stride(self), self.extents.get(1..))
-            == (other.ty, other.origin, outer_stride(other), other.extents.get(1..))
+        (self.ty, self.origin, self.period, outer_stride(self), self.extents.get(1..))
+            == (other.ty, other.origin, other.period, outer_stride(other), other.extents.get(1..))
     }
 }

@@ -19,7 +19,7 @@ pub use block::{Block, Combine, Memlet, Node, NodeId};
 pub use builder::{BlockBuilder, box_range};
 pub use index::{Atom, Index, Symbol};
 pub use layout::{Extent, LINE_BYTES, Layout};
-pub(crate) use layout::{PLANE_SLACK, ROW_SLACK};
+pub(crate) use layout::{PLANE_SLACK, ROW_SLACK, X};
 pub use record::{Column, Record};
 pub use schedule::{Capture, Closure, March, Passing, Prefetch, RowMap, Rows, Slot, Tiling};
 pub(crate) use walk::{accesses, each_boxes};
@@ -197,6 +197,11 @@ impl Sdfg {
     /// The places in [`Sdfg::globals`] of those whose role passes `test`.
     pub fn globals_where(&self, test: impl Fn(&Role) -> bool) -> Vec<usize> {
         (0..self.globals.len()).filter(|&global| test(&self.globals[global].role)).collect()
+    }
+
+    /// The cells after which rows repeat, if any array's rows are rings.
+    pub(crate) fn period(&self) -> Option<i64> {
+        self.globals.iter().find_map(|global| global.layout()?.period())
     }
 
     /// The names of the parameters, in a launch's order.

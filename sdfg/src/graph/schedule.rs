@@ -14,7 +14,7 @@ pub struct March {
     pub loops: Vec<Vec<RowMap>>,
     /// How many neighbours along the outermost axis one loop works on, so that they share loads.
     pub jam: i64,
-    /// The cells along x in which a tile is best worked through, if not whole rows.
+    /// In 3D, the cells along x in which each plane is worked through, so that its rows stay in the first cache.
     pub strip: Option<i32>,
     /// Whether nothing is gained by cutting rows into tiles, so that their length can be baked in.
     pub is_narrow: bool,
@@ -45,6 +45,13 @@ pub struct RowMap {
     pub halo: Offset,
     /// How many cells ahead of the loop's index it works, so that later maps find its values in registers.
     pub lead: i64,
+    /// Set if it reads no other map of the march: the early vectors that others take from its registers. Whatever
+    /// else it has to do before a row's start is right in memory, whenever it was done.
+    pub warm_up: Option<i64>,
+    /// Whether it has a `warm_up`, and its values repeat as the fields' rings do, so that it needs no halo along x.
+    pub is_periodic: bool,
+    /// Whether it has a `warm_up`, and all that it stores is kept for later planes, and so for the next strip.
+    pub outlasts_strips: bool,
 }
 
 impl RowMap {
@@ -61,6 +68,8 @@ pub struct Slot {
     pub start: i64,
     /// The element of a row that holds the box's first cell.
     pub first_cell: i64,
+    /// The cells after which a row repeats, if it is a ring.
+    pub period: Option<i64>,
     /// The bytes from one row to the next.
     pub row_bytes: i64,
     /// Which row holds what.
@@ -98,7 +107,7 @@ pub enum Rows {
 pub struct Tiling {
     /// The most cells along each axis.
     pub tile: [i32; MAX_DIMENSIONS],
-    /// The cells along x in which a tile is best worked through, so that its rows stay in the first cache.
+    /// The most cells along x that one loop runs over.
     pub strip: i32,
     /// Whether every call takes whole rows, whose length is baked in.
     pub whole_rows: bool,

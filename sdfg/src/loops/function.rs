@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::row::{Member, Row};
 use super::{Base, Expression, Function, Statement, Test, Variable};
 use crate::graph::{
-    Closure, Column, Combine, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol,
+    Closure, Column, Combine, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol, X,
     axes_in,
 };
 use crate::{Error, Pipeline};
@@ -20,6 +20,16 @@ pub fn functions(graph: &Sdfg, pipeline: &Pipeline) -> Result<Vec<Function>, Err
         _ => Err(Error::Invalid(format!("`{}` has not been outlined", graph.name))),
     };
     graph.body.iter().map(lower).collect()
+}
+
+/// Where an element lies.
+pub(super) struct Location {
+    pub base: Base,
+    pub ty: Type,
+    /// The elements from the base to it, or in a ring to its row's start.
+    pub distance: Index,
+    /// Its cell and the period, if its row is a ring.
+    pub ring: Option<(Index, i64)>,
 }
 
 /// What the parts of one function share.
@@ -156,20 +166,23 @@ impl<'a> Lowering<'a> {
     fn map(&mut self, map: &Map) -> Statement {
         let members = [Member { block: &map.block, lead: 0, early_vectors: 0, plane: 0 }];
         let (along, outer) = match map.ranges.split_last() {
-            Some((inner, outer)) if Row::can_vectorise(self, &map.block, inner.symbol) => (Some(inner), outer),
+            Some((inner, outer)) if Row::can_vectorise(self, &map.block, inner) => (Some(inner), outer),
             _ => (None, &map.ranges[..]),
         };
         let row = Statement::Scope(Row::plain(self, &members, along));
         outer.iter().rev().fold(row, |inner, range| counted(range, vec![inner]))
     }
 
-    /// Where an element of an array or of a transient in scratch lies: its base, its type and its distance.
-    pub fn locate(&self, memlet: &Memlet) -> Option<(Base, Type, Index)> {
+    /// Where an element of an array or of a transient in scratch lies.
+    pub fn locate(&self, memlet: &Memlet) -> Option<Location> {
         let number = match memlet.container {
             Container::Global(global) => {
                 let layout = self.graph.globals[global].layout()?;
                 let capture = self.closure.captures.iter().position(|capture| capture.global == global)?;
-                return Some((Base::Capture(capture), layout.ty(), layout.address(&memlet.subscripts)));
+                let ring = layout.period().map(|period| (memlet.subscripts[X].clone(), period));
+                let around = ring.clone().map_or(0.into(), |(cell, period)| cell.remainder(period));
+                let distance = layout.address(&memlet.subscripts) - around;
+                return Some(Location { base: Base::Capture(capture), ty: layout.ty(), distance, ring });
             }
             Container::Local(number) => number,
         };
@@ -190,7 +203,12 @@ impl<'a> Lowering<'a> {
             }
             Rows::Ring { plane: rows, count } => (z * rows + y).remainder(count),
         };
-        Some((Base::Scratch, local.ty, row * (slot.row_bytes / bytes) + cell + slot.start / bytes))
+        let (cell, ring) = match slot.period {
+            Some(period) => (0.into(), Some((cell + Column::Lower(0), period))),
+            None => (cell, None),
+        };
+        let distance = row * (slot.row_bytes / bytes) + cell + slot.start / bytes;
+        Some(Location { base: Base::Scratch, ty: local.ty, distance, ring })
     }
 
     /// The length of every row of every tile, if that is one number.
@@ -201,11 +219,6 @@ impl<'a> Lowering<'a> {
     /// Whether every row is a whole number of vectors.
     pub fn rows_fill_vectors(&self) -> bool {
         self.graph.shape.whole_rows && i64::from(self.graph.shape.largest[0]) % self.lanes == 0
-    }
-
-    /// Whether rows are worked through in pieces.
-    pub fn has_strips(&self) -> bool {
-        self.closure.tiling().is_some_and(|tiling| tiling.strip < self.graph.shape.largest[0])
     }
 
     /// The symbol of the outermost axis.

@@ -3,23 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use patchflux_dsl::{MAX_DIMENSIONS, Offset, Value};
+use patchflux_dsl::{MAX_DIMENSIONS, Value};
 
 use super::function::Lowering;
+use super::prefetch::Stream;
 use super::row::{Member, Row};
-use super::{Statement, Test};
-use crate::graph::{Block, Column, Container, Index, March, Memlet, Prefetch, RowMap, Symbol};
-
-/// A row to fetch ahead of its use.
-#[derive(Clone)]
-pub(super) struct Stream {
-    pub row: Memlet,
-    /// The level of the cache to fetch it to.
-    pub level: u8,
-    /// If the first is not negative, the row lies past the tile's last, and the march goes on that many rows back
-    /// and planes ahead.
-    pub turn: Option<(Index, Index, i64)>,
-}
+use super::{STRIP, Statement, Test};
+use crate::graph::{Block, Column, Container, Index, March, Range, RowMap, Symbol, box_range};
 
 impl Lowering<'_> {
     pub fn march(&mut self, march: &March) -> Vec<Statement> {
@@ -34,12 +24,19 @@ impl Lowering<'_> {
         let sweep = |lowering: &mut Self, planes: i64| {
             let streams = lowering.streams(march, planes);
             let loops = march.loops.iter().zip(streams);
-            let rows: Vec<Statement> =
-                loops.flat_map(|(members, streams)| lowering.variants(members, planes, &streams)).collect();
+            let rows: Vec<Statement> = loops
+                .flat_map(|(members, streams)| lowering.variants(members, march.strip.is_some(), planes, &streams))
+                .collect();
             if dimensions < MAX_DIMENSIONS {
                 return rows;
             }
-            vec![Statement::Loop(Symbol(1), Index::from(Column::Lower(1)) - halo(1), 1, Column::Upper(1).into(), rows)]
+            let [lower, upper] = [Column::Lower, Column::Upper].map(|column| move |axis| Index::from(column(axis)));
+            let plane = Statement::Loop(Symbol(1), lower(1) - halo(1), 1, upper(1), rows);
+            vec![
+                march
+                    .strip
+                    .map_or(plane.clone(), |cells| Statement::Strips(lower(0), cells.into(), upper(0), vec![plane])),
+            ]
         };
         if dimensions == 1 {
             return sweep(self, 1);
@@ -66,7 +63,7 @@ impl Lowering<'_> {
     }
 
     /// One loop along the row, and cut-down copies of it for the rows and planes before the tile.
-    fn variants(&mut self, members: &[RowMap], planes: i64, streams: &[Stream]) -> Vec<Statement> {
+    fn variants(&mut self, members: &[RowMap], has_strips: bool, planes: i64, streams: &[Stream]) -> Vec<Statement> {
         // For each set of maps, how far before the tile it runs along y and z.
         let mut variants: BTreeMap<Vec<usize>, [i32; 2]> = BTreeMap::new();
         for early in [[false, false], [true, false], [false, true], [true, true]] {
@@ -85,76 +82,38 @@ impl Lowering<'_> {
 
         let mut statements = Vec::new();
         for (running, depth) in variants.into_iter().rev() {
-            let lanes = self.lanes;
-            let members: Vec<Member> = (0..planes)
-                .flat_map(|plane| running.iter().map(move |&member| (plane, &members[member])))
-                .map(|(plane, m)| Member {
-                    block: &m.map.block,
-                    lead: m.lead,
-                    early_vectors: m.early_vectors(lanes),
-                    plane,
-                })
-                .collect();
+            let running: Vec<&RowMap> = running.iter().map(|&member| &members[member]).collect();
             let past_start = |axis: usize| Index::from(Symbol(axis)) - Column::Lower(axis) + i64::from(depth[axis - 1]);
             let test = Test::NotNegative((1..self.graph.shape.dimensions).map(past_start).collect());
-            statements = vec![Statement::If(test, Row::marching(self, &members, streams), statements)];
+            statements = vec![Statement::If(test, self.row(&running, has_strips, planes, streams), statements)];
         }
         statements
     }
 
-    /// For each loop, the rows that it fetches for later.
-    ///
-    /// The hardware prefetches a stream only while a loop reads it, so memory would idle during the other loops.
-    /// Each takes a share of the streams that matches its share of the work.
-    fn streams(&self, march: &March, planes: i64) -> Vec<Vec<Stream>> {
-        let dimensions = self.graph.shape.dimensions;
-        let mut shares = vec![Vec::new(); march.loops.len()];
-        let has_strips = self.has_strips();
-        let (ahead, level) = match march.prefetch {
-            _ if dimensions == 1 => return shares,
-            Prefetch::Off => return shares,
-            Prefetch::Row if dimensions == 3 => (Offset::along(1, 1 + i32::from(has_strips)), 1),
-            Prefetch::Row => (Offset::along(1, planes as i32), 1),
-            Prefetch::Plane => (Offset::along(dimensions - 1, planes as i32), 2),
-        };
-        // For each field and each layer of the outermost axis that is used, its foremost row.
-        let mut foremost: BTreeMap<_, BTreeMap<i32, Offset>> = BTreeMap::new();
-        for block in march.loops.iter().flatten().map(|member| &member.map.block) {
-            for (memlet, plane) in block.reads().chain(block.writes()).flat_map(|m| (0..planes).map(move |p| (m, p))) {
-                let field = memlet.as_field(dimensions).filter(|_| !self.streamed.contains(&memlet.container));
-                let Some((component, offset)) = field else { continue };
-                let row = Offset([0, offset[1], offset[2]]) + Offset::along(dimensions - 1, plane as i32);
-                let known = foremost
-                    .entry((memlet.container, component))
-                    .or_default()
-                    .entry(row[dimensions - 1])
-                    .or_insert(row);
-                *known = row.max(*known);
+    /// The loop along a row or a strip, after what only the row's first strip has to do.
+    fn row(&mut self, maps: &[&RowMap], has_strips: bool, planes: i64, streams: &[Stream]) -> Vec<Statement> {
+        let whole = box_range(1, Default::default()).remove(0);
+        let [lower, upper] = STRIP.map(Index::from);
+        let range = if has_strips { Range { symbol: Symbol::X, lower, upper } } else { whole.clone() };
+        let (mut statements, mut members) = (Vec::new(), Vec::new());
+        for (plane, map) in (0..planes).flat_map(|plane| maps.iter().map(move |map| (plane, map))) {
+            let member =
+                Member { block: &map.map.block, lead: map.lead, early_vectors: map.early_vectors(self.lanes), plane };
+            // A ring closes only in the last strip, which is too late for the first.
+            let is_ring = map.is_periodic && self.baked_row().is_some() && !has_strips;
+            let early_vectors =
+                map.warm_up.filter(|_| is_ring || has_strips && map.outlasts_strips).unwrap_or(member.early_vectors);
+            if !is_ring && early_vectors < member.early_vectors {
+                let is_first = Test::NotNegative(vec![whole.lower.clone() - range.lower.clone()]);
+                statements.push(Statement::If(
+                    is_first,
+                    Row::early(self, &[member], &whole, early_vectors),
+                    Vec::new(),
+                ));
             }
+            members.push(Member { early_vectors, ..member });
         }
-        // Only the newest layers come from afar, but strips are too short for the hardware to fetch even the others.
-        let layers = if has_strips { usize::MAX } else { planes as usize };
-        let turn = (level == 1 && dimensions == 3 && !has_strips).then(|| {
-            let halo = march.loops.iter().flatten().map(|member| i64::from(member.halo[1])).max().unwrap_or(0);
-            let upper = Index::from(Column::Upper(1));
-            (Index::from(Symbol(1)) + 1 - upper.clone(), upper - Column::Lower(1) + halo, planes)
-        });
-        let streams = foremost.iter().flat_map(|(&(array, component), rows)| {
-            let rows = rows
-                .values()
-                .rev()
-                .take(layers)
-                .map(move |&row| Memlet::field(array, component, dimensions, row + ahead));
-            rows.map(|row| Stream { row, level, turn: turn.clone() })
-        });
-        let work: Vec<usize> =
-            march.loops.iter().map(|l| 1 + l.iter().map(|m| m.map.block.operations()).sum::<usize>()).collect();
-        for stream in streams {
-            if let Some(idlest) = (0..work.len()).max_by_key(|&number| 1000 * work[number] / (shares[number].len() + 1))
-            {
-                shares[idlest].push(stream);
-            }
-        }
-        shares
+        statements.extend(Row::marching(self, &members, &range, streams));
+        statements
     }
 }

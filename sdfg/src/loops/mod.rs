@@ -5,6 +5,7 @@
 mod function;
 mod march;
 mod order;
+mod prefetch;
 mod print;
 mod row;
 
@@ -14,6 +15,9 @@ pub use function::functions;
 pub use print::{Dialect, operator, print};
 
 use crate::graph::{Capture, Combine, Index, Symbol, Tiling};
+
+/// The start and the end of the current strip. A march lies in no loop that could have bound these.
+const STRIP: [Symbol; 2] = [Symbol::other(0), Symbol::other(1)];
 
 /// One closure of a graph.
 #[derive(Clone, Debug)]
@@ -96,6 +100,8 @@ pub enum Statement {
     Prefetch(Address, u8),
     /// A loop from a first index, by a step, while below a limit.
     Loop(Symbol, Index, i64, Index, Vec<Statement>),
+    /// A loop over pieces of a range, at most some long. It binds two symbols to each piece's start and end.
+    Strips(Index, i64, Index, Vec<Statement>),
     /// Asks that the next loop, which runs this many times, is written out.
     Unroll(i64),
     /// The first body if the test holds, and the second if not.

@@ -1,11 +1,12 @@
 //! The one printer of loops and expressions, for every language of the C family.
 //!
 //! What has no operator is printed as a call, which the dialect's prelude defines: `ramp`, `load`, `broadcast`,
-//! `window`, `store`, `store_first`, `stream`, `prefetch`, `quotient`, `modulo`, and each [`Op`] under its own name.
+//! `window`, `store`, `store_first`, `stream`, `prefetch`, `quotient`, `modulo`, `least`,
+//! and each [`Op`] under its own name.
 
 use patchflux_dsl::{Op, Type, Value};
 
-use super::{Address, Base, Expression, Function, Statement, Test, Variable};
+use super::{Address, Base, Expression, Function, STRIP, Statement, Test, Variable};
 
 /// What differs from one language to the next.
 pub trait Dialect {
@@ -98,6 +99,14 @@ impl<D: Dialect> Printer<'_, D> {
             Statement::Prefetch(at, level) => dialect.call("prefetch", Some(&level.to_string()), &[address(at)]),
             Statement::Loop(symbol, first, step, limit, body) => {
                 let opening = format!("for ({} {symbol} = {first}; {symbol} < {limit}; {symbol} += {step})", D::INDEX);
+                return self.nested(&opening, body);
+            }
+            Statement::Strips(first, step, limit, body) => {
+                let ([start, end], index) = (STRIP, D::INDEX);
+                let opening = format!(
+                    "for ({index} {start} = {first}, {end}; {end} = least({start} + {step}, {limit}), {start} < {limit}; \
+                     {start} += {step})"
+                );
                 return self.nested(&opening, body);
             }
             Statement::If(test, then, otherwise) => {

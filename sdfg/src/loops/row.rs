@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use patchflux_dsl::{Op, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::function::Lowering;
-use super::march::Stream;
+use super::function::{Location, Lowering};
+use super::prefetch::{Stream, Turn};
 use super::{Address, Base, Expression, Statement, Test, Variable, order};
 use crate::graph::{
-    Atom, Block, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, box_range,
+    Atom, Block, Column, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, X,
 };
 
 /// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
@@ -24,6 +24,7 @@ const UNROLLED_OPERATIONS: usize = 400;
 const PATIENCE: usize = 8;
 
 /// A block in a loop along a row.
+#[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
     pub block: &'a Block,
     /// The cells that it works ahead of the loop's index.
@@ -34,8 +35,31 @@ pub(super) struct Member<'a> {
     pub plane: i64,
 }
 
-/// A vector of memory: a pointer, and the elements from there to the loop's index.
-type Place = (usize, i64);
+/// A vector of memory, as seen from the loop's index.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Place {
+    pointer: usize,
+    /// The elements from the pointer, or in a ring the cells from the index.
+    offset: i64,
+    /// The elements from the pointer to the row's start, and the period, if the row is a ring.
+    ring: Option<(i64, i64)>,
+}
+
+impl Place {
+    fn moved(self, cells: i64) -> Self {
+        Self { offset: self.offset + cells, ..self }
+    }
+
+    /// Its address when the loop's index is `x`, which may be known to lie in the box.
+    fn at(self, x: Index, is_inside: bool) -> Address {
+        let offset = match self.ring {
+            Some((start, _)) if is_inside && self.offset == 0 => x + start,
+            Some((start, period)) => (x + self.offset).remainder(period) + start,
+            None => x + self.offset,
+        };
+        Address { pointer: self.pointer, offset }
+    }
+}
 
 /// How a read gets its value.
 #[derive(Clone, Copy)]
@@ -74,14 +98,23 @@ struct Iteration {
     loads: FxHashMap<Place, Variable>,
     windows: FxHashMap<(Variable, Variable, i64), Variable>,
     latest: FxHashMap<usize, Variable>,
+    /// Whether it may lie before the row's start.
+    is_early: bool,
     /// The cells that are left in the row, if those may be fewer than a vector.
     remaining: Option<Index>,
 }
 
 impl<'a, 'b> Row<'a, 'b> {
     /// Whether every access moves by one element with each step of `symbol`, or is a read or a share that stays put.
-    pub fn can_vectorise(lowering: &Lowering, block: &Block, symbol: Symbol) -> bool {
-        let stride = |memlet| lowering.locate(memlet).map_or(Some(0), |(_, _, index)| index.stride(symbol));
+    pub fn can_vectorise(lowering: &Lowering, block: &Block, &Range { symbol, ref lower, .. }: &Range) -> bool {
+        let stride = |memlet| match lowering.locate(memlet) {
+            // Only inside the box is a ring a plain row.
+            Some(Location { distance, ring: Some((cell, _)), .. }) if cell.mentions(symbol) => {
+                let is_inside = (symbol, cell, lower) == (Symbol::X, Symbol::X.into(), &Column::Lower(0).into());
+                (distance + symbol).stride(symbol).filter(|_| is_inside)
+            }
+            location => location.map_or(Some(0), |location| location.distance.stride(symbol)),
+        };
         block.nodes.iter().all(|node| match node {
             Node::Index(index) => index.stride(symbol).is_some(),
             Node::Read(memlet) => matches!(stride(memlet), Some(0 | 1)),
@@ -96,15 +129,33 @@ impl<'a, 'b> Row<'a, 'b> {
         let mut row = Self::new(lowering, members, range.map(|range| range.symbol), false);
         let body = match range {
             Some(range) => vec![row.segment(range, [range.lower.clone(), range.upper.clone()], 0, true, &[])],
-            None => row.iteration(0, Some(1.into())),
+            None => row.iteration(0, false, Some(1.into())),
         };
         [row.preamble, body].concat()
     }
 
-    /// The members over the box's row, each starting as early as it needs to.
-    pub fn marching(lowering: &'b mut Lowering<'a>, members: &'b [Member<'b>], streams: &[Stream]) -> Vec<Statement> {
+    /// What a lone member does from its early start until some `vectors` before the start of `range`.
+    pub fn early(
+        lowering: &'b mut Lowering<'a>,
+        member: &'b [Member<'b>; 1],
+        range: &Range,
+        vectors: i64,
+    ) -> Vec<Statement> {
+        let ends = [member[0].early_vectors, vectors].map(|early| range.lower.clone() - early * lowering.lanes);
+        let mut row = Self::new(lowering, member, Some(Symbol::X), false);
+        let body = row.segment(range, ends, member[0].early_vectors, false, &[]);
+        [row.preamble, vec![body]].concat()
+    }
+
+    /// The members over `range`, each starting as early as it needs to.
+    pub fn marching(
+        lowering: &'b mut Lowering<'a>,
+        members: &'b [Member<'b>],
+        range: &Range,
+        streams: &[Stream],
+    ) -> Vec<Statement> {
         let (lanes, pipeline) = (lowering.lanes, lowering.pipeline);
-        let range = &box_range(1, Default::default())[0];
+        let is_whole_row = range.lower == Column::Lower(0).into();
         // At 64 bytes every unaligned load splits a cache line, and one instruction shuffles across a whole vector.
         let shuffles = pipeline.schedule.shuffle.unwrap_or(pipeline.machine.vector_bytes == 64);
         let mut row = Self::new(lowering, members, Some(Symbol::X), shuffles);
@@ -117,11 +168,9 @@ impl<'a, 'b> Row<'a, 'b> {
 
         let streams = &row.aim(streams);
         // The line before a row holds its lower ghosts, and often the upper ones of the row before.
-        if starts[starts.len() - 1] == 0 && !row.lowering.has_strips() {
-            let before = |&((pointer, offset), level): &(Place, u8)| {
-                Statement::Prefetch(Address { pointer, offset: at(1) + offset }, level)
-            };
-            row.preamble.extend(streams.iter().map(before));
+        if starts[starts.len() - 1] == 0 && is_whole_row && row.lowering.graph.period().is_none() {
+            row.preamble
+                .extend(streams.iter().map(|&(place, level)| Statement::Prefetch(place.at(at(1), false), level)));
         }
         let mut body: Vec<Statement> =
             starts.windows(2).map(|pair| row.segment(range, [at(pair[0]), at(pair[1])], pair[0], false, &[])).collect();
@@ -129,7 +178,7 @@ impl<'a, 'b> Row<'a, 'b> {
         let leaves_scratch =
             |memlet: &Memlet| !memlet.subscripts.is_empty() == matches!(memlet.container, Container::Global(_));
         let ragged = !row.lowering.rows_fill_vectors() && members.iter().any(|m| m.block.writes().any(leaves_scratch));
-        let vectors = row.lowering.baked_row().map_or(0, |cells| cells / lanes);
+        let vectors = row.lowering.baked_row().filter(|_| is_whole_row).map_or(0, |cells| cells / lanes);
         if vectors > 1 && vectors as usize * operations <= UNROLLED_OPERATIONS {
             body.push(Statement::Unroll(vectors));
         }
@@ -158,16 +207,21 @@ impl<'a, 'b> Row<'a, 'b> {
     /// The place and cache level of each stream. Those that turn at the tile's end have pointers of their own.
     fn aim(&mut self, streams: &[Stream]) -> Vec<(Place, u8)> {
         let here = Member { lead: 0, plane: 0, ..self.members[0] };
-        let shared = streams.iter().any(|stream| stream.turn.is_some()).then(|| std::mem::take(&mut self.pointers));
+        let turns = streams.iter().any(|stream| !stream.turns.is_empty());
+        let shared = turns.then(|| std::mem::take(&mut self.pointers));
         let mut aimed: Vec<(Place, u8)> = Vec::new();
-        for Stream { row, level, turn } in streams {
-            let (_, place @ (pointer, _), _) = self.place(&here, row);
-            let is_new = aimed.iter().all(|((known, _), _)| *known != pointer);
-            if let (Some((past, rows, planes)), Container::Global(array), true) = (turn, row.container, is_new) {
-                let layout = self.lowering.graph.globals[array].layout().expect("a stream is of an array");
-                let [.., y, z] = layout.extents() else { unreachable!("a march turns only in 3D") };
-                let jump = Statement::Advance(pointer, rows.clone() * -y.stride + planes * z.stride);
-                self.preamble.push(Statement::If(Test::NotNegative(vec![past.clone()]), vec![jump], Vec::new()));
+        for Stream { row, level, turns } in streams {
+            let (_, place, _) = self.place(&here, row);
+            let is_new = aimed.iter().all(|(known, _)| known.pointer != place.pointer);
+            if let (Container::Global(array), true) = (row.container, is_new) {
+                let axes =
+                    &self.lowering.graph.globals[array].layout().expect("a stream is of an array").extents()[X..];
+                for Turn { tests, cells } in turns {
+                    let elements =
+                        cells.iter().zip(axes).fold(Index::default(), |sum, (n, axis)| sum + n.clone() * axis.stride);
+                    let jump = vec![Statement::Advance(place.pointer, elements)];
+                    self.preamble.push(Statement::If(Test::NotNegative(tests.clone()), jump, Vec::new()));
+                }
             }
             aimed.push((place, *level));
         }
@@ -204,12 +258,12 @@ impl<'a, 'b> Row<'a, 'b> {
                 return Fetch::Forwarded(number, behind);
             }
         }
-        let (ty, (pointer, offset), moves) = self.place(member, memlet);
+        let (ty, place, moves) = self.place(member, memlet);
         if !moves {
-            return Fetch::Fixed(self.before(ty, Expression::Broadcast(Address { pointer, offset: offset.into() })));
+            return Fetch::Fixed(self.before(ty, Expression::Broadcast(place.at(0.into(), true))));
         }
-        let lane = if self.shuffles { offset.rem_euclid(lanes) } else { 0 };
-        Fetch::Loaded(ty, (pointer, offset - lane), lane)
+        let lane = if self.shuffles || place.ring.is_some() { place.offset.rem_euclid(lanes) } else { 0 };
+        Fetch::Loaded(ty, place.moved(-lane), lane)
     }
 
     /// Keeps the vectors that shuffles take in registers for the next iteration, if there are registers to spare.
@@ -222,9 +276,9 @@ impl<'a, 'b> Row<'a, 'b> {
         let shuffled: BTreeSet<(Place, Type)> = shuffled.collect();
         let has_room = 3 * shuffled.len() <= pipeline.machine.vector_registers && operations <= SMALL_LOOP;
         if pipeline.schedule.carry.unwrap_or(has_room) && lanes > 1 {
-            for ((pointer, offset), ty) in shuffled {
-                let vector = self.before(ty, Expression::Load(Address { pointer, offset: start.clone() + offset }));
-                self.carried.insert((pointer, offset), vector);
+            for (place, ty) in shuffled {
+                let vector = self.before(ty, Expression::Load(place.at(start.clone(), false)));
+                self.carried.insert(place, vector);
             }
         }
     }
@@ -247,8 +301,15 @@ impl<'a, 'b> Row<'a, 'b> {
 
     /// An element's type and place, and whether it moves with the loop's index.
     fn place(&mut self, member: &Member, memlet: &Memlet) -> (Type, Place, bool) {
-        let (base, ty, index) = self.lowering.locate(memlet).expect("whatever is not in registers has a slot");
-        let mut index = self.ahead(member, &index);
+        let location = self.lowering.locate(memlet).expect("whatever is not in registers has a slot");
+        let (Location { base, ty, .. }, mut index) = (&location, self.ahead(member, &location.distance));
+        let (base, ty, mut ring) = (*base, *ty, None);
+        if let Some((cell, period)) = location.ring.map(|(cell, period)| (self.ahead(member, &cell), period)) {
+            match self.along.and_then(|symbol| cell.offset_from(symbol)) {
+                Some(cells) => ring = Some((cells, period)),
+                None => index = index + cell.remainder(period),
+            }
+        }
         let moving = self.along.filter(|&symbol| index.mentions(symbol));
         if let Some(symbol) = moving {
             index = index - symbol;
@@ -259,11 +320,15 @@ impl<'a, 'b> Row<'a, 'b> {
             self.preamble.push(Statement::Pointer(self.lowering.pointers, ty, base, index.clone()));
             self.lowering.pointers
         });
-        (ty, (pointer, offset), moving.is_some())
+        let place = match ring {
+            Some((cells, period)) => Place { pointer, offset: cells, ring: Some((offset, period)) },
+            None => Place { pointer, offset, ring: None },
+        };
+        (ty, place, moving.is_some() || ring.is_some())
     }
 
-    fn address(&self, (pointer, offset): Place) -> Address {
-        Address { pointer, offset: self.along.map_or(offset.into(), |symbol| Index::from(symbol) + offset) }
+    fn address(&self, now: &Iteration, place: Place) -> Address {
+        place.at(self.along.map_or(0.into(), Index::from), !now.is_early)
     }
 
     /// The loop over part of `range`, with the members that have begun `early` vectors before its start.
@@ -275,20 +340,25 @@ impl<'a, 'b> Row<'a, 'b> {
         masked: bool,
         streams: &[(Place, u8)],
     ) -> Statement {
-        let mut body = self.iteration(early, masked.then(|| range.upper.clone() - range.symbol));
+        let is_early = (from.clone() - range.lower.clone()).as_constant().is_some_and(|cells| cells < 0);
+        let mut body = self.iteration(early, is_early, masked.then(|| range.upper.clone() - range.symbol));
         let length = body.len();
         for (number, &(place, level)) in streams.iter().enumerate().rev() {
-            body.insert(number * length / streams.len(), Statement::Prefetch(self.address(place), level));
+            body.insert(
+                number * length / streams.len(),
+                Statement::Prefetch(place.at(range.symbol.into(), true), level),
+            );
         }
         Statement::Loop(range.symbol, from, self.lowering.lanes, to, body)
     }
 
-    fn iteration(&mut self, early: i64, remaining: Option<Index>) -> Vec<Statement> {
-        let mut now = Iteration { remaining, ..Iteration::default() };
+    fn iteration(&mut self, early: i64, is_early: bool, remaining: Option<Index>) -> Vec<Statement> {
+        let mut now = Iteration { remaining, is_early, ..Iteration::default() };
         for (number, member) in self.members.iter().enumerate().filter(|(_, member)| member.early_vectors >= early) {
             self.block(&mut now, number, member);
         }
-        now.statements = order::interleaved(now.statements, self.lowering.pipeline.schedule.patience.unwrap_or(PATIENCE));
+        now.statements =
+            order::interleaved(now.statements, self.lowering.pipeline.schedule.patience.unwrap_or(PATIENCE));
         if let Some((test, ..)) = now.last.first().cloned() {
             let (then, otherwise) = now.last.drain(..).map(|(_, then, otherwise)| (then, otherwise)).unzip();
             now.statements.push(Statement::If(test, then, otherwise));
@@ -299,9 +369,9 @@ impl<'a, 'b> Row<'a, 'b> {
             let moves: Vec<_> = vectors.iter().copied().zip(newer.copied()).collect();
             rotations.extend(moves.into_iter().rev().filter(|_| now.latest.contains_key(local)));
         }
-        for ((pointer, offset), vector) in self.carried.clone() {
+        for (place, vector) in self.carried.clone() {
             let ty = self.lowering.types[vector.0];
-            rotations.push((vector, self.load(&mut now, ty, (pointer, offset + self.lowering.lanes))));
+            rotations.push((vector, self.load(&mut now, ty, place.moved(self.lowering.lanes))));
         }
         now.statements.extend(rotations.into_iter().map(|(to, from)| Statement::Assign(to, Expression::Copy(from))));
         now.statements
@@ -350,7 +420,7 @@ impl<'a, 'b> Row<'a, 'b> {
 
     fn load(&mut self, now: &mut Iteration, ty: Type, place: Place) -> Variable {
         self.carried.get(&place).or(now.loads.get(&place)).copied().unwrap_or_else(|| {
-            let vector = self.emit(now, ty, Expression::Load(self.address(place)));
+            let vector = self.emit(now, ty, Expression::Load(self.address(now, place)));
             now.loads.insert(place, vector);
             vector
         })
@@ -361,9 +431,7 @@ impl<'a, 'b> Row<'a, 'b> {
         let (low, high, lane) = match fetch {
             Fetch::Fixed(variable) => return variable,
             Fetch::Loaded(ty, place, 0) => return self.load(now, ty, place),
-            Fetch::Loaded(ty, (pointer, offset), lane) => {
-                (self.load(now, ty, (pointer, offset)), self.load(now, ty, (pointer, offset + lanes)), lane)
-            }
+            Fetch::Loaded(ty, place, lane) => (self.load(now, ty, place), self.load(now, ty, place.moved(lanes)), lane),
             Fetch::Forwarded(local, behind) => {
                 let vector =
                     |age: i64| if age == 0 { now.latest[&local] } else { self.history[&local][age as usize - 1] };
@@ -420,17 +488,17 @@ impl<'a, 'b> Row<'a, 'b> {
         }
         let (_, place, _) = self.place(member, memlet);
         if let Some(combine) = combine {
-            let held = self.emit(now, ty, Expression::Broadcast(self.address(place)));
+            let held = self.emit(now, ty, Expression::Broadcast(self.address(now, place)));
             let joined = combine.expression(held, value, || zero(self));
             value = self.emit(now, ty, joined);
         }
-        let store = Statement::Store(self.address(place), value, count);
+        let store = Statement::Store(self.address(now, place), value, count);
         if self.lowering.streamed.contains(&memlet.container) && ty == self.lowering.graph.precision.real() {
             // A row's ends stay in cache, since its ghosts are about to be copied from them.
             let (x, line) = (Index::from(Symbol::X), (LINE_BYTES / ty.bytes()) as i64);
             let last_line = (i64::from(self.lowering.graph.shape.largest[0]) - 1) / line * line;
             let inside = Test::NotNegative(vec![x.clone() - line, x * -1 + (last_line - 1)]);
-            now.last.push((inside, Statement::Stream(self.address(place), value), store));
+            now.last.push((inside, Statement::Stream(self.address(now, place), value), store));
         } else {
             now.statements.push(store);
         }

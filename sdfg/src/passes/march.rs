@@ -4,7 +4,7 @@ use patchflux_dsl::{Offset, Op};
 
 use super::{Pipeline, reuse};
 use crate::Error;
-use crate::graph::{Boxes, Container, Control, Map, Node, PLANE_SLACK, RowMap, Sdfg};
+use crate::graph::{Boxes, Container, Control, Local, Map, Memlet, Node, PLANE_SLACK, RowMap, Sdfg, Symbol};
 use crate::stencil::{Stencil, map_shape};
 
 /// Up to this many operations, a loop's values mostly fit the registers.
@@ -35,7 +35,14 @@ fn can_march(graph: &Sdfg, boxes: &Boxes) -> bool {
             Container::Global(_) => true,
         })
     };
-    Stencil::read(graph, boxes).is_some() && boxes.body.iter().flat_map(Control::maps).all(writes_in_step)
+    // A ring is read in aligned vectors, so its boxes must start on one unless nothing is read along the row.
+    let is_aligned = |map: &Map| {
+        let mut offsets = map.block.reads().filter_map(|memlet| memlet.as_field(graph.shape.dimensions));
+        graph.period().is_none_or(|period| graph.shape.whole_rows && period == graph.shape.largest[0].into())
+            || map_shape(map).is_some_and(|(_, halo)| halo[0] == 0) && offsets.all(|(_, offset)| offset[0] == 0)
+    };
+    Stencil::read(graph, boxes).is_some()
+        && boxes.body.iter().flat_map(Control::maps).all(|map| writes_in_step(map) && is_aligned(map))
 }
 
 fn schedule(graph: &Sdfg, boxes: &mut Boxes, pipeline: &Pipeline) {
@@ -45,17 +52,20 @@ fn schedule(graph: &Sdfg, boxes: &mut Boxes, pipeline: &Pipeline) {
     for control in std::mem::take(&mut boxes.body) {
         let Control::Map(map) = control else { unreachable!("a stencil holds only maps") };
         match map_shape(&map) {
-            Some((axes, halo)) if axes == all_axes => maps.push(RowMap { map, halo, lead: 0 }),
+            Some((axes, halo)) if axes == all_axes => {
+                maps.push(RowMap { map, halo, lead: 0, warm_up: None, is_periodic: false, outlasts_strips: false })
+            }
             _ => boxes.body.push(Control::Map(map)),
         }
     }
     let budget = pipeline.schedule.loop_operations.unwrap_or(LOOP_OPERATIONS);
     let mut loops = grouped(just_in_time(maps, boxes.locals.len()), budget);
     choose_leads(&mut loops, graph, boxes.locals.len(), pipeline);
-    boxes.body.push(Control::March(reuse::march(graph, loops, pipeline)));
+    let can_strip = mark_sources(&mut loops, graph, &boxes.locals, pipeline.lanes(graph));
+    boxes.body.push(Control::March(reuse::march(graph, loops, can_strip, pipeline)));
 }
 
-fn locals<'a>(memlets: impl Iterator<Item = &'a crate::graph::Memlet>) -> impl Iterator<Item = usize> {
+fn locals<'a>(memlets: impl Iterator<Item = &'a Memlet>) -> impl Iterator<Item = usize> {
     memlets.filter_map(|memlet| if let Container::Local(local) = memlet.container { Some(local) } else { None })
 }
 
@@ -133,7 +143,7 @@ fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pip
                 let misaligned = wanted.iter().map(|(cells, _)| lead - cells).chain(loads.iter().map(|x| lead + x));
                 (misaligned.filter(|cells| cells % lanes != 0).count(), lead)
             };
-            if member.halo != Offset::ZERO {
+            if member.halo != Offset::ZERO && (graph.period().is_none() || graph.shape.whole_rows) {
                 member.lead = (least..least + lanes).min_by_key(|&lead| cost(lead)).unwrap_or(least);
             }
             for memlet in block.reads() {
@@ -147,4 +157,49 @@ fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pip
             }
         }
     }
+}
+
+/// Describes the maps that read no other of the march, and tells whether planes may be worked through in strips.
+///
+/// Before a strip's start, any other map computes from half-filled registers, which must not reach a later plane.
+fn mark_sources(loops: &mut [Vec<RowMap>], graph: &Sdfg, all: &[Local], lanes: i64) -> bool {
+    let all_axes = (1 << graph.shape.dimensions) - 1;
+    // For each marched transient, its reads: their loop, their offset, and their map's lead and early vectors.
+    let mut reads: Vec<Vec<(usize, Offset, i64, i64)>> = vec![Vec::new(); all.len()];
+    for (number, member) in loops.iter().enumerate().flat_map(|(n, members)| members.iter().map(move |m| (n, m))) {
+        for memlet in member.map.block.reads() {
+            if let (Container::Local(local), Some(offset)) = (memlet.container, memlet.offset(all_axes)) {
+                reads[local].push((number, offset, member.lead, member.early_vectors(lanes)));
+            }
+        }
+    }
+    let is_for_later_planes = |local: usize| reads[local].iter().any(|(_, offset, ..)| offset[2] != 0);
+    let mut can_strip = graph.shape.dimensions == 3;
+    for (number, member) in
+        loops.iter_mut().enumerate().flat_map(|(n, members)| members.iter_mut().map(move |m| (n, m)))
+    {
+        let block = &member.map.block;
+        if locals(block.reads()).any(|local| all[local].axes == all_axes) {
+            can_strip &= member.early_vectors(lanes) == 0 || !locals(block.writes()).any(is_for_later_planes);
+            continue;
+        }
+        let is_forwarded =
+            |&&(reader, offset, ..): &&(usize, Offset, i64, i64)| reader == number && offset.axes() & !1 == 0;
+        let forwarded = locals(block.writes()).flat_map(|local| &reads[local]).filter(is_forwarded);
+        let needs = forwarded
+            .map(|(_, offset, lead, early)| early + (member.lead - lead - i64::from(offset[0]) + lanes - 1) / lanes);
+        member.warm_up = Some(needs.max().unwrap_or(0).min(member.early_vectors(lanes)));
+        member.outlasts_strips = locals(block.writes())
+            .all(|local| is_for_later_planes(local) || reads[local].iter().all(|read| is_forwarded(&read)));
+        let repeats = |node: &Node| match node {
+            Node::Index(index) => !index.mentions(Symbol::X),
+            Node::Read(Memlet { container: Container::Local(local), .. }) => all[*local].axes & 1 == 0,
+            Node::Read(Memlet { container: Container::Global(global), .. }) => {
+                graph.globals[*global].layout().is_none_or(|layout| layout.period() == graph.period())
+            }
+            _ => true,
+        };
+        member.is_periodic = graph.period() == Some(graph.shape.largest[0].into()) && block.nodes.iter().all(repeats);
+    }
+    can_strip
 }

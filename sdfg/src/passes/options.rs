@@ -66,7 +66,7 @@ pub struct Schedule {
     pub prefetch: Option<Prefetch>,
     /// Whether arrays that are only written are stored past the caches.
     pub stream: Option<bool>,
-    /// The cells along x in which a tile is worked through, if the kernel needs no scratch.
+    /// In 3D, the cells along x in which each plane is worked through, where the kernel allows it.
     pub strip: Option<i32>,
     /// How many stages a tile is taken through at once, where the mesh allows it.
     pub sweep: Option<Sweep>,

@@ -16,7 +16,7 @@ const SHORTEST_STRIP_LINES: usize = 4;
 const CYCLES_TO_PREFETCH: f64 = 3.0;
 
 /// The march of `loops`, with what the schedule leaves open chosen for the machine's caches.
-pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, pipeline: &Pipeline) -> March {
+pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipeline: &Pipeline) -> March {
     let (schedule, machine, dimensions) = (&pipeline.schedule, &pipeline.machine, graph.shape.dimensions);
     let blocks: Vec<&Block> = loops.iter().flatten().map(|member| &member.map.block).collect();
     let line_cells = LINE_BYTES / graph.precision.real().bytes();
@@ -28,9 +28,13 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, pipeline: &Pipeline) 
     // In 3D a row is used again by the next few rows, so as many planes are taken as leave it in the first cache.
     let fitting = (most.min(2)..=most).rfind(|&planes| dimensions < 3 || lines_in_level1(planes) >= row_lines);
     let jam = schedule.jam.filter(|_| can_jam).map_or(fitting.unwrap_or(most), |planes| planes.clamp(1, 8));
-    let strip_lines = (lines_in_level1(jam) / 3).max(SHORTEST_STRIP_LINES);
-    let needs_strips = can_jam && fitting.is_none() && row_lines > 2 * strip_lines;
-    let strip = schedule.strip.or(needs_strips.then_some((strip_lines * line_cells) as i32));
+    // Strips that are fetched ahead in full need room for that too.
+    let strip_lines = (lines_in_level1(jam) / if can_jam { 3 } else { 2 }).max(SHORTEST_STRIP_LINES);
+    let strips = (row_lines - 1).div_ceil(strip_lines);
+    let even = (fitting.is_none() && loops.len() == 1 && strips > 1).then(|| (row_lines - 1).div_ceil(strips));
+    let asked = schedule.strip.map(|cells| (cells.clamp(1, 1 << 30) as usize).div_ceil(line_cells));
+    let strip =
+        asked.or(even).filter(|&lines| can_strip && lines + 1 < row_lines).map(|lines| (lines * line_cells) as i32);
 
     let bytes: usize = graph.globals.iter().filter_map(|global| Some(global.layout()?.used_bytes())).sum();
     let accesses = || blocks.iter().flat_map(|block| block.reads().chain(block.writes()));

@@ -21,32 +21,29 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let (shape, lanes) = (graph.shape, pipeline.lanes(graph));
     let real_bytes = graph.precision.real().bytes() as i64;
     each_boxes(&mut graph.body, &mut |boxes| {
-        let planner = Planner {
-            shape,
-            lanes,
-            real_bytes,
-            whole_planes: pipeline.schedule.whole_planes.unwrap_or(true),
-            needs: needs(boxes, lanes),
-            windows: windows(boxes, shape),
-        };
         let march = boxes.body.iter().find_map(|control| match control {
             Control::March(march) => Some((march.jam as i32, march.strip, march.is_narrow)),
             _ => None,
         });
         let (jam, strip, is_narrow) = march.unwrap_or((1, None, true));
+        let planner = Planner {
+            shape,
+            lanes,
+            real_bytes,
+            whole_planes: pipeline.schedule.whole_planes.unwrap_or(true),
+            has_strips: strip.is_some(),
+            needs: needs(boxes, lanes),
+            windows: windows(boxes, shape),
+        };
         let tile = match (march.is_some(), boxes.locals.is_empty()) {
             (true, _) => planner.tile(&boxes.locals, pipeline),
             (false, true) => shape.largest,
             (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
         };
-        let scratch_bytes = planner.place(&mut boxes.locals, tile);
-        let strip = strip.filter(|_| scratch_bytes == 0);
-        let strip = strip
-            .map_or(i32::MAX, |cells| round_up(cells.clamp(1, 1 << 30).into(), LINE_BYTES as i64 / real_bytes) as i32);
         // In 1D, threads must be free to share the row.
-        let whole_rows =
-            shape.whole_rows && shape.dimensions > 1 && is_narrow && tile[0].min(strip) >= shape.largest[0];
-        boxes.tiling = Some(Tiling { tile, strip, whole_rows, jam, scratch_bytes });
+        let whole_rows = shape.whole_rows && shape.dimensions > 1 && is_narrow && tile[0] >= shape.largest[0];
+        let scratch_bytes = planner.place(&mut boxes.locals, tile, whole_rows);
+        boxes.tiling = Some(Tiling { tile, strip: strip.unwrap_or(tile[0]), whole_rows, jam, scratch_bytes });
     });
     Ok(())
 }
@@ -64,6 +61,8 @@ struct Need {
     early_cells: i64,
     /// The cells past a tile's last vector at which they end.
     late_cells: i64,
+    /// Whether whole rows of it can be rings.
+    is_periodic: bool,
 }
 
 fn needs(boxes: &Boxes, lanes: i64) -> Vec<Need> {
@@ -105,6 +104,7 @@ fn needs(boxes: &Boxes, lanes: i64) -> Vec<Need> {
                     needs[local].early_rows = if member.halo[1] > 0 { early_rows } else { 0 };
                     needs[local].early_cells = member.early_vectors(lanes) * lanes - member.lead;
                     needs[local].late_cells = member.lead;
+                    needs[local].is_periodic = member.is_periodic;
                 }
             }
             now += 1;
@@ -134,6 +134,7 @@ struct Planner {
     lanes: i64,
     real_bytes: i64,
     whole_planes: bool,
+    has_strips: bool,
     needs: Vec<Need>,
     windows: Vec<Reach>,
 }
@@ -147,7 +148,7 @@ impl Planner {
             return (Rows::Tile { plane: extent(1) }, extent(1) * extent(2));
         };
         let plane = if offsets.iter().any(|offset| offset[2] != 0) { i64::from(tile[1] + need.early_rows) } else { 0 };
-        if plane > 0 && self.whole_planes && offsets.iter().any(|offset| offset[1] != 0) {
+        if plane > 0 && (self.has_strips || self.whole_planes && offsets.iter().any(|offset| offset[1] != 0)) {
             let count = 1 - offsets.iter().map(|offset| i64::from(offset[2])).min().unwrap_or(0);
             return (Rows::Planes { plane, first_row: need.early_rows.into(), count }, count * plane);
         }
@@ -197,7 +198,7 @@ impl Planner {
     }
 
     /// Gives each transient that needs memory a slot, and returns the arena's size.
-    fn place(&self, locals: &mut [Local], tile: [i32; MAX_DIMENSIONS]) -> usize {
+    fn place(&self, locals: &mut [Local], tile: [i32; MAX_DIMENSIONS], whole_rows: bool) -> usize {
         // Rows of one length let rings of one size share their pointers. An odd number of lines spreads them out.
         let beyond = self.needs.iter().map(|need| need.early_cells + need.late_cells).max().unwrap_or(0);
         let row_cells = round_up(tile[0].into(), self.lanes) + beyond;
@@ -225,7 +226,9 @@ impl Planner {
                 blocks.len() - 1
             });
             blocks[block].2 = last;
-            local.slot = Some(Slot { start: blocks[block].0, first_cell, row_bytes, rows });
+            let period = (whole_rows && need.is_periodic).then_some(tile[0].into());
+            let first_cell = if period.is_some() { -need.late_cells } else { first_cell };
+            local.slot = Some(Slot { start: blocks[block].0, first_cell, period, row_bytes, rows });
         }
         if blocks.is_empty() { 0 } else { (end + margin) as usize }
     }

@@ -5,12 +5,14 @@
 
 mod ghosts;
 mod model;
+mod phase;
 mod stage;
 mod sweep;
 mod tuner;
 mod work;
 
 pub use model::Sweep;
+pub use phase::Phase;
 pub use tuner::Tuner;
 pub use work::Work;
 
@@ -32,8 +34,8 @@ pub struct Call {
 /// No call depends on one of a later [`Work`], so those can be left out once a guard has failed.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
-    /// Indexed by phase, then by thread.
-    pub phases: Vec<Vec<Vec<Call>>>,
+    /// The phases, in order.
+    pub phases: Vec<Phase>,
     /// The scratch that each thread needs.
     pub scratch_bytes: usize,
 }
@@ -51,6 +53,6 @@ impl Plan {
 
     /// The most threads that take part in a phase.
     pub fn threads(&self) -> usize {
-        self.phases.iter().map(Vec::len).max().unwrap_or(1)
+        self.phases.iter().map(Phase::shares).max().unwrap_or(1)
     }
 }

@@ -9,7 +9,7 @@ use std::array::from_fn;
 use patchflux_dsl::MAX_DIMENSIONS;
 
 use super::ghosts::Ghosts;
-use super::{Call, Plan, Sweep, Work};
+use super::{Call, Phase, Plan, Sweep, Work};
 use crate::graph::{LINE_BYTES, Record};
 
 /// What is the same for every stage along one axis.
@@ -30,6 +30,7 @@ pub(super) fn axes(stages: &[Vec<Work>]) -> Option<[Axis; MAX_DIMENSIONS]> {
         from_fn(|a| Axis { cells: patch.upper[a], lag: 0, wraps: false, limit: patch.upper[a] });
     for main in stages.iter().map(|stage| &stage[0]) {
         (main.boxes == [patch] && patch.lower == [0; MAX_DIMENSIONS]).then_some(())?;
+        axes[0].wraps |= main.wraps;
         for (number, axis) in axes.iter_mut().enumerate() {
             axis.lag = axis.lag.max(main.radius?[number] as i32);
             axis.limit =
@@ -132,8 +133,7 @@ pub(super) fn plan<'a>(works: &'a [Vec<Work<'a>>], sweep: Sweep, threads: usize)
     } else {
         phases.push(alone(&wedges));
     }
-    phases.retain(|phase| !phase.is_empty());
-    Plan { phases, scratch_bytes }
+    Plan { phases: phases.into_iter().filter(|phase| !phase.is_empty()).map(Phase::rigid).collect(), scratch_bytes }
 }
 
 impl Planner<'_> {
@@ -188,7 +188,7 @@ impl Planner<'_> {
                             previous.along(self.outermost, previous.upper[self.outermost], ranges[2][1])
                         });
                         record.resume = (self.outermost > 0 && continued == Some(record)).into();
-                        self.works[stage][0].add(Call { record, work, scratch: start + part * bytes }, &mut calls);
+                        calls.push(Call { record, work, scratch: start + part * bytes });
                         ghosts.follow(&self.patch, &record, &mut calls);
                     }
                 }

@@ -3,7 +3,6 @@
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Reach};
 use rustc_hash::FxHashSet;
 
-use super::Call;
 use crate::graph::{Container, Control, Map, Record, Sdfg, Tiling};
 use crate::passes::rows;
 use crate::stencil::map_shape;
@@ -14,6 +13,8 @@ pub struct Work<'a> {
     pub(super) boxes: &'a [Record],
     pub(super) dimensions: usize,
     pub(super) tiling: Tiling,
+    /// Whether the fields' rows are rings.
+    pub(super) wraps: bool,
     /// The size of a real number.
     pub(super) real_bytes: usize,
     /// The cycles that one vector of cells takes, roughly, if its data is at hand.
@@ -69,6 +70,7 @@ impl<'a> Work<'a> {
             dimensions,
             tiling,
             rows: rows(&blocks, dimensions, tiling.jam.into()),
+            wraps: graph.period().is_some(),
             real_bytes: graph.precision.real().bytes(),
             cycles,
             early_share: early_cycles / f64::max(cycles, 1.0),
@@ -76,17 +78,6 @@ impl<'a> Work<'a> {
             written_fields,
             radius: reach.map(Reach::radius),
         })
-    }
-
-    /// Adds the calls that do `call`'s box in strips, if the closure asks for those.
-    pub(super) fn add(&self, call: Call, calls: &mut Vec<Call>) {
-        match self.tiling.strip {
-            strip if strip >= call.record.extent(0) => calls.push(call),
-            strip => {
-                let layers = call.record.tiles([strip, i32::MAX, self.tiling.jam]);
-                calls.extend(layers.map(|record| Call { record: Record { resume: 0, ..record }, ..call }));
-            }
-        }
     }
 
     pub(super) fn cells(&self) -> usize {

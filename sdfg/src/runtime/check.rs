@@ -61,6 +61,12 @@ impl Launch {
         if let Some(record) = self.boxes.iter().find(|record| !graph.shape.admits(record)) {
             return Err(format!("{record:?} is no box of the shape {:?}", graph.shape));
         }
+        for period in layouts.iter().filter_map(|layout| (*layout)?.period()) {
+            let leaves = |record: &&Record| record.lower[0] < 0 || i64::from(record.upper[0]) > period;
+            if let Some(record) = self.boxes.iter().find(leaves) {
+                return Err(format!("{record:?} leaves a ring of {period} cells"));
+            }
+        }
         for (ranges, memlets) in &uses {
             // Equal subscripts are many and tables are long, so each distinct one is tried once for a record.
             let subscripts: FxHashSet<_> = memlets

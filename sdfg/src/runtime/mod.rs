@@ -117,4 +117,10 @@ pub struct Stop {
 pub trait Sequence: Send {
     /// Runs them in order, with one entry of `scalars` for each launch, until a guard fails.
     fn run(&mut self, scalars: &mut [Scalars]) -> Result<Option<Stop>, Error>;
+
+    /// The seconds that all threads have spent in each launch since this was last asked. The first call starts the
+    /// measuring. The list is empty if the backend cannot tell.
+    fn launch_seconds(&mut self) -> Vec<f64> {
+        Vec::new()
+    }
 }

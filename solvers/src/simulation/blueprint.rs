@@ -11,7 +11,7 @@ use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP};
 use crate::mesh::{Exchange, Side};
 use crate::time::{Clock, Held, Pace, Recipe, Store};
-use crate::{Boundary, Error, Formulas, Method, Problem};
+use crate::{BackendKind, Boundary, Error, Formulas, Method, Problem};
 
 /// The array of primitive variables that are worked out for output.
 const OBSERVED: &str = "observed";
@@ -100,7 +100,11 @@ impl Blueprint {
         let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
         footprints[rotation.len()] = widest;
 
-        let kernels = Kernels::new(&problem.mesh, options.precision, widest.reach.radius());
+        let may_wrap = options.backend == BackendKind::Cpu && matches!(problem.boundaries[0][0], Boundary::Periodic);
+        let kernels = Kernels::new(&problem.mesh, options.precision, widest.reach.radius(), may_wrap);
+        for Footprint { reach, .. } in footprints.iter_mut().filter(|_| kernels.has_rings) {
+            (reach.lower.0[0], reach.upper.0[0]) = (0, 0);
+        }
         let (setup, step, patches, observe) = Default::default();
         let writes_output = !options.outputs.is_empty();
         let mut blueprint = Self {

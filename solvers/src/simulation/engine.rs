@@ -162,6 +162,12 @@ impl Prepared {
                 *parameter = placed.supply(supply, moment);
             }
         }
+        if std::env::var_os("PROF").is_some() {
+            self.sequence.launch_seconds();
+            self.sequence.run(&mut self.scalars)?;
+            eprintln!("{:?}", self.sequence.launch_seconds().iter().map(|s| (s * 1e6) as i64).collect::<Vec<_>>());
+            return Ok(None);
+        } // DBG
         Ok(self.sequence.run(&mut self.scalars)?)
     }
 

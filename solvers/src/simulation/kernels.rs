@@ -49,16 +49,27 @@ pub(crate) struct Kernels {
     pub(super) precision: Precision,
     mesh: Mesh,
     ghosts: [usize; MAX_DIMENSIONS],
+    /// Whether the rows are rings, and so have no ghosts.
+    pub(super) has_rings: bool,
 }
 
+/// In longer rows than this, ghosts cost too little to give up cutting the rows into tiles.
+const LONGEST_RING_BYTES: usize = 2048;
+
 impl Kernels {
-    pub(super) fn new(mesh: &Mesh, precision: Precision, ghosts: [usize; MAX_DIMENSIONS]) -> Self {
-        Self { programs: Vec::new(), graphs: Vec::new(), precision, mesh: mesh.clone(), ghosts }
+    /// With `may_wrap`, x is periodic and the backend is quick to count round a row.
+    pub(super) fn new(mesh: &Mesh, precision: Precision, ghosts: [usize; MAX_DIMENSIONS], may_wrap: bool) -> Self {
+        let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= LONGEST_RING_BYTES);
+        let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1;
+        let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
+        Self { programs: Vec::new(), graphs: Vec::new(), precision, mesh: mesh.clone(), ghosts, has_rings }
     }
 
     /// The layout of a store with so many fields.
     pub(super) fn layout(&self, fields: usize) -> Layout {
-        Layout::field(self.precision.real(), self.mesh.patch_count(), fields, self.mesh.patch(), &self.ghosts)
+        let (real, cells) = (self.precision.real(), self.mesh.patch());
+        let ring = self.has_rings.then(|| Layout::ring_field(real, fields, cells, &self.ghosts)).flatten();
+        ring.unwrap_or_else(|| Layout::field(real, self.mesh.patch_count(), fields, cells, &self.ghosts))
     }
 
     fn shape(&self, cells: Cells) -> BoxShape {
@@ -138,10 +149,11 @@ impl Kernels {
     /// Copies ghosts. For each field, `normals` has the axis whose mirror images negate it. Boxes that are
     /// `narrow` in x are copied down their columns, since a vector along the row would be mostly empty.
     pub(super) fn copy(&mut self, store: usize, normals: &[Option<usize>], narrow: bool) -> Call {
-        let dimensions = self.mesh.dimensions();
+        let (dimensions, has_rings) = (self.mesh.dimensions(), self.has_rings);
         let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);
         let source = |container, field: Index| {
-            let cell = (0..dimensions).map(|axis| Index::from(Symbol(axis)) + Column::Shift(axis));
+            let shift = |axis| if axis == 0 && has_rings { Index::default() } else { Column::Shift(axis).into() };
+            let cell = (0..dimensions).map(|axis| shift(axis) + Symbol(axis));
             Memlet { container, subscripts: [Column::Source.into(), field].into_iter().chain(cell).collect() }
         };
         if !narrow && normals.iter().all(Option::is_none) {

@@ -1,0 +1,86 @@
+//! Which rows each of a march's loops asks for ahead of their use.
+
+use std::collections::BTreeMap;
+
+use patchflux_dsl::{MAX_DIMENSIONS, Offset};
+
+use super::STRIP;
+use super::function::Lowering;
+use crate::graph::{Column, Index, March, Memlet, Prefetch, Symbol};
+
+/// A row to fetch ahead of its use.
+#[derive(Clone)]
+pub(super) struct Stream {
+    pub row: Memlet,
+    /// The level of the cache to fetch it to.
+    pub level: u8,
+    pub turns: Vec<Turn>,
+}
+
+/// Where a march goes on, once the row ahead lies past the tile's last.
+#[derive(Clone)]
+pub(super) struct Turn {
+    /// It is made if none of these is negative.
+    pub tests: Vec<Index>,
+    /// The cells that it moves along each axis.
+    pub cells: [Index; MAX_DIMENSIONS],
+}
+
+impl Lowering<'_> {
+    /// For each loop, the rows that it fetches for later.
+    ///
+    /// The hardware prefetches a stream only while a loop reads it, so memory would idle during the other loops.
+    /// Each takes a share of the streams that matches its share of the work.
+    pub fn streams(&self, march: &March, planes: i64) -> Vec<Vec<Stream>> {
+        let dimensions = self.graph.shape.dimensions;
+        let mut shares = vec![Vec::new(); march.loops.len()];
+        // A lone map is through a strip's row so soon that the hardware fetches none of its layers in time.
+        let is_hasty = march.strip.is_some() && march.loops.iter().flatten().count() == 1;
+        let (ahead, level) = match march.prefetch {
+            _ if dimensions == 1 => return shares,
+            Prefetch::Off => return shares,
+            Prefetch::Row if dimensions == 3 => (Offset::along(1, 1 + i32::from(is_hasty)), 1),
+            Prefetch::Row => (Offset::along(1, planes as i32), 1),
+            Prefetch::Plane => (Offset::along(dimensions - 1, planes as i32), 2),
+        };
+        // For each field and each layer of the outermost axis that is used, its foremost row.
+        let mut foremost: BTreeMap<_, BTreeMap<i32, Offset>> = BTreeMap::new();
+        for block in march.loops.iter().flatten().map(|member| &member.map.block) {
+            for (memlet, plane) in block.reads().chain(block.writes()).flat_map(|m| (0..planes).map(move |p| (m, p))) {
+                let field = memlet.as_field(dimensions).filter(|_| !self.streamed.contains(&memlet.container));
+                let Some((component, offset)) = field else { continue };
+                let row = Offset([0, offset[1], offset[2]]) + Offset::along(dimensions - 1, plane as i32);
+                let layers = foremost.entry((memlet.container, component)).or_default();
+                let known = layers.entry(row[dimensions - 1]).or_insert(row);
+                *known = row.max(*known);
+            }
+        }
+        let turns = if level == 1 && dimensions == 3 { turns(march, ahead[1], planes) } else { Vec::new() };
+        let work: Vec<usize> =
+            march.loops.iter().map(|l| 1 + l.iter().map(|m| m.map.block.operations()).sum::<usize>()).collect();
+        for (&(array, component), layers) in &foremost {
+            // Only the newest layers come from afar.
+            for &row in layers.values().rev().take(if is_hasty { usize::MAX } else { planes as usize }) {
+                let row = Memlet::field(array, component, dimensions, row + ahead);
+                let idlest = (0..work.len()).max_by_key(|&number| 1000 * work[number] / (shares[number].len() + 1));
+                shares[idlest.unwrap_or(0)].push(Stream { row, level, turns: turns.clone() });
+            }
+        }
+        shares
+    }
+}
+
+/// To the first row of the next strip, and from the last strip to the next planes.
+fn turns(march: &March, rows_ahead: i32, planes: i64) -> Vec<Turn> {
+    let [lower, upper] = [Column::Lower, Column::Upper].map(|column| move |axis| Index::from(column(axis)));
+    let halo = march.loops.iter().flatten().map(|member| i64::from(member.halo[1])).max().unwrap_or(0);
+    let (past, back) = (Index::from(Symbol(1)) + i64::from(rows_ahead) - upper(1), lower(1) - halo - upper(1));
+    let Some(strip) = march.strip.map(i64::from) else {
+        return vec![Turn { tests: vec![past], cells: [0.into(), back, planes.into()] }];
+    };
+    let is_last = Index::from(STRIP[1]) - upper(0);
+    vec![
+        Turn { tests: vec![past.clone()], cells: [strip.into(), back, 0.into()] },
+        Turn { tests: vec![past, is_last], cells: [lower(0) - STRIP[0] - strip, 0.into(), planes.into()] },
+    ]
+}

@@ -1,0 +1,87 @@
+//! The calls that threads make side by side, and how they are shared out.
+
+use super::Call;
+use crate::graph::Record;
+
+/// Lists of calls that need nothing from each other.
+#[derive(Clone, Debug)]
+pub struct Phase {
+    calls: Vec<Call>,
+    /// Where each share starts, and where the last ends.
+    edges: Vec<usize>,
+    /// If the edges may move: for each, how much longer the share before it has lately taken than the one after.
+    strain: Option<Vec<f64>>,
+}
+
+impl Phase {
+    /// Shares whose calls must stay together.
+    pub(super) fn rigid(shares: Vec<Vec<Call>>) -> Self {
+        let ends = shares.iter().scan(0, |end, share| {
+            *end += share.len();
+            Some(*end)
+        });
+        Self { edges: [0].into_iter().chain(ends).collect(), calls: shares.concat(), strain: None }
+    }
+
+    /// Shares that may be cut anew before any call of the first work.
+    pub(super) fn elastic(shares: Vec<Vec<Call>>) -> Self {
+        Self { strain: (shares.len() > 1).then(|| vec![0.0; shares.len()]), ..Self::rigid(shares) }
+    }
+
+    /// The number of shares.
+    pub fn shares(&self) -> usize {
+        self.edges.len() - 1
+    }
+
+    /// One share's calls, in order.
+    pub fn calls(&self, share: usize) -> impl Iterator<Item = Call> {
+        let calls = &self.calls[self.edges[share]..self.edges[share + 1]];
+        let first = calls.first().map(|&call| Call { record: Record { resume: 0, ..call.record }, ..call });
+        first.into_iter().chain(calls.iter().skip(1).copied())
+    }
+
+    /// Whether [`Phase::balance`] can do anything.
+    pub fn is_elastic(&self) -> bool {
+        self.strain.is_some()
+    }
+
+    /// Moves work away from shares that keep taking more `seconds` than their neighbours. Cores differ in speed, by
+    /// design or because they share parts with other programs.
+    pub fn balance(&mut self, mut seconds: impl FnMut(usize) -> f64) {
+        let Self { calls, edges, strain: Some(strain) } = self else { return };
+        for edge in 1..edges.len() - 1 {
+            let cuts = |share: usize| (edges[share] + 1..edges[share + 1]).filter(|&call| calls[call].work == 0);
+            let (before, after) = (seconds(edge - 1), seconds(edge));
+            let piece = (before + after) / (cuts(edge - 1).count() + cuts(edge).count() + 2) as f64;
+            // One hiccup is not worth moving a piece to another core's cache.
+            strain[edge] += 0.25 * ((before - after).clamp(-3.0 * piece, 3.0 * piece) - strain[edge]);
+            let moved = match strain[edge] / piece {
+                1.1.. => cuts(edge - 1).next_back(),
+                ..-1.1 => cuts(edge).next(),
+                _ => None,
+            };
+            if let Some(moved) = moved {
+                (edges[edge], strain[edge]) = (moved, 0.0);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_come_to_match_their_cores_and_start_afresh() {
+        let call = |work| Call { record: Record { resume: 1, ..Record::default() }, work, scratch: 0 };
+        let mut phase = Phase::elastic(vec![[call(0), call(1)].repeat(30); 3]);
+        for _ in 0..200 {
+            let seconds = [0, 1, 2].map(|share| phase.calls(share).count() as f64 * [2.0, 1.0, 1.0][share]);
+            phase.balance(|share| seconds[share]);
+        }
+        for (share, pieces) in [18, 36, 36].into_iter().enumerate() {
+            assert!((phase.calls(share).count() / 2).abs_diff(pieces) <= 1, "{:?}", phase.edges);
+            assert_eq!(phase.calls(share).next().map(|call| (call.work, call.record.resume)), Some((0, 0)));
+        }
+    }
+}
