@@ -231,7 +231,7 @@ impl Worker {
 impl Sequence for Driver {
     fn run(&mut self, scalars: &mut [Scalars]) -> Result<Option<Stop>, Error> {
         let Self { shared, frames, actions, workers } = self;
-        Scalars::check(scalars, frames.iter().map(|frame| &frame.kernel.graph))?;
+        Scalars::check(scalars, frames.iter().map(|frame| (frame.parameters.len(), frame.results.len())))?;
         for (frame, scalars) in frames.iter_mut().zip(&*scalars) {
             for (&global, &value) in frame.parameters.iter().zip(&scalars.parameters) {
                 frame.words[global] = Value::new(frame.kernel.graph.globals[global].ty, value).bits;

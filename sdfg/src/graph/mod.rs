@@ -26,6 +26,9 @@ pub(crate) use walk::{accesses, each_boxes};
 
 use crate::library::Library;
 
+/// Some twenty rows of this length fit a first-level cache.
+pub const SHORT_ROW_BYTES: usize = 2048;
+
 /// One kernel. A launch gives it arrays, parameters and a table of boxes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sdfg {
@@ -197,6 +200,11 @@ impl Sdfg {
     /// The places in [`Sdfg::globals`] of those whose role passes `test`.
     pub fn globals_where(&self, test: impl Fn(&Role) -> bool) -> Vec<usize> {
         (0..self.globals.len()).filter(|&global| test(&self.globals[global].role)).collect()
+    }
+
+    /// Whether its rows are so short that cutting them into tiles would gain nothing.
+    pub(crate) fn has_short_rows(&self) -> bool {
+        self.shape.largest[0] as usize * self.precision.real().bytes() <= SHORT_ROW_BYTES
     }
 
     /// The cells after which rows repeat, if any array's rows are rings.

@@ -16,8 +16,6 @@ pub struct March {
     pub jam: i64,
     /// In 3D, the cells along x in which each plane is worked through, so that its rows stay in the first cache.
     pub strip: Option<i32>,
-    /// Whether nothing is gained by cutting rows into tiles, so that their length can be baked in.
-    pub is_narrow: bool,
     /// What the loops fetch ahead.
     pub prefetch: Prefetch,
     /// Whether arrays that are only written are stored past the caches.

@@ -76,7 +76,8 @@ struct Launches {
 
 impl Sequence for Launches {
     fn run(&mut self, scalars: &mut [Scalars]) -> Result<Option<Stop>, Error> {
-        Scalars::check(scalars, self.launches.iter().map(|(launch, _)| launch.kernel.graph()))?;
+        let graphs = self.launches.iter().map(|(launch, _)| launch.kernel.graph());
+        Scalars::check(scalars, graphs.map(|graph| (graph.parameters().count(), graph.results().count())))?;
         let held = self.memory.lock();
         for (number, ((launch, buffers), scalars)) in self.launches.iter().zip(scalars).enumerate() {
             let graph = launch.kernel.graph();

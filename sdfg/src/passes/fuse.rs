@@ -9,15 +9,15 @@ use crate::Error;
 use crate::graph::Sdfg;
 use crate::stencil::{Edge, Kind, Stencil};
 
-/// In operations, in 1D, 2D and 3D. The more axes, the fewer of the rows stay in the first cache.
-const STORAGE_COST: [f64; MAX_DIMENSIONS] = [6.0, 4.0, 10.0];
+/// In operations, for a value that stays in the first cache, and for one that may not.
+const STORAGE_COST: [f64; 2] = [4.0, 10.0];
 /// No value that takes more operations than this is computed twice, which bounds the growth of the graph.
 const MOST_RECOMPUTED: usize = 16;
 
 pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     if pipeline.schedule.fuse {
-        let storage_cost =
-            pipeline.schedule.storage_cost.unwrap_or([STORAGE_COST[graph.shape.dimensions - 1]; MAX_DIMENSIONS]);
+        let is_far = graph.shape.dimensions == 3 || graph.shape.dimensions == 2 && !graph.has_short_rows();
+        let storage_cost = pipeline.schedule.storage_cost.unwrap_or([STORAGE_COST[usize::from(is_far)]; MAX_DIMENSIONS]);
         Stencil::rewrite_all(graph, |_, stencil| vec![stencil.write_fused(&stored(&stencil, storage_cost))]);
     }
     Ok(())

@@ -24,9 +24,13 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
     let lines_in_level1 = |planes| machine.level1_bytes / LINE_BYTES / rows(&blocks, dimensions, planes).max(1);
 
     let can_jam = blocks.len() == 1 && dimensions > 1;
-    let most = if can_jam && shares_loads(blocks[0], dimensions, machine.vector_registers) { MOST_PLANES } else { 1 };
-    // In 3D a row is used again by the next few rows, so as many planes are taken as leave it in the first cache.
-    let fitting = (most.min(2)..=most).rfind(|&planes| dimensions < 3 || lines_in_level1(planes) >= row_lines);
+    let shared = if can_jam { shared_loads(blocks[0], dimensions) } else { 0 };
+    let fits_registers = shared <= machine.vector_registers / 2 && can_jam && blocks[0].operations() <= MOST_JAMMED_OPERATIONS;
+    let most = if shared > 0 && fits_registers { MOST_PLANES } else { 1 };
+    // In 3D a row is used again by the next few rows, and must stay in the first cache. A narrow stencil gives up
+    // planes for that, and a wide one, which gains more by them, takes strips.
+    let least = most.min(shared.max(2) as i64);
+    let fitting = (least..=most).rfind(|&planes| dimensions < 3 || lines_in_level1(planes) >= row_lines);
     let jam = schedule.jam.filter(|_| can_jam).map_or(fitting.unwrap_or(most), |planes| planes.clamp(1, 8));
     // Strips that are fetched ahead in full need room for that too.
     let strip_lines = (lines_in_level1(jam) / if can_jam { 3 } else { 2 }).max(SHORTEST_STRIP_LINES);
@@ -40,11 +44,12 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
     let accesses = || blocks.iter().flat_map(|block| block.reads().chain(block.writes()));
     let fields: FxHashSet<_> = accesses().filter_map(|m| Some((m.container, m.as_field(dimensions)?.0))).collect();
     let has_time = blocks.iter().map(|block| block.cycles()).sum::<f64>() >= CYCLES_TO_PREFETCH * fields.len() as f64;
-    let fetches = strip.is_some() || has_time && bytes > 2 * machine.level2_bytes;
+    // The hardware keeps up with a lone map as long as the third cache serves it.
+    let near = if can_jam { machine.level3_bytes / 2 } else { 2 * machine.level2_bytes };
+    let fetches = strip.is_some() || has_time && bytes > near;
     let prefetch = schedule.prefetch.unwrap_or(if fetches { Prefetch::Row } else { Prefetch::Off });
 
-    let is_narrow = dimensions == 3 || lines_in_level1(jam) >= row_lines;
-    March { jam, strip, prefetch, streams: schedule.stream.unwrap_or(false), is_narrow, loops }
+    March { jam, strip, prefetch, streams: schedule.stream.unwrap_or(false), loops }
 }
 
 /// The distinct rows of fields and transients that `blocks` touch when they work on some planes at once.
@@ -59,12 +64,11 @@ pub(crate) fn rows(blocks: &[&Block], dimensions: usize, planes: i64) -> usize {
     rows.len()
 }
 
-/// Whether neighbouring planes load the same values, and few enough of them to fit the registers.
-fn shares_loads(block: &Block, dimensions: usize, registers: usize) -> bool {
+/// The loads of one plane that the next one makes too.
+fn shared_loads(block: &Block, dimensions: usize) -> usize {
     let loads: FxHashSet<_> = block.reads().filter_map(|m| Some((m.container, m.as_field(dimensions)?))).collect();
     let is_shared = |&&(array, (component, offset)): &&(Container, (i64, Offset))| {
         loads.contains(&(array, (component, offset + Offset::along(dimensions - 1, 1))))
     };
-    (1..=registers / 2).contains(&loads.iter().filter(is_shared).count())
-        && block.operations() <= MOST_JAMMED_OPERATIONS
+    loads.iter().filter(is_shared).count()
 }

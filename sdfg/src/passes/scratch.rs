@@ -20,12 +20,14 @@ const WHOLE_TILE: [i32; MAX_DIMENSIONS] = [256, 8, 8];
 pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let (shape, lanes) = (graph.shape, pipeline.lanes(graph));
     let real_bytes = graph.precision.real().bytes() as i64;
+    // In 1D, threads must be free to share the row, and in 2D, sweeps to cut a long one.
+    let keeps_rows = shape.dimensions == 3 || shape.dimensions == 2 && graph.has_short_rows();
     each_boxes(&mut graph.body, &mut |boxes| {
         let march = boxes.body.iter().find_map(|control| match control {
-            Control::March(march) => Some((march.jam as i32, march.strip, march.is_narrow)),
+            Control::March(march) => Some((march.jam as i32, march.strip)),
             _ => None,
         });
-        let (jam, strip, is_narrow) = march.unwrap_or((1, None, true));
+        let (jam, strip) = march.unwrap_or((1, None));
         let planner = Planner {
             shape,
             lanes,
@@ -40,8 +42,7 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
             (false, true) => shape.largest,
             (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
         };
-        // In 1D, threads must be free to share the row.
-        let whole_rows = shape.whole_rows && shape.dimensions > 1 && is_narrow && tile[0] >= shape.largest[0];
+        let whole_rows = shape.whole_rows && keeps_rows && tile[0] >= shape.largest[0];
         let scratch_bytes = planner.place(&mut boxes.locals, tile, whole_rows);
         boxes.tiling = Some(Tiling { tile, strip: strip.unwrap_or(tile[0]), whole_rows, jam, scratch_bytes });
     });
@@ -176,7 +177,7 @@ impl Planner {
         /// Below these, the work that is repeated at a tile's edges outweighs the cache's help.
         const SMALLEST: [i32; 2] = [128, 8];
         let BoxShape { dimensions, largest, .. } = self.shape;
-        let room = pipeline.machine.level2_bytes * if dimensions == 3 { 3 } else { 1 } / 4;
+        let room = pipeline.machine.level2_bytes * if dimensions == 3 { 5 } else { 2 } / 8;
         let mut tile = [largest[0], largest[1].min(SMALLEST[1]), largest[2].min(LONGEST_MARCH)];
         for axis in 0..dimensions.min(2) {
             let multiple = if axis == 0 { (LINE_BYTES / 4) as i64 } else { 1 };

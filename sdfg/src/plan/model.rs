@@ -49,9 +49,11 @@ impl Sweep {
         }
         let (main, mut sweeps) = (&stages[0][0], vec![Self::SINGLE]);
         let outermost = main.dimensions - 1;
-        for count in [2, 3, 4, 6, 8, 12, 16, 24].into_iter().filter(|&count| count <= most) {
+        // Beyond a quarter of the grid, most tiles would be cut short by its edges.
+        let most = most.min((axes[outermost].cells / (4 * axes[outermost].lag).max(1)) as usize);
+        for count in [2, 3, 4, 6, 8, 12, 16, 24, 48].into_iter().filter(|&count| count <= most) {
             for size in [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024, 2048, 4096, i32::MAX] {
-                for layers in [1, 2, 4, 8, 16, 32] {
+                for layers in [1, 2, 4, 8, 16, 32, 64] {
                     let mut tile = [i32::MAX; MAX_DIMENSIONS];
                     tile[outermost] = layers * main.tiling.jam;
                     tile[outermost.saturating_sub(1)] = size;
@@ -120,9 +122,10 @@ impl Sweep {
         let tile_lines = tile.iter().product::<f64>() / line_cells;
 
         // A cache holds less than its size, and the share that is lost rises gradually.
-        let missed = |bytes: f64, cache: usize| (1.25 * bytes / cache as f64 - 0.625).clamp(0.0, 1.0);
+        let missed = |bytes: f64, cache: usize| (bytes / cache as f64 - 0.4).clamp(0.0, 1.0);
         let distance = |bytes: f64| {
-            let level3 = machine.level3_bytes / (1 + threads);
+            // Other programs have a share in the third cache too.
+            let level3 = machine.level3_bytes / (3 + threads);
             missed(bytes, machine.level2_bytes) * MISS_CYCLES[1] + missed(bytes, level3) * MISS_CYCLES[2]
         };
         let cells = main.cells() as f64;
@@ -148,15 +151,28 @@ impl Sweep {
         };
 
         let arithmetic = mean(&|work| work.cycles) * LINE_BYTES as f64 / machine.vector_bytes as f64;
-        let early_rows = if outermost == 2 { mean(&|work| work.early_share) / tile[1] } else { 0.0 };
-        let computing = arithmetic * (1.0 + line_cells / tile[0] + early_rows);
-        let rows = mean(&|work| work.rows as f64);
+        // Each tile begins with some rows and vectors before it, and a sweep has one more tile on each axis.
+        let extra = |axis: usize| f64::from(u8::from(self.stages > 1) * (1 + u8::from(axes[axis].wraps)));
+        let tiles_per_cell = |axis: usize| match f64::from(axes[axis].cells) {
+            cells if tile[axis] < cells => 1.0 / tile[axis] + extra(axis) / cells,
+            cells => 1.0 / cells,
+        };
+        let early_rows = if outermost == 2 { mean(&|work| work.early_share) * tiles_per_cell(1) } else { 0.0 };
+        let restarts = 2.0 * extra(outermost) * mean(&|work| work.early_share) * threads as f64;
+        let overhead = 1.5 * line_cells * tiles_per_cell(0) + early_rows + restarts / f64::from(axes[outermost].cells);
         let row_bytes = tile[0].min(main.tiling.strip.into()) * main.real_bytes as f64;
-        let rereading =
-            missed(rows * row_bytes, machine.level1_bytes) * MISS_CYCLES[0] * rows / f64::from(main.tiling.jam);
+        let rows = mean(&|work| work.rows as f64);
+        let rereading = missed(rows * row_bytes, machine.level1_bytes) * MISS_CYCLES[0] * rows;
         let calls = stages[0].len() as f64 * CALL_CYCLES / tile_lines;
-        let phases = if self.stages == 1 { 1.0 } else { 2.5 };
+        // Nothing has fetched the rows that a tile's first ones read.
+        let starting = if outermost == 2 { MISS_CYCLES[1] * rows * f64::from(axes[1].lag) / tile[1] } else { 0.0 };
+        let computing = arithmetic * (1.0 + overhead) + (rereading + starting) / f64::from(main.tiling.jam) + calls;
+
+        // A single stage is shared out anew as it runs, where a sweep waits for its slowest thread.
+        let (phases, imbalance) = if self.stages == 1 { (1.0, 1.0) } else { (2.5, if threads > 1 { 1.08 } else { 1.0 }) };
         let waiting = (threads - 1) as f64 * phases * BARRIER_CYCLES * line_cells / cells / count;
-        (computing + rereading + calls + moving) * threads as f64 / busy as f64 + waiting
+        // Arithmetic hides a part of the time that the data takes.
+        let hidden = 0.6 * moving.min(computing) * computing / (computing + moving);
+        (computing + moving - hidden) * imbalance * threads as f64 / busy as f64 + waiting
     }
 }

@@ -59,12 +59,17 @@ impl Tuner {
         self.sweeps[usize::from(matches!(self.phase, Phase::Rival(_)))]
     }
 
+    /// Whether nothing is left to try.
+    pub fn is_settled(&self) -> bool {
+        self.sweeps.len() == 1
+    }
+
     /// Takes note of a batch that ran with [`Tuner::sweep`].
     pub fn record(&mut self, steps: u64, seconds: f64) {
         self.turn = (self.turn.0 + seconds, self.turn.1 + steps, self.turn.2 + 1);
         let (seconds, steps, batches) = self.turn;
         let least = if let Phase::WarmUp = self.phase { WARM_UP } else { (TURN_SECONDS, 1) };
-        if self.sweeps.len() == 1 || seconds < least.0 || batches < least.1 {
+        if self.is_settled() || seconds < least.0 || batches < least.1 {
             return;
         }
         self.turn = (0.0, 0, 0);

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Launch, Scalars, Stage};
 use crate::Error;
-use crate::graph::{BoxShape, Container, Layout, Memlet, Range, Record, Role, Sdfg, Symbol, accesses};
+use crate::graph::{BoxShape, Container, Layout, Memlet, Range, Record, Role, Symbol, accesses};
 
 impl Stage {
     /// Checks that every launch has the buffers that its kernel was made for, and boxes that stay inside them.
@@ -120,12 +120,9 @@ impl BoxShape {
 }
 
 impl Scalars {
-    /// Checks that `scalars` has an entry of the right size for each of `graphs`.
-    pub fn check<'a>(scalars: &[Self], graphs: impl ExactSizeIterator<Item = &'a Sdfg>) -> Result<(), Error> {
-        let fits = |(graph, own): (&Sdfg, &Self)| {
-            (graph.parameters().count(), graph.results().count()) == (own.parameters.len(), own.results.len())
-        };
-        if graphs.len() == scalars.len() && graphs.zip(scalars).all(fits) {
+    /// Checks that `scalars` has an entry for each launch, with its `counts` of parameters and results.
+    pub fn check(scalars: &[Self], counts: impl Iterator<Item = (usize, usize)>) -> Result<(), Error> {
+        if scalars.iter().map(|own| (own.parameters.len(), own.results.len())).eq(counts) {
             return Ok(());
         }
         Err(Error::Invalid("the scalars do not match the sequence's launches".into()))

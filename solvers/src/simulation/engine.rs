@@ -1,6 +1,5 @@
 //! A blueprint on a backend: compiled kernels, buffers, and passes that are ready to run.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -37,7 +36,7 @@ pub(super) struct Placed {
     pub job: Job,
     /// Its step, from the first of the sequence.
     pub step: usize,
-    /// Its pass's place among those of the step.
+    /// Its pass's place in the sequence.
     pub pass: usize,
     pub span: [f64; 2],
 }
@@ -130,22 +129,15 @@ impl Engine {
 
     /// `passes`, for one run `later` steps from now.
     pub fn prepare_once(&self, passes: &[Pass], later: usize) -> Result<Prepared, Error> {
-        self.prepare(passes, later..later + 1, Sweep::SINGLE)
+        self.prepare(later, passes.iter().map(|pass| (0, pass)), Sweep::SINGLE)
     }
 
-    /// `passes`, repeated for each of `steps`, which count from now.
-    pub fn prepare(&self, passes: &[Pass], steps: Range<usize>, sweep: Sweep) -> Result<Prepared, Error> {
+    /// Some passes, each with its step, of which the first lies `later` steps from now.
+    pub fn prepare<'a>(&self, later: usize, passes: impl Iterator<Item = (usize, &'a Pass)>, sweep: Sweep) -> Result<Prepared, Error> {
         let (mut stages, mut launches) = (Vec::new(), Vec::new());
-        for (step, later) in steps.enumerate() {
-            for (number, pass) in passes.iter().enumerate() {
-                stages.push(self.stage(pass, later));
-                launches.extend(pass.jobs.iter().map(|job| Placed {
-                    job: job.clone(),
-                    step,
-                    pass: number,
-                    span: pass.span,
-                }));
-            }
+        for (number, (step, pass)) in passes.enumerate() {
+            stages.push(self.stage(pass, later + step));
+            launches.extend(pass.jobs.iter().map(|job| Placed { job: job.clone(), step, pass: number, span: pass.span }));
         }
         let scalars =
             stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
@@ -162,20 +154,14 @@ impl Prepared {
                 *parameter = placed.supply(supply, moment);
             }
         }
-        if std::env::var_os("PROF").is_some() {
-            self.sequence.launch_seconds();
-            self.sequence.run(&mut self.scalars)?;
-            eprintln!("{:?}", self.sequence.launch_seconds().iter().map(|s| (s * 1e6) as i64).collect::<Vec<_>>());
-            return Ok(None);
-        } // DBG
         Ok(self.sequence.run(&mut self.scalars)?)
     }
 
     /// The largest crossing rate that the last pass found, among the jobs that pass `test`.
     pub fn rate(&self, test: impl Fn(&Job) -> bool) -> f64 {
-        let last = self.launches.last().map(|placed| (placed.step, placed.pass));
+        let last = self.launches.last().map(|placed| placed.pass);
         let found =
-            self.launches.iter().zip(&self.scalars).filter(|(p, _)| Some((p.step, p.pass)) == last && test(&p.job));
+            self.launches.iter().zip(&self.scalars).filter(|(p, _)| Some(p.pass) == last && test(&p.job));
         found.filter_map(|(placed, scalars)| Some(scalars.results[placed.job.call.rate?])).fold(0.0, f64::max)
     }
 }

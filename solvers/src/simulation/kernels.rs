@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
 use patchflux_sdfg::graph::{
-    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, Sdfg, Symbol, box_range,
+    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, SHORT_ROW_BYTES, Sdfg, Symbol, box_range,
 };
 use patchflux_sdfg::library::Library;
 use patchflux_sdfg::{Signature, lower};
@@ -53,13 +53,11 @@ pub(crate) struct Kernels {
     pub(super) has_rings: bool,
 }
 
-/// In longer rows than this, ghosts cost too little to give up cutting the rows into tiles.
-const LONGEST_RING_BYTES: usize = 2048;
 
 impl Kernels {
     /// With `may_wrap`, x is periodic and the backend is quick to count round a row.
     pub(super) fn new(mesh: &Mesh, precision: Precision, ghosts: [usize; MAX_DIMENSIONS], may_wrap: bool) -> Self {
-        let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= LONGEST_RING_BYTES);
+        let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
         let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1;
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
         Self { programs: Vec::new(), graphs: Vec::new(), precision, mesh: mesh.clone(), ghosts, has_rings }

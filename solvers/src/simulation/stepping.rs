@@ -1,11 +1,11 @@
 //! The time loop.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::time::Instant;
 
 use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
+use rustc_hash::FxHashMap;
 
 use super::blueprint::Subject;
 use super::engine::{Engine, Moment, Prepared};
@@ -17,10 +17,13 @@ const OVERSHOOT: f64 = 2.5;
 
 /// What is run as one sequence.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Stretch {
-    /// A range of passes, for a number of steps.
-    Steps([usize; 2], usize, Sweep),
-    LastCheck,
+struct Stretch {
+    /// The first of a step's passes, and one past the last.
+    passes: [usize; 2],
+    steps: usize,
+    sweep: Sweep,
+    /// Whether the blueprint's last check follows, while the state is still in cache.
+    is_checked: bool,
 }
 
 pub(super) struct Stepper {
@@ -34,7 +37,17 @@ pub(super) struct Stepper {
     period: usize,
     pub tuner: Tuner,
     /// By the turn of the buffers that they start on.
-    prepared: HashMap<(usize, Stretch), Prepared>,
+    prepared: FxHashMap<(usize, Stretch), Prepared>,
+}
+
+impl Stretch {
+    fn prepare(self, engine: &Engine) -> Result<Prepared, Error> {
+        let Self { passes: [first, end], steps, mut sweep, is_checked } = self;
+        let passes = (0..steps).flat_map(|step| engine.blueprint.step[first..end].iter().map(move |pass| (step, pass)));
+        let check = engine.blueprint.last_check.iter().filter(|_| is_checked).map(|pass| (steps, pass));
+        sweep.stages += usize::from(is_checked && sweep.stages > 1);
+        engine.prepare(0, passes.chain(check), sweep)
+    }
 }
 
 impl Stepper {
@@ -61,7 +74,7 @@ impl Stepper {
             last_start: 0.0,
             period: engine.period(),
             tuner,
-            prepared: HashMap::new(),
+            prepared: FxHashMap::default(),
         };
         if engine.blueprint.is_driven && rate == 0.0 {
             return Err(stepper.standstill(engine));
@@ -99,25 +112,27 @@ impl Stepper {
             let sweep = self.tuner.sweep();
             let batch = (sweep.stages / passes).max(1) as u64;
             let taken = steps.count.div_ceil(steps.count.div_ceil(batch).max(1)) as usize;
+            let mut after = self.clock.clone();
+            after.advance(steps, taken as u64);
             if first_pass < passes && taken > 0 {
-                let seconds = self.run(engine, Stretch::Steps([first_pass, passes], taken, sweep), steps)?;
-                self.tuner.record(taken as u64, seconds);
+                let is_checked = engine.blueprint.last_check.is_some() && after.next(until, self.rate).is_none();
+                let stretch = Stretch { passes: [first_pass, passes], steps: taken, sweep, is_checked };
+                if let Some(seconds) = self.run(engine, stretch, steps)? {
+                    self.tuner.record(taken as u64, seconds);
+                }
             }
             self.last_start = self.clock.time_after(steps, taken.saturating_sub(1) as u64);
-            self.clock.advance(steps, taken as u64);
+            self.clock = after;
             engine.turn = (engine.turn + taken) % self.period;
             progress(self.clock.steps, self.clock.time);
         }
-        match (&engine.blueprint.last_check, self.clock.pace) {
-            (Some(_), Pace::Fixed(dt)) => self.run(engine, Stretch::LastCheck, Steps::shortened_to(dt)).map(drop),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// Runs a step's first stage, which leaves the state as it was, until the step suits the waves that it stirs up.
     fn first_stage(&mut self, engine: &mut Engine, mut steps: Steps, cfl: f64) -> Result<Steps, Error> {
         loop {
-            self.run(engine, Stretch::Steps([0, 1], 1, Sweep::SINGLE), steps)?;
+            self.run(engine, Stretch { passes: [0, 1], steps: 1, sweep: Sweep::SINGLE, is_checked: false }, steps)?;
             if self.rate * steps.dt <= OVERSHOOT * cfl {
                 return Ok(steps);
             }
@@ -126,16 +141,11 @@ impl Stepper {
         }
     }
 
-    /// Gives the seconds that the stretch took once it was prepared.
-    fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<f64, Error> {
+    /// Gives the seconds that the stretch took once it was prepared, if the tuner wants them.
+    fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<Option<f64>, Error> {
         let prepared = match self.prepared.entry((engine.turn, stretch)) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(match stretch {
-                Stretch::Steps([first, end], steps, sweep) => {
-                    engine.prepare(&engine.blueprint.step[first..end], 0..steps, sweep)?
-                }
-                Stretch::LastCheck => engine.prepare_once(engine.blueprint.last_check.as_slice(), 0)?,
-            }),
+            Entry::Vacant(new) => new.insert(stretch.prepare(engine)?),
         };
         let clock = &self.clock;
         let time = |step: usize| clock.time_after(steps, step as u64);
@@ -149,13 +159,13 @@ impl Stepper {
         if time(1) <= time(0) && clock.pace.adapts() {
             return Err(broken(1, engine.fastest_cell(moment(0), self.rate)?));
         }
-        let started = Instant::now();
+        let started = (!self.tuner.is_settled()).then(Instant::now);
         if let Some(Stop { launch, boxes }) = prepared.run(moment)? {
             let placed = &prepared.launches[launch];
             let step = placed.step + usize::from(!matches!(placed.job.subject, Subject::Input));
             return Err(broken(step, engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?));
         }
         self.rate = prepared.rate(|_| true).max(self.constant_rate);
-        Ok(started.elapsed().as_secs_f64())
+        Ok(started.map(|started| started.elapsed().as_secs_f64()))
     }
 }
