@@ -5,7 +5,7 @@ use std::iter::Sum;
 use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, DivAssign, Mul, MulAssign, Neg, Not, Sub, SubAssign};
 use std::sync::Arc;
 
-use crate::tree::Node;
+use crate::tree::{Node, Storage};
 use crate::{Expr, Function, Mask, Op, Type, Value, expr, trace};
 
 /// Lets a supertrait of [`Real`] put a bound on `f64`, so that `2.0 * x` needs no `where` clause in users' code.
@@ -76,6 +76,22 @@ pub trait Real:
     fn compare(op: Op, a: Self, b: Self) -> Self::Mask;
     #[doc(hidden)]
     fn parameter(parameter: &Param) -> Self;
+    #[doc(hidden)]
+    fn marked(self, _storage: Storage) -> Self {
+        self
+    }
+
+    /// The same value, computed once and kept for the cells that need it, whatever the cost model would choose.
+    #[track_caller]
+    fn stored(self) -> Self {
+        self.marked(Storage::Stored)
+    }
+
+    /// The same value, computed again by each cell that needs it, whatever the cost model would choose.
+    #[track_caller]
+    fn recomputed(self) -> Self {
+        self.marked(Storage::Recomputed)
+    }
 
     operations! {
         /// The absolute value.
@@ -229,6 +245,12 @@ impl Real for Expr {
     #[track_caller]
     fn parameter(parameter: &Param) -> Self {
         trace::scalar(&parameter.name, Some(parameter.value))
+    }
+
+    #[track_caller]
+    fn marked(self, storage: Storage) -> Self {
+        trace::mark(self.0, storage);
+        self
     }
 }
 

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::tree::{Node, NodeId, Tree};
+use crate::tree::{Node, NodeId, Storage, Tree};
 use crate::{
     Array, Centring, Error, Expr, Field, Int, MAX_DIMENSIONS, Offset, Op, Program, Reduction, ReductionKind, Scalar,
     Source,
@@ -83,6 +83,11 @@ pub(crate) fn shift(handle: Handle, axis: usize, cells: i32) -> Handle {
         active.add(Node::Shift(active.node(handle)?, Offset::along(axis, cells)), source)
     })
     .unwrap_or(INVALID)
+}
+
+#[track_caller]
+pub(crate) fn mark(handle: Handle, storage: Storage) {
+    with_active(|active, _| active.node(handle).map(|node| active.program.tree.mark(node, storage)));
 }
 
 /// The operation that made a value, if it has two arguments.

@@ -1,6 +1,7 @@
 //! The syntax tree: a graph without cycles in which equal expressions are one node.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{Function, Offset, Op, Source, Type, Value};
 
@@ -60,8 +61,18 @@ impl Node {
     }
 }
 
+/// How a value that several cells need reaches them. It changes no bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Storage {
+    /// It is computed once and kept.
+    Stored,
+    /// Each cell computes it again.
+    Recomputed,
+}
+
 #[derive(Clone, Debug)]
 struct Entry {
+    storage: Option<Storage>,
     node: Node,
     ty: Type,
     uniform: bool,
@@ -106,7 +117,7 @@ impl Tree {
             && node.arguments().iter().all(|&argument| self.is_uniform(argument));
         let id = NodeId(self.entries.len() as u32);
         self.known.insert(node.clone(), id);
-        self.entries.push(Entry { node, ty, uniform, source: source.clone() });
+        self.entries.push(Entry { storage: None, node, ty, uniform, source: source.clone() });
         id
     }
 
@@ -123,6 +134,17 @@ impl Tree {
     /// Whether a node has the same value in every cell.
     pub fn is_uniform(&self, id: NodeId) -> bool {
         self.entries[id.index()].uniform
+    }
+
+    /// Sets how a node's value reaches other cells, at any shift.
+    pub fn mark(&mut self, id: NodeId, storage: Storage) {
+        let id = if let Node::Shift(inner, _) = self[id] { inner } else { id };
+        self.entries[id.index()].storage = Some(storage);
+    }
+
+    /// What a node has been marked with.
+    pub fn storage(&self, id: NodeId) -> Option<Storage> {
+        self.entries[id.index()].storage
     }
 
     /// Where a node was first written.

@@ -5,6 +5,7 @@
 
 pub mod cache;
 mod error;
+mod facts;
 pub mod graph;
 mod interpret;
 pub mod library;
@@ -17,6 +18,7 @@ pub mod runtime;
 mod stencil;
 
 pub use error::Error;
+pub use facts::Facts;
 pub use graph::Prefetch;
 pub use interpret::Interpreter;
 pub use lower::{Signature, lower};

@@ -59,7 +59,9 @@ pub fn lower(program: &Program, signature: &Signature) -> Result<Sdfg, Error> {
         };
         let arguments = node.arguments().iter().map(|argument| edges[argument.index()]).collect();
         let source = Some(Arc::new(program.tree.source(id).clone()));
-        edges.push(stencil.add(kind, arguments, narrowed(program.tree.ty(id)), source));
+        let edge = stencil.add(kind, arguments, narrowed(program.tree.ty(id)), source);
+        stencil.vertices[edge.vertex].storage = program.tree.storage(id);
+        edges.push(edge);
     }
     for (array, &container) in program.arrays.iter().zip(&arrays) {
         let written = (0..).zip(&array.values).filter_map(|(component, value)| Some((component, (*value)?)));

@@ -26,7 +26,7 @@ pub fn cpu_available() -> Result<(), Error> {
 }
 
 pub(crate) fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
-    let threads = options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let threads = options.thread_count();
     if !(1..=MAX_THREADS).contains(&threads) {
         return Err(Error::Input(format!("the number of threads must be 1 to {MAX_THREADS}, but is {threads}")));
     }

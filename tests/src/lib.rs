@@ -6,3 +6,4 @@ pub mod plain;
 pub mod random;
 pub mod recipe;
 pub mod riemann;
+pub mod timing;

@@ -50,11 +50,12 @@ impl Trial {
         let most = [[[150, 1, 1], [45, 14, 1], [37, 11, 7]], [[20_000, 1, 1], [300, 90, 1], [70, 24, 18]]];
         let most = most[usize::from(is_large)][dimensions - 1];
         let mut largest = most.map(|most| random.random_range(if is_large { 1 + most / 2 } else { 1 }..=most));
-        if random.random_bool(0.25) {
+        let has_rings = seed % 7 % 3 == 2;
+        if has_rings || random.random_bool(0.25) {
             largest[0] = (largest[0] + 15) / 16 * 16;
         }
-        let shape = BoxShape { dimensions, largest, whole_rows: random.random() };
-        let patches = random.random_range(1..=3);
+        let shape = BoxShape { dimensions, largest, whole_rows: random.random_bool(if has_rings { 0.9 } else { 0.5 }) };
+        let patches = if has_rings { 1 } else { random.random_range(1..=3) };
         let mut boxes: Vec<Record> = (0..patches).map(|patch| record(random, patch as i32, shape)).collect();
         boxes.shuffle(random);
 
@@ -62,7 +63,9 @@ impl Trial {
         let layout = |(array, footprints): (&patchflux_dsl::Array, Vec<patchflux_dsl::Footprint>)| {
             let reach = footprints.iter().fold(Reach::default(), |reach, footprint| reach.union(footprint.reach));
             let ghosts = reach.radius().map(|radius| radius + usize::from(random.random_bool(0.2)));
-            Layout::field(precision.real(), patches, array.values.len(), &cells[..dimensions], &ghosts)
+            let (real, fields, cells) = (precision.real(), array.values.len(), &cells[..dimensions]);
+            let ring = Layout::ring_field(real, fields, cells, &ghosts).filter(|_| has_rings);
+            ring.unwrap_or_else(|| Layout::field(real, patches, fields, cells, &ghosts))
         };
         let layouts: Vec<Layout> = program.arrays.iter().zip(program.field_footprints()).map(layout).collect();
         let special_share = one_of(random, &[0.0, 0.0, 0.002, 0.03]);

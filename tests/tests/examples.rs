@@ -3,7 +3,8 @@
 use std::f64::consts::{PI, TAU};
 
 use patchflux::case::{self, EXAMPLES};
-use patchflux::{Options, Simulation, Until};
+use patchflux::equations::Stencil;
+use patchflux::{Boundary, Mesh, Options, Problem, Simulation, Until, explain};
 use patchflux_tests::fields::{field, mean_difference, positions};
 use patchflux_tests::riemann::TORO;
 
@@ -124,4 +125,16 @@ fn the_wave_keeps_its_speed_beside_the_lens_and_focuses_behind_it() {
     let (edge, focus) = (largest(&u[..simulation.mesh().cells()[0]]), largest(&u));
     assert!((x[edge] - 1.05).abs() < 0.005 && (u[edge] - 1.0).abs() < 0.05, "{} at {}", u[edge], x[edge]);
     assert!(y[focus].abs() < 0.01 && x[focus] < x[edge] && u[focus] > u[edge], "{} at {}", u[focus], x[focus]);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn explain_counts_a_kernels_work() {
+    let smooth = Stencil::new(["u"], |_, [u]| [0.5 * u + 0.25 * (u.at(0, -1) + u.at(0, 1))]);
+    let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[999]).unwrap(), smooth, |cell| cell.position(0));
+    let found = explain(&problem.boundary(Boundary::Wall), &Options::default(), Until::steps(10)).unwrap();
+    let update = &found.kernels[0];
+    assert_eq!((found.steps, &*update.name, update.facts.flops, update.facts.bytes), (10, "update", 4, 16));
+    approx::assert_relative_eq!(found.kernels.iter().map(|kernel| kernel.share).sum::<f64>(), 1.0, epsilon = 1e-12);
+    assert!(found.kernels.len() == 2 && update.of_roofline > 0.0);
 }

@@ -62,12 +62,16 @@ impl Setting {
         let (random, dimensions) = (&mut generator(seed), 1 + seed as usize % 3);
         let radius = 1 + seed as i32 / 3 % 4;
         let count = |&most: &usize| random.random_range(4.max(most / 2)..=most);
-        let cells: Vec<usize> = most[dimensions - 1][..dimensions].iter().map(count).collect();
+        let mut cells: Vec<usize> = most[dimensions - 1][..dimensions].iter().map(count).collect();
         let mut offset = || from_fn(|axis| if axis < dimensions { random.random_range(-radius..=radius) } else { 0 });
         let corners = [-radius, radius].map(|cells| from_fn(|axis| if axis < dimensions { cells } else { 0 }));
         let offsets: Vec<[i32; 3]> = (0..4).map(|_| offset()).chain(corners).collect();
         let terms = offsets.into_iter().map(|offset| (offset, random.random_range(0.05..0.2))).collect();
-        let (sides, is_driven) = (random_sides(random, dimensions), random.random());
+        let (mut sides, is_driven) = (random_sides(random, dimensions), random.random());
+        // Rows that can be rings.
+        if seed % 4 == 1 {
+            (cells[0], sides[0]) = (cells[0].next_multiple_of(8), [Side::Periodic; 2]);
+        }
         Self { patch: cells.clone(), cells, sides, terms, is_driven }
     }
 
@@ -193,17 +197,21 @@ fn gas<const D: usize>(cells: [usize; D], sides: &[[Side; 2]]) -> Problem {
 #[test]
 #[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn no_schedule_changes_a_bit_of_finite_volumes() {
-    for seed in seeds(12) {
+    for seed in seeds(18) {
         let random = &mut generator(seed);
-        let sides = random_sides(random, 3);
+        let (mut sides, extra) = (random_sides(random, 3), seed as usize / 3 % 2 * 5);
+        if extra == 0 {
+            sides[0] = [Side::Periodic; 2];
+        }
         let scheme = Scheme {
             reconstruction: one_of(random, &[Reconstruction::Constant, Reconstruction::Linear]),
             flux: Some(one_of(random, &[Flux::Rusanov, Flux::Rusanov, Flux::Hll, Flux::Hllc])),
             integrator: [Integrator::Euler, Integrator::Vl2, Integrator::Ssprk2, Integrator::Ssprk3][seed as usize % 4],
             ..Scheme::default()
         };
-        let problem =
-            [gas([1501], &sides), gas([53, 48], &sides), gas([19, 14, 26], &sides)][seed as usize % 3].clone();
+        let problem = [gas([1501], &sides), gas([48 + extra, 48], &sides), gas([24 + extra, 14, 26], &sides)]
+            [seed as usize % 3]
+            .clone();
         let problem = if random.random_bool(0.7) { problem.dt(5e-5) } else { problem }.scheme(scheme);
         let (expected, schedule) = (fields_after(&problem, &reference(), 5).concat(), random::schedule(random));
         for threads in [1, 2] {

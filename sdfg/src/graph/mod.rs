@@ -12,6 +12,7 @@ mod schedule;
 mod verify;
 mod walk;
 
+use patchflux_dsl::tree::Storage;
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Precision, Type};
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +101,8 @@ pub struct Local {
     pub axes: u8,
     /// How far it extends below the box. It ends where the box does.
     pub halo: Offset,
+    /// What the user has asked for, in place of the cost model.
+    pub storage: Option<Storage>,
     /// Its place in scratch memory, once that is planned, unless it lives in registers.
     pub slot: Option<Slot>,
     /// Set for a scalar that starts at this reduction's identity and is then only joined to, so that each vector

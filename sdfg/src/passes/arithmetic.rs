@@ -25,6 +25,9 @@ pub(crate) fn fix_arithmetic(program: &Program) -> Program {
             Node::Op(op, arguments) => rules.apply(op, &arguments),
             other => rules.tree.add(other, rules.source),
         });
+        if let Some(storage) = program.tree.storage(id) {
+            tree.mark(fixed[id.index()], storage);
+        }
         needed.extend(is_needed[id.index()].then_some(fixed[id.index()]));
     }
     let mut program = Program { tree, ..program.clone() };

@@ -2,6 +2,7 @@
 //!
 //! Maps of the same axes and halo become one, and what passes between them becomes an edge of its block.
 
+use patchflux_dsl::tree::Storage;
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op};
 
 use super::Pipeline;
@@ -17,7 +18,8 @@ const MOST_RECOMPUTED: usize = 16;
 pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     if pipeline.schedule.fuse {
         let is_far = graph.shape.dimensions == 3 || graph.shape.dimensions == 2 && !graph.has_short_rows();
-        let storage_cost = pipeline.schedule.storage_cost.unwrap_or([STORAGE_COST[usize::from(is_far)]; MAX_DIMENSIONS]);
+        let storage_cost =
+            pipeline.schedule.storage_cost.unwrap_or([STORAGE_COST[usize::from(is_far)]; MAX_DIMENSIONS]);
         Stencil::rewrite_all(graph, |_, stencil| vec![stencil.write_fused(&stored(&stencil, storage_cost))]);
     }
     Ok(())
@@ -43,6 +45,10 @@ fn stored(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS]) -> Vec<bool> {
         let Some(home) = stencil.home(place, uses).filter(|&home| !vertex.is_leaf() && uses[..] != [home]) else {
             continue;
         };
+        if let Some(storage) = vertex.storage {
+            stored[place] = storage == Storage::Stored;
+            continue;
+        }
         let ((axes, _), computed_at) = home;
         let is_invariant = uses.iter().any(|((user_axes, _), _)| *user_axes != axes);
         let outermost_delay =
@@ -77,7 +83,7 @@ fn recomputation(stencil: &Stencil, stored: &[bool], vertex: usize) -> Option<Re
         visited += 1;
         let vertex = &stencil.vertices[place];
         match vertex.kind {
-            Kind::Op(Op::Div | Op::Sqrt) if !stored[place] && visited > 1 => {
+            Kind::Op(Op::Div | Op::Sqrt) if !stored[place] && visited > 1 && vertex.storage.is_none() => {
                 again.cost += LOAD;
                 again.quotients.push(place);
             }

@@ -20,7 +20,14 @@ pub(super) fn run(graph: &mut Sdfg, _: &Pipeline) -> Result<(), Error> {
                 let known = shares.iter().find(|&&(known, _)| known == (global, *combine)).map(|&(_, share)| share);
                 let share = known.unwrap_or_else(|| {
                     let (ty, share) = (graph.globals[global].ty, Container::Local(boxes.locals.len()));
-                    boxes.locals.push(Local { ty, axes: 0, halo: Offset::ZERO, slot: None, partial: Some(*combine) });
+                    boxes.locals.push(Local {
+                        ty,
+                        axes: 0,
+                        halo: Offset::ZERO,
+                        storage: None,
+                        slot: None,
+                        partial: Some(*combine),
+                    });
                     shares.push(((global, *combine), share));
                     let (identity, total) = (before.constant(combine.identity(ty)), after.read(Memlet::scalar(share)));
                     before.write(Memlet::scalar(share), identity, None);

@@ -25,7 +25,8 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
 
     let can_jam = blocks.len() == 1 && dimensions > 1;
     let shared = if can_jam { shared_loads(blocks[0], dimensions) } else { 0 };
-    let fits_registers = shared <= machine.vector_registers / 2 && can_jam && blocks[0].operations() <= MOST_JAMMED_OPERATIONS;
+    let fits_registers =
+        shared <= machine.vector_registers / 2 && can_jam && blocks[0].operations() <= MOST_JAMMED_OPERATIONS;
     let most = if shared > 0 && fits_registers { MOST_PLANES } else { 1 };
     // In 3D a row is used again by the next few rows, and must stay in the first cache. A narrow stencil gives up
     // planes for that, and a wide one, which gains more by them, takes strips.

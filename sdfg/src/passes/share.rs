@@ -40,6 +40,7 @@ fn shared(old: &Stencil) -> Stencil {
         let twin = *known
             .entry((vertex.kind, arguments.iter().map(slide).collect()))
             .or_insert_with_key(|(kind, slid)| new.add(*kind, slid.clone(), vertex.ty, vertex.source.clone()).vertex);
+        new.vertices[twin].storage = vertex.storage.or(new.vertices[twin].storage);
         moved.push(Edge { vertex: twin, offset: anchor });
     }
     new.sinks = old.sinks.iter().map(|&(target, edge)| (target, follow(&moved, edge).0)).collect();

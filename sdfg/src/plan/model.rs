@@ -12,8 +12,8 @@ use crate::graph::LINE_BYTES;
 const SMALLEST_SHARE: f64 = 4000.0;
 /// The cycles that a core loses for one line that is not in its first cache, its second, and its third.
 const MISS_CYCLES: [f64; 3] = [0.35, 1.2, 5.0];
-/// The cycles for entering and leaving a closure.
-const CALL_CYCLES: f64 = 80.0;
+/// The cycles for entering and leaving a closure, and for its entry in a plan.
+const CALL_CYCLES: f64 = 200.0;
 /// The cycles that all threads lose at the end of a phase.
 const BARRIER_CYCLES: f64 = 1500.0;
 
@@ -64,13 +64,6 @@ impl Sweep {
         let cost = |sweep: &Self| sweep.cycles(stages, &axes, pipeline, threads);
         let mut costed: Vec<(f64, Self)> = sweeps.into_iter().map(|sweep| (cost(&sweep), sweep)).collect();
         costed.sort_by(|a, b| a.0.total_cmp(&b.0));
-        if std::env::var_os("DBG").is_some() {
-            costed.dedup_by_key(|(_, sweep)| *sweep);
-            eprintln!(
-                "{:?}",
-                costed.iter().take(1).chain(costed.iter().filter(|c| c.1.stages == 1).take(1)).collect::<Vec<_>>()
-            );
-        }
         // Close neighbours of a sweep would tell a trial nothing new.
         let mut chosen: Vec<Self> = Vec::new();
         for &(_, sweep) in costed.iter().take_while(|(cycles, _)| *cycles < WORTH_TRYING * costed[0].0) {
@@ -169,7 +162,8 @@ impl Sweep {
         let computing = arithmetic * (1.0 + overhead) + (rereading + starting) / f64::from(main.tiling.jam) + calls;
 
         // A single stage is shared out anew as it runs, where a sweep waits for its slowest thread.
-        let (phases, imbalance) = if self.stages == 1 { (1.0, 1.0) } else { (2.5, if threads > 1 { 1.08 } else { 1.0 }) };
+        let (phases, imbalance) =
+            if self.stages == 1 { (1.0, 1.0) } else { (2.5, if threads > 1 { 1.08 } else { 1.0 }) };
         let waiting = (threads - 1) as f64 * phases * BARRIER_CYCLES * line_cells / cells / count;
         // Arithmetic hides a part of the time that the data takes.
         let hidden = 0.6 * moving.min(computing) * computing / (computing + moving);

@@ -20,7 +20,12 @@ impl Phase {
             *end += share.len();
             Some(*end)
         });
-        Self { edges: [0].into_iter().chain(ends).collect(), calls: shares.concat(), strain: None }
+        let edges = [0].into_iter().chain(ends).collect();
+        let joined = |mut calls: Vec<Call>, share: Vec<Call>| {
+            calls.extend(share);
+            calls
+        };
+        Self { edges, calls: shares.into_iter().reduce(joined).unwrap_or_default(), strain: None }
     }
 
     /// Shares that may be cut anew before any call of the first work.

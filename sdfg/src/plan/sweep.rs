@@ -105,13 +105,18 @@ const BOXES_IN_A_TILE: usize = 4;
 pub(super) fn plan<'a>(works: &'a [Vec<Work<'a>>], sweep: Sweep, threads: usize) -> Plan {
     let axes = axes(works).expect("only stages that have axes are swept together");
     let (mut first, mut scratch_bytes) = (0, works.iter().map(|stage| Ghosts::scratch_bytes(stage)).max().unwrap_or(0));
+    let (patch, outermost) = (works[0][0].boxes[0], works[0][0].dimensions - 1);
+    let is_split =
+        |axis: usize| axis < outermost && axes[axis].wraps && (axis == 1 || sweep.tile[axis] < axes[axis].cells);
+    // Boxes are numbered by the piece of x that they lie in, and then by that of y.
+    let boxes =
+        if outermost == 2 && is_split(0) { BOXES_IN_A_TILE } else { 1 + usize::from(is_split(0) || is_split(1)) };
     let mut stages = Vec::new();
     for stage in works {
         let bytes = stage[0].tiling.scratch_bytes;
         stages.push((first, Ghosts::new(stage, first), [scratch_bytes, bytes]));
-        (first, scratch_bytes) = (first + stage.len(), scratch_bytes + BOXES_IN_A_TILE * bytes);
+        (first, scratch_bytes) = (first + stage.len(), scratch_bytes + boxes * bytes);
     }
-    let (patch, outermost) = (works[0][0].boxes[0], works[0][0].dimensions - 1);
     let planner = Planner { axes, tile: sweep.tile, patch, outermost, stages, works };
 
     let split =

@@ -7,6 +7,7 @@ mod write;
 
 use std::sync::Arc;
 
+use patchflux_dsl::tree::Storage;
 use patchflux_dsl::{Function, Offset, Op, Reach, ReductionKind, Source, Type, Value};
 use smallvec::SmallVec;
 
@@ -39,6 +40,7 @@ pub(crate) struct Vertex {
     pub ty: Type,
     /// A bit for each axis along which it is evaluated.
     pub axes: u8,
+    pub storage: Option<Storage>,
     pub source: Option<Arc<Source>>,
 }
 
@@ -87,7 +89,7 @@ impl Stencil {
             Kind::Position(axis) => 1 << axis,
             _ => self.all_axes(),
         };
-        self.vertices.push(Vertex { kind, arguments, ty, axes, source });
+        self.vertices.push(Vertex { kind, arguments, ty, axes, storage: None, source });
         Edge { vertex: self.vertices.len() - 1, offset: Offset::ZERO }
     }
 

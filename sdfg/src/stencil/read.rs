@@ -68,6 +68,7 @@ impl Stencil {
                         let covers_box = (axes, halo) == (stencil.all_axes(), Offset::ZERO);
                         match (memlet.container, *combine) {
                             (Container::Local(local), None) if locals[local].is_none() => {
+                                stencil.vertices[value.vertex].storage = boxes.locals[local].storage;
                                 locals[local] = Some(stencil.shifted(value, -memlet.offset(axes)?));
                             }
                             (scalar @ Container::Global(_), Some(combine))

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use patchflux_dsl::{Offset, Reach};
 use rustc_hash::FxHashMap;
 
-use super::{Edge, Kind, Stencil, Target, restrict};
+use super::{Edge, Kind, Stencil, Target, Vertex, restrict};
 use crate::graph::{BlockBuilder, Boxes, Column, Control, Index, Local, Memlet, NodeId, Symbol, box_range};
 use crate::library::{self, Library, Operand};
 
@@ -141,10 +141,10 @@ impl Stencil {
 impl Writer<'_> {
     /// Declares the transient that holds a vertex over `reach`, and gives the element that the current cell writes.
     fn store(&mut self, place: usize, reach: Reach) -> Memlet {
-        let vertex = &self.stencil.vertices[place];
+        let Vertex { ty, axes, storage, .. } = self.stencil.vertices[place];
         self.homes[place] = Some((self.locals.len(), reach.upper));
-        self.locals.push(Local { ty: vertex.ty, axes: vertex.axes, halo: reach.span(), slot: None, partial: None });
-        Memlet::local(self.locals.len() - 1, vertex.axes, Offset::ZERO)
+        self.locals.push(Local { ty, axes, halo: reach.span(), storage, slot: None, partial: None });
+        Memlet::local(self.locals.len() - 1, axes, Offset::ZERO)
     }
 
     /// A real leaf, or a stored vertex.

@@ -11,7 +11,7 @@ use patchflux_dsl::Precision;
 use crate::{BackendKind, Form};
 
 /// Commands whose names are reserved, but which this version lacks.
-pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "converge", "explain", "devices", "new", "mlir"];
+pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "converge", "devices", "new", "mlir"];
 const RESERVED_BACKENDS: &[&str] = &["openmp", "openmp-target", "sycl", "opencl", "wgpu", "mlir"];
 const RESERVED_FORMS: &[&str] =
     &["json", "dot", "dace", "openmp", "openmp-target", "sycl", "opencl", "wgsl", "mlir", "exahype"];
@@ -49,6 +49,8 @@ pub(super) enum Command {
         #[arg(long, value_name = "FORM", value_parser = choice(FORMS, RESERVED_FORMS))]
         to: Choice<Form>,
     },
+    /// Time a case's first steps, and show each kernel's schedule, work and distance from this machine's limits
+    Explain(CaseArguments),
 }
 
 #[derive(Args)]

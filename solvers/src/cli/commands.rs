@@ -8,7 +8,7 @@ use super::arguments::{CaseArguments, Choice, Command, RunArguments, unsupported
 use super::note;
 use crate::case::{self, Case, EXAMPLES};
 use crate::run::{Destination, Run};
-use crate::{BackendKind, Error, Form, Options, backends};
+use crate::{BackendKind, Error, Form, Options, Until, backends};
 
 /// A command's result, for people and for programs.
 pub(super) struct Reply {
@@ -33,6 +33,7 @@ pub(super) fn execute(command: Command) -> Result<Reply, Failure> {
         Command::Run(arguments) => run(arguments),
         Command::Examples { name } => Ok(examples(name.as_deref())),
         Command::Emit { case, to } => Ok(emit(case, to)?),
+        Command::Explain(case) => Ok(explain(case)?),
     }
 }
 
@@ -86,4 +87,11 @@ fn emit(arguments: CaseArguments, form: Choice<Form>) -> Result<Reply, Error> {
     let (case, options) = load(arguments)?;
     let text = crate::emit(&case.problem, &case.plan.options(&case.problem, &options)?, form)?;
     Ok(Reply { json: json!({ "text": text }), text })
+}
+
+fn explain(arguments: CaseArguments) -> Result<Reply, Error> {
+    let (Case { problem, plan, .. }, options) = load(arguments)?;
+    let options = Options { outputs: Vec::new(), ..plan.options(&problem, &options)? };
+    let explanation = crate::explain(&problem, &options, Until { time: plan.end, steps: plan.steps })?;
+    Ok(Reply { text: explanation.to_string(), json: json!(explanation) })
 }

@@ -14,7 +14,7 @@ pub(super) struct Engine {
     pub blueprint: Blueprint,
     pub backend: Arc<dyn Backend>,
     /// One for each of the blueprint's graphs that is compiled so far.
-    kernels: Vec<Arc<dyn Kernel>>,
+    pub kernels: Vec<Arc<dyn Kernel>>,
     /// The buffer that each store starts with.
     buffers: Vec<Arc<dyn Buffer>>,
     /// How many steps have rotated the buffers, modulo the number that brings them back.
@@ -26,7 +26,7 @@ pub(super) struct Engine {
 
 /// Passes on particular buffers.
 pub(super) struct Prepared {
-    sequence: Box<dyn Sequence>,
+    pub sequence: Box<dyn Sequence>,
     scalars: Vec<Scalars>,
     pub launches: Vec<Placed>,
 }
@@ -133,11 +133,21 @@ impl Engine {
     }
 
     /// Some passes, each with its step, of which the first lies `later` steps from now.
-    pub fn prepare<'a>(&self, later: usize, passes: impl Iterator<Item = (usize, &'a Pass)>, sweep: Sweep) -> Result<Prepared, Error> {
+    pub fn prepare<'a>(
+        &self,
+        later: usize,
+        passes: impl Iterator<Item = (usize, &'a Pass)>,
+        sweep: Sweep,
+    ) -> Result<Prepared, Error> {
         let (mut stages, mut launches) = (Vec::new(), Vec::new());
         for (number, (step, pass)) in passes.enumerate() {
             stages.push(self.stage(pass, later + step));
-            launches.extend(pass.jobs.iter().map(|job| Placed { job: job.clone(), step, pass: number, span: pass.span }));
+            launches.extend(pass.jobs.iter().map(|job| Placed {
+                job: job.clone(),
+                step,
+                pass: number,
+                span: pass.span,
+            }));
         }
         let scalars =
             stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
@@ -160,8 +170,7 @@ impl Prepared {
     /// The largest crossing rate that the last pass found, among the jobs that pass `test`.
     pub fn rate(&self, test: impl Fn(&Job) -> bool) -> f64 {
         let last = self.launches.last().map(|placed| placed.pass);
-        let found =
-            self.launches.iter().zip(&self.scalars).filter(|(p, _)| Some(p.pass) == last && test(&p.job));
+        let found = self.launches.iter().zip(&self.scalars).filter(|(p, _)| Some(p.pass) == last && test(&p.job));
         found.filter_map(|(placed, scalars)| Some(scalars.results[placed.job.call.rate?])).fold(0.0, f64::max)
     }
 }

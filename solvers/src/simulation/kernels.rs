@@ -4,7 +4,8 @@ use std::array::from_fn;
 
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
 use patchflux_sdfg::graph::{
-    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, SHORT_ROW_BYTES, Sdfg, Symbol, box_range,
+    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, SHORT_ROW_BYTES, Sdfg,
+    Symbol, box_range,
 };
 use patchflux_sdfg::library::Library;
 use patchflux_sdfg::{Signature, lower};
@@ -52,7 +53,6 @@ pub(crate) struct Kernels {
     /// Whether the rows are rings, and so have no ghosts.
     pub(super) has_rings: bool,
 }
-
 
 impl Kernels {
     /// With `may_wrap`, x is periodic and the backend is quick to count round a row.

@@ -5,6 +5,7 @@ mod diagnosis;
 mod engine;
 mod fields;
 mod kernels;
+mod profile;
 mod stepping;
 mod validate;
 
@@ -16,6 +17,7 @@ use patchflux_sdfg::library::Registry;
 
 pub(crate) use blueprint::Blueprint;
 pub use fields::{Statistics, Values};
+pub(crate) use profile::Timed;
 
 use self::engine::Engine;
 use self::stepping::Stepper;
@@ -41,6 +43,12 @@ pub struct Options {
     pub schedule: Schedule,
     /// The implementations of library nodes.
     pub registry: Registry,
+}
+
+impl Options {
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
 }
 
 /// A running problem.

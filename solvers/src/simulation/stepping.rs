@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::blueprint::Subject;
 use super::engine::{Engine, Moment, Prepared};
+use super::profile::{self, Timed};
 use crate::time::{Clock, Pace, Steps, Until};
 use crate::{Breakdown, Error};
 
@@ -36,6 +37,7 @@ pub(super) struct Stepper {
     last_start: f64,
     period: usize,
     pub tuner: Tuner,
+    pub profile: Option<Vec<Timed>>,
     /// By the turn of the buffers that they start on.
     prepared: FxHashMap<(usize, Stretch), Prepared>,
 }
@@ -74,6 +76,7 @@ impl Stepper {
             last_start: 0.0,
             period: engine.period(),
             tuner,
+            profile: None,
             prepared: FxHashMap::default(),
         };
         if engine.blueprint.is_driven && rate == 0.0 {
@@ -159,11 +162,17 @@ impl Stepper {
         if time(1) <= time(0) && clock.pace.adapts() {
             return Err(broken(1, engine.fastest_cell(moment(0), self.rate)?));
         }
-        let started = (!self.tuner.is_settled()).then(Instant::now);
+        if self.profile.is_some() {
+            prepared.sequence.launch_seconds();
+        }
+        let started = (!self.tuner.is_settled() && self.profile.is_none()).then(Instant::now);
         if let Some(Stop { launch, boxes }) = prepared.run(moment)? {
             let placed = &prepared.launches[launch];
             let step = placed.step + usize::from(!matches!(placed.job.subject, Subject::Input));
             return Err(broken(step, engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?));
+        }
+        if let Some(profile) = &mut self.profile {
+            profile::add(profile, engine, prepared);
         }
         self.rate = prepared.rate(|_| true).max(self.constant_rate);
         Ok(started.map(|started| started.elapsed().as_secs_f64()))

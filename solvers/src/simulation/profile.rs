@@ -1,0 +1,56 @@
+//! The time that each kernel of a step takes.
+
+use std::sync::Arc;
+
+use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::runtime::Kernel;
+
+use super::Simulation;
+use super::blueprint::Subject;
+use super::engine::{Engine, Prepared};
+use crate::Sweep;
+
+/// One kernel's launches so far.
+pub(crate) struct Timed {
+    pub kernel: Arc<dyn Kernel>,
+    pub cells: usize,
+    /// Summed over the threads.
+    pub seconds: f64,
+}
+
+/// Adds the launches of one run of `prepared`, which was being timed.
+pub(super) fn add(profile: &mut Vec<Timed>, engine: &Engine, prepared: &mut Prepared) {
+    let times = prepared.sequence.launch_seconds();
+    for (placed, seconds) in prepared.launches.iter().zip(times) {
+        // The check of the last state is no part of a step.
+        if matches!(placed.job.subject, Subject::Input) && placed.span == [0.0; 2] {
+            continue;
+        }
+        let (kernel, cells) =
+            (&engine.kernels[placed.job.call.graph], placed.job.boxes.iter().map(Record::cells).sum());
+        match profile.iter_mut().find(|known| Arc::ptr_eq(&known.kernel, kernel)) {
+            Some(known) => (known.cells, known.seconds) = (known.cells + cells, known.seconds + seconds),
+            None => profile.push(Timed { kernel: kernel.clone(), cells, seconds }),
+        }
+    }
+}
+
+impl Simulation {
+    /// Times every launch from now on, and keeps to the current sweep.
+    pub(crate) fn start_profile(&mut self) {
+        self.stepper.profile = Some(Vec::new());
+    }
+
+    pub(crate) fn into_profile(self) -> Vec<Timed> {
+        self.stepper.profile.unwrap_or_default()
+    }
+
+    pub(crate) fn sweep(&self) -> Sweep {
+        self.stepper.tuner.sweep()
+    }
+
+    /// The memory that the fields take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.engine.blueprint.bytes()
+    }
+}
