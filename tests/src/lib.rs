@@ -7,3 +7,7 @@ pub mod random;
 pub mod recipe;
 pub mod riemann;
 pub mod timing;
+
+#[cfg(all(doctest, has_cxx))]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

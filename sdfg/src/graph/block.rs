@@ -186,6 +186,11 @@ impl Block {
         f64::max(issue, divider)
     }
 
+    /// Whether it has a division or a root.
+    pub(crate) fn divides(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node, Node::Tasklet(Op::Div | Op::Sqrt, _)))
+    }
+
     /// The number of tasklets.
     pub(crate) fn operations(&self) -> usize {
         self.nodes.iter().filter(|node| matches!(node, Node::Tasklet(..))).count()

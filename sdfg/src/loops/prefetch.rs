@@ -34,8 +34,8 @@ impl Lowering<'_> {
     pub fn streams(&self, march: &March, planes: i64) -> Vec<Vec<Stream>> {
         let dimensions = self.graph.shape.dimensions;
         let mut shares = vec![Vec::new(); march.loops.len()];
-        // A lone map is through a strip's row so soon that the hardware fetches none of its layers in time.
-        let is_hasty = march.strip.is_some() && march.loops.iter().flatten().count() == 1;
+        // A loop without rolling rows is through a strip's row so soon that the hardware fetches none of its layers in time.
+        let is_hasty = march.strip.is_some() && march.loops.iter().flatten().all(|member| member.halo.axes() & !1 == 0);
         let (ahead, level) = match march.prefetch {
             _ if dimensions == 1 => return shares,
             Prefetch::Off => return shares,

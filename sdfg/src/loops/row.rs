@@ -16,6 +16,8 @@ use crate::graph::{
 };
 
 /// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
+const COPIED_LOOP: usize = 200;
+/// Up to this many, it has registers to spare for loads that the next iteration needs.
 const SMALL_LOOP: usize = 96;
 /// A row of up to this many operations is written out, which saves its loop and the moves between iterations.
 const UNROLLED_OPERATIONS: usize = 400;
@@ -61,13 +63,16 @@ impl Place {
     }
 }
 
+/// A transient's number, and the plane of it that a member works on.
+type Transient = (usize, i64);
+
 /// How a read gets its value.
 #[derive(Clone, Copy)]
 enum Fetch {
     /// From a variable that does not change along the row.
     Fixed(Variable),
     /// From the registers of a transient, some cells behind its latest vector.
-    Forwarded(usize, i64),
+    Forwarded(Transient, i64),
     /// From memory, some lanes into an aligned vector.
     Loaded(Type, Place, i64),
 }
@@ -84,7 +89,7 @@ pub(super) struct Row<'a, 'b> {
     /// For each member and each of its nodes that reads.
     fetches: Vec<Vec<Option<Fetch>>>,
     /// For each forwarded transient, its vectors of the last iterations, the latest first.
-    history: BTreeMap<usize, Vec<Variable>>,
+    history: BTreeMap<Transient, Vec<Variable>>,
     /// Loads that the last iteration has made already, one vector further on.
     carried: BTreeMap<Place, Variable>,
 }
@@ -97,7 +102,7 @@ struct Iteration {
     last: Vec<(Test, Statement, Statement)>,
     loads: FxHashMap<Place, Variable>,
     windows: FxHashMap<(Variable, Variable, i64), Variable>,
-    latest: FxHashMap<usize, Variable>,
+    latest: FxHashMap<Transient, Variable>,
     /// Whether it may lie before the row's start.
     is_early: bool,
     /// The cells that are left in the row, if those may be fewer than a vector.
@@ -182,7 +187,7 @@ impl<'a, 'b> Row<'a, 'b> {
         if vectors > 1 && vectors as usize * operations <= UNROLLED_OPERATIONS {
             body.push(Statement::Unroll(vectors));
         }
-        if ragged && operations <= SMALL_LOOP {
+        if ragged && operations <= COPIED_LOOP {
             let whole = end.clone() - (end.clone() - range.lower.clone()).remainder(lanes);
             body.push(row.segment(range, [start, whole.clone()], 0, false, streams));
             start = whole;
@@ -251,6 +256,7 @@ impl<'a, 'b> Row<'a, 'b> {
             let local = &self.lowering.scope.locals[number];
             if let Some(offset) = memlet.offset(local.axes).filter(|offset| offset.axes() & !1 == 0) {
                 let (ty, behind) = (local.ty, lead - member.lead - i64::from(offset[0]));
+                let number = (number, member.plane);
                 while (self.history.entry(number).or_default().len() as i64) * lanes < behind {
                     let vector = self.before(ty, Expression::Constant(Value::new(ty, 0.0)));
                     self.history.entry(number).or_default().push(vector);
@@ -274,7 +280,9 @@ impl<'a, 'b> Row<'a, 'b> {
             _ => None,
         });
         let shuffled: BTreeSet<(Place, Type)> = shuffled.collect();
-        let has_room = 3 * shuffled.len() <= pipeline.machine.vector_registers && operations <= SMALL_LOOP;
+        let held = 3 * shuffled.len() + 2 * self.history.len();
+        let divides = self.members.iter().any(|member| member.block.divides());
+        let has_room = held <= pipeline.machine.vector_registers && operations <= SMALL_LOOP && !divides;
         if pipeline.schedule.carry.unwrap_or(has_room) && lanes > 1 {
             for (place, ty) in shuffled {
                 let vector = self.before(ty, Expression::Load(place.at(start.clone(), false)));
@@ -478,7 +486,7 @@ impl<'a, 'b> Row<'a, 'b> {
         if let Container::Local(number) = memlet.container {
             // A copy, because the value may be a carried load, which changes before the history does.
             let latest = self.emit(now, ty, Expression::Copy(value));
-            now.latest.insert(number, latest);
+            now.latest.insert((number, member.plane), latest);
             match self.lowering.scope.locals[number].slot.map(|slot| slot.rows) {
                 None => return,
                 Some(Rows::Tile { .. }) => {}

@@ -1,22 +1,35 @@
 //! Fixes a tree's arithmetic before anything is scheduled, so that no schedule and no backend has a say in it.
 //!
-//! Brackets stay as written, and `x * 0` is not folded, because that would hide a NaN. Two rules change a value:
+//! `x * 0` is not folded, because that would hide a NaN. Three rules change a value, and otherwise brackets stay:
 //!
 //! - A product and a sum become a fused multiply-add, which saves a rounding.
 //! - A division becomes a product with a reciprocal that others share, which adds one. The quotient is then within
 //!   1.5 units in the last place, as long as the reciprocal is a normal number too.
+//! - A sum from left to right of one value's neighbours is [regrouped](super::sums), within the same error bound.
 
 use patchflux_dsl::tree::{Node, NodeId, Tree};
 use patchflux_dsl::{Op, Program, Source, Type, Value};
 use rustc_hash::FxHashSet;
 
+use super::sums::Neighbours;
+
 pub(crate) fn fix_arithmetic(program: &Program) -> Program {
     let mut tree = Tree::default();
     let mut fixed: Vec<NodeId> = Vec::new();
     let (is_needed, mut needed) = (needed_beyond_sums(program), FxHashSet::default());
+    let mut is_continued = vec![false; is_needed.len()];
+    for id in program.tree.ids() {
+        if let Node::Op(Op::Add, arguments) = &program.tree[id] {
+            is_continued[arguments[0].index()] |= is_neighbour(&program.tree, arguments[1], arguments[0]);
+        }
+    }
     for (id, by_reciprocal) in program.tree.ids().zip(by_reciprocal(program)) {
-        let mut rules = Rules { tree: &mut tree, needed: &needed, source: program.tree.source(id) };
+        let source = program.tree.source(id);
+        let sum = if is_continued[id.index()] { None } else { Neighbours::of(&program.tree, id) };
+        let regrouped = sum.and_then(|sum| sum.regrouped(&mut tree, |value| fixed[value.index()], source));
+        let mut rules = Rules { tree: &mut tree, needed: &needed, source };
         fixed.push(match program.tree[id].with_arguments(|argument| fixed[argument.index()]) {
+            _ if let Some(sum) = regrouped => sum,
             Node::Op(_, arguments) if by_reciprocal && rules.literal(arguments[1]).is_none() => {
                 let one = rules.tree.add(Node::Literal(Value::new(Type::F64, 1.0)), rules.source);
                 let reciprocal = rules.apply(Op::Div, &[one, arguments[1]]);
@@ -33,6 +46,12 @@ pub(crate) fn fix_arithmetic(program: &Program) -> Program {
     let mut program = Program { tree, ..program.clone() };
     program.replace_roots(|root| fixed[root.index()]);
     program
+}
+
+/// Whether `term` is a shift of the same value as the last term of `sum`.
+fn is_neighbour(tree: &Tree, term: NodeId, sum: NodeId) -> bool {
+    let unshifted = |id| if let Node::Shift(value, _) = tree[id] { value } else { id };
+    matches!(&tree[sum], Node::Op(Op::Add, arguments) if unshifted(arguments[1]) == unshifted(term))
 }
 
 /// For each node, whether anything but a sum or a difference uses it.
@@ -97,7 +116,7 @@ impl Rules<'_> {
         let is_one = |id| self.literal(id) == Some(Value::new(Type::F64, 1.0));
         match (op, arguments) {
             (Op::Neg, &[a]) => self.operands(a, Op::Neg).map(|[inner]| inner),
-            (Op::Abs, &[a]) => self.operands::<1>(a, Op::Abs).map(|_| a),
+            (Op::Abs, &[a]) => self.is_unsigned(a).then_some(a),
             (Op::Mul, &[a, b]) if is_one(a) => Some(b),
             (Op::Mul | Op::Div, &[a, b]) if is_one(b) => Some(a),
             (Op::Div, &[a, b]) => {
@@ -152,6 +171,13 @@ impl Rules<'_> {
                 node => return matches!(node, Node::Op(Op::Mul, _)) && !self.tree.is_uniform(id),
             }
         }
+    }
+
+    /// Whether a value is a magnitude, or a magnitude plus a root, as wave speeds are.
+    fn is_unsigned(&self, id: NodeId) -> bool {
+        let is = |id, op| self.operands::<1>(id, op).is_some();
+        let is_speed = |[a, b]: [NodeId; 2]| is(a, Op::Abs) && is(b, Op::Sqrt) || is(a, Op::Sqrt) && is(b, Op::Abs);
+        is(id, Op::Abs) || self.operands(id, Op::Add).is_some_and(is_speed)
     }
 
     fn literal(&self, id: NodeId) -> Option<Value> {

@@ -18,8 +18,8 @@ const MOST_RECOMPUTED: usize = 16;
 pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     if pipeline.schedule.fuse {
         let is_far = graph.shape.dimensions == 3 || graph.shape.dimensions == 2 && !graph.has_short_rows();
-        let storage_cost =
-            pipeline.schedule.storage_cost.unwrap_or([STORAGE_COST[usize::from(is_far)]; MAX_DIMENSIONS]);
+        let [near, across] = [STORAGE_COST[0], STORAGE_COST[usize::from(is_far)]];
+        let storage_cost = pipeline.schedule.storage_cost.unwrap_or([near, across, across]);
         Stencil::rewrite_all(graph, |_, stencil| vec![stencil.write_fused(&stored(&stencil, storage_cost))]);
     }
     Ok(())

@@ -10,6 +10,7 @@ mod privatise;
 mod reuse;
 mod scratch;
 mod share;
+mod sums;
 
 pub(crate) use arithmetic::fix_arithmetic;
 pub use options::{Machine, Schedule};

@@ -4,12 +4,12 @@ use patchflux_dsl::Offset;
 use rustc_hash::FxHashSet;
 
 use super::Pipeline;
-use crate::graph::{Block, Container, LINE_BYTES, March, Prefetch, RowMap, Sdfg};
+use crate::graph::{Block, Container, LINE_BYTES, March, Memlet, Prefetch, RowMap, Sdfg};
 
 /// The most planes in one loop. More save few loads and need many registers.
 const MOST_PLANES: i64 = 4;
-/// Beyond this many operations, a loop has no registers left for a second plane.
-const MOST_JAMMED_OPERATIONS: usize = 128;
+/// Beyond this many operations in all, a loop has no registers left for another plane.
+const MOST_JAMMED_OPERATIONS: usize = 160;
 /// Shorter strips than this spend more on their ends than they save.
 const SHORTEST_STRIP_LINES: usize = 4;
 /// A loop with fewer cycles than this for each field has no time to spare for prefetch instructions.
@@ -23,20 +23,28 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
     let row_lines = (graph.shape.largest[0] as usize).div_ceil(line_cells) + 1;
     let lines_in_level1 = |planes| machine.level1_bytes / LINE_BYTES / rows(&blocks, dimensions, planes).max(1);
 
-    let can_jam = blocks.len() == 1 && dimensions > 1;
-    let shared = if can_jam { shared_loads(blocks[0], dimensions) } else { 0 };
-    let fits_registers =
-        shared <= machine.vector_registers / 2 && can_jam && blocks[0].operations() <= MOST_JAMMED_OPERATIONS;
-    let most = if shared > 0 && fits_registers { MOST_PLANES } else { 1 };
+    // Planes can share a loop if all that its maps pass on stays in registers.
+    let can_jam = loops.len() == 1 && dimensions > 1 && loops[0].iter().all(|member| member.halo.axes() & !1 == 0);
+    let shared = if can_jam { shared_loads(&blocks, dimensions) } else { 0 };
+    let operations: usize = blocks.iter().map(|block| block.operations()).sum();
+    let most = match shared {
+        0 => 1,
+        _ if shared > machine.vector_registers => 1,
+        _ if shared > machine.vector_registers / 2 => 2,
+        _ => ((MOST_JAMMED_OPERATIONS / operations.max(1)) as i64).clamp(1, MOST_PLANES),
+    };
     // In 3D a row is used again by the next few rows, and must stay in the first cache. A narrow stencil gives up
     // planes for that, and a wide one, which gains more by them, takes strips.
-    let least = most.min(shared.max(2) as i64);
-    let fitting = (least..=most).rfind(|&planes| dimensions < 3 || lines_in_level1(planes) >= row_lines);
-    let jam = schedule.jam.filter(|_| can_jam).map_or(fitting.unwrap_or(most), |planes| planes.clamp(1, 8));
+    let reads = blocks.iter().flat_map(|block| block.reads()).filter_map(|memlet| memlet.as_field(dimensions));
+    let is_wide =
+        reads.map(|(_, offset)| offset[dimensions - 1]).collect::<FxHashSet<_>>().len() > MOST_PLANES as usize;
+    let fits = |planes| dimensions < 3 || lines_in_level1(planes) >= row_lines;
+    let planes = if is_wide { most } else { (1..=most).rfind(|&planes| fits(planes)).unwrap_or(1) };
+    let jam = schedule.jam.filter(|_| can_jam).map_or(planes, |planes| planes.clamp(1, 8));
     // Strips that are fetched ahead in full need room for that too.
     let strip_lines = (lines_in_level1(jam) / if can_jam { 3 } else { 2 }).max(SHORTEST_STRIP_LINES);
-    let strips = (row_lines - 1).div_ceil(strip_lines);
-    let even = (fitting.is_none() && loops.len() == 1 && strips > 1).then(|| (row_lines - 1).div_ceil(strips));
+    let needs_strips = !fits(jam) && loops.len() == 1 && (is_wide || !can_jam);
+    let even = needs_strips.then(|| (row_lines - 1).div_ceil((row_lines - 1).div_ceil(strip_lines)));
     let asked = schedule.strip.map(|cells| (cells.clamp(1, 1 << 30) as usize).div_ceil(line_cells));
     let strip =
         asked.or(even).filter(|&lines| can_strip && lines + 1 < row_lines).map(|lines| (lines * line_cells) as i32);
@@ -56,8 +64,13 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
 /// The distinct rows of fields and transients that `blocks` touch when they work on some planes at once.
 pub(crate) fn rows(blocks: &[&Block], dimensions: usize, planes: i64) -> usize {
     let mut rows: FxHashSet<(Container, i64, [i32; 2])> = FxHashSet::default();
-    for memlet in blocks.iter().flat_map(|block| block.reads().chain(block.writes())) {
-        let place = memlet.as_field(dimensions).or_else(|| Some((0, memlet.offset((1 << dimensions) - 1)?)));
+    let offset = |memlet: &Memlet| memlet.offset((1 << dimensions) - 1);
+    let reads = || blocks.iter().flat_map(|block| block.reads());
+    let across_rows = reads().filter(|memlet| offset(memlet).is_some_and(|offset| offset.axes() & !1 != 0));
+    let in_memory: FxHashSet<Container> = across_rows.map(|memlet| memlet.container).collect();
+    for memlet in reads().chain(blocks.iter().flat_map(|block| block.writes())) {
+        let transient = || Some((0, offset(memlet).filter(|_| in_memory.contains(&memlet.container))?));
+        let place = memlet.as_field(dimensions).or_else(transient);
         let Some((component, offset)) = place else { continue };
         let offsets = (0..planes).map(|plane| offset + Offset::along(dimensions - 1, plane as i32));
         rows.extend(offsets.map(|offset| (memlet.container, component, [offset[1], offset[2]])));
@@ -66,8 +79,12 @@ pub(crate) fn rows(blocks: &[&Block], dimensions: usize, planes: i64) -> usize {
 }
 
 /// The loads of one plane that the next one makes too.
-fn shared_loads(block: &Block, dimensions: usize) -> usize {
-    let loads: FxHashSet<_> = block.reads().filter_map(|m| Some((m.container, m.as_field(dimensions)?))).collect();
+fn shared_loads(blocks: &[&Block], dimensions: usize) -> usize {
+    let loads: FxHashSet<_> = blocks
+        .iter()
+        .flat_map(|block| block.reads())
+        .filter_map(|m| Some((m.container, m.as_field(dimensions)?)))
+        .collect();
     let is_shared = |&&(array, (component, offset)): &&(Container, (i64, Offset))| {
         loads.contains(&(array, (component, offset + Offset::along(dimensions - 1, 1))))
     };

@@ -49,13 +49,15 @@ impl Inflow {
         let (aspect, upper_speed) = (cell.aspect(axis), larger(speed, after(speed)));
         let lower_speed = before(upper_speed);
 
-        let splits: Vec<Option<Split>> = fluxes.iter().zip(&state.conserved).map(|(flux, &q)| flux.split(q)).collect();
-        let velocities = || splits.iter().flatten().filter_map(|split| split.coefficient);
+        // A momentum is a density times its velocity, even where it is not written so.
+        let split =
+            |(&flux, &q): (&Expr, &Expr)| flux.split(q).unwrap_or(Split { coefficient: Some(flux / q), rest: None });
+        let splits: Vec<Split> = fluxes.iter().zip(&state.conserved).map(split).collect();
+        let velocities = || splits.iter().filter_map(|split| split.coefficient);
         let is_shared = |velocity: &Expr| velocities().filter(|other| other.is(*velocity)).nth(1).is_some();
-        let term = |(&flux, split): (&Expr, &Option<Split>)| {
-            let shared = split.and_then(|split| Some((split.coefficient.filter(is_shared)?, split.rest)));
-            let (weights, rest) = match shared {
-                Some((velocity, rest)) => ([lower_speed + before(velocity), upper_speed - after(velocity)], rest),
+        let term = |(&flux, split): (&Expr, &Split)| {
+            let (weights, rest) = match split.coefficient.filter(is_shared) {
+                Some(velocity) => ([lower_speed + before(velocity), upper_speed - after(velocity)], split.rest),
                 None => ([lower_speed, upper_speed], Some(flux)),
             };
             (weights.map(|weight| aspect * weight), rest.map(|rest| aspect * (before(rest) - after(rest))))
