@@ -27,7 +27,8 @@ fn assert_linear(lines: impl Fn(usize) -> usize, size: usize) {
 #[test]
 fn nested_formulas_lower_in_linear_size() {
     let nested = |depth, x: Expr| (0..depth).fold(x, |x, _| x * x + x);
-    assert_linear(|depth| source(1, move |u| vec![nested(depth, u[0])]).lines().count(), 600);
+    // All three depths lie beyond the size up to which a loop is printed twice, for the end of a row.
+    assert_linear(|depth| source(1, move |u| vec![nested(depth, u[0])]).lines().count(), 900);
     let neighbours = |x: Expr| (0..3).map(|axis| x.at(axis, -1) + x.at(axis, 1)).sum();
     assert_linear(|depth| source(1, move |u| vec![neighbours(nested(depth, u[0]))]).lines().count(), 60);
     // Each level reads the one below at another cell, so recomputing it would double the work.
