@@ -1,6 +1,6 @@
 //! Which rows each of a march's loops asks for ahead of their use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use patchflux_dsl::{MAX_DIMENSIONS, Offset};
 
@@ -8,10 +8,13 @@ use super::STRIP;
 use super::function::Lowering;
 use crate::graph::{Column, Index, March, Memlet, Prefetch, Symbol};
 
-/// A row to fetch ahead of its use.
+/// Rows to fetch ahead of their use.
 #[derive(Clone)]
 pub(super) struct Stream {
+    /// The first of them.
     pub row: Memlet,
+    /// How many follow each other in memory. They are asked for in that order, which the hardware then runs ahead of.
+    pub rows: i64,
     /// The level of the cache to fetch it to.
     pub level: u8,
     pub turns: Vec<Turn>,
@@ -33,7 +36,7 @@ impl Lowering<'_> {
     /// Each takes a share of the streams that matches its share of the work.
     pub fn streams(&self, march: &March, planes: i64) -> Vec<Vec<Stream>> {
         let dimensions = self.graph.shape.dimensions;
-        let mut shares = vec![Vec::new(); march.loops.len()];
+        let mut shares: Vec<Vec<Stream>> = vec![Vec::new(); march.loops.len()];
         // A loop without rolling rows is through a strip's row so soon that the hardware fetches none of its layers in time.
         let is_hasty = march.strip.is_some() && march.loops.iter().flatten().all(|member| member.halo.axes() & !1 == 0);
         let (ahead, level) = match march.prefetch {
@@ -58,12 +61,25 @@ impl Lowering<'_> {
         let turns = if level == 1 && dimensions == 3 { turns(march, ahead[1], planes) } else { Vec::new() };
         let work: Vec<usize> =
             march.loops.iter().map(|l| 1 + l.iter().map(|m| m.map.block.operations()).sum::<usize>()).collect();
+        // Only the newest layers come from afar.
+        let newest = if is_hasty { usize::MAX } else { planes as usize };
+        let mut wanted = BTreeSet::new();
         for (&(array, component), layers) in &foremost {
-            // Only the newest layers come from afar.
-            for &row in layers.values().rev().take(if is_hasty { usize::MAX } else { planes as usize }) {
-                let row = Memlet::field(array, component, dimensions, row + ahead);
-                let idlest = (0..work.len()).max_by_key(|&number| 1000 * work[number] / (shares[number].len() + 1));
-                shares[idlest.unwrap_or(0)].push(Stream { row, level, turns: turns.clone() });
+            wanted.extend(layers.values().rev().take(newest).map(|&row| (array, row + ahead, component)));
+        }
+        let mut counts = vec![0; work.len()];
+        for _ in &wanted {
+            let idlest = (0..work.len()).max_by_key(|&number| 1000 * work[number] / (counts[number] + 1));
+            counts[idlest.unwrap_or(0)] += 1;
+        }
+        let (mut wanted, is_whole) = (wanted.into_iter(), self.baked_row().is_some() && march.strip.is_none());
+        for (share, count) in shares.iter_mut().zip(counts) {
+            for (array, row, component) in wanted.by_ref().take(count) {
+                let field = |component| Memlet::field(array, component, dimensions, row);
+                match share.last_mut() {
+                    Some(last) if is_whole && last.row == field(component - last.rows) => last.rows += 1,
+                    _ => share.push(Stream { row: field(component), rows: 1, level, turns: turns.clone() }),
+                }
             }
         }
         shares

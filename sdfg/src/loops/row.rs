@@ -171,12 +171,8 @@ impl<'a, 'b> Row<'a, 'b> {
         let operations: usize = members.iter().map(|member| member.block.operations()).sum();
         row.carry_loads(&at(starts[0]), operations);
 
-        let streams = &row.aim(streams);
-        // The line before a row holds its lower ghosts, and often the upper ones of the row before.
-        if starts[starts.len() - 1] == 0 && is_whole_row && row.lowering.graph.period().is_none() {
-            row.preamble
-                .extend(streams.iter().map(|&(place, level)| Statement::Prefetch(place.at(at(1), false), level)));
-        }
+        let has_ghosts = starts[starts.len() - 1] == 0 && is_whole_row && row.lowering.graph.period().is_none();
+        let streams = &row.aim(streams, has_ghosts);
         let mut body: Vec<Statement> =
             starts.windows(2).map(|pair| row.segment(range, [at(pair[0]), at(pair[1])], pair[0], false, &[])).collect();
         let (mut start, end) = (at(starts[starts.len() - 1]), range.upper.clone());
@@ -209,16 +205,15 @@ impl<'a, 'b> Row<'a, 'b> {
         row
     }
 
-    /// The place and cache level of each stream. Those that turn at the tile's end have pointers of their own.
-    fn aim(&mut self, streams: &[Stream]) -> Vec<(Place, u8)> {
+    /// What each iteration asks for. Streams that turn at the tile's end have pointers of their own.
+    fn aim(&mut self, streams: &[Stream], has_ghosts: bool) -> Vec<Statement> {
         let here = Member { lead: 0, plane: 0, ..self.members[0] };
         let turns = streams.iter().any(|stream| !stream.turns.is_empty());
         let shared = turns.then(|| std::mem::take(&mut self.pointers));
-        let mut aimed: Vec<(Place, u8)> = Vec::new();
-        for Stream { row, level, turns } in streams {
+        let (mut requests, mut turned) = (Vec::new(), BTreeSet::new());
+        for Stream { row, rows, level, turns } in streams {
             let (_, place, _) = self.place(&here, row);
-            let is_new = aimed.iter().all(|(known, _)| known.pointer != place.pointer);
-            if let (Container::Global(array), true) = (row.container, is_new) {
+            if let (Container::Global(array), true) = (row.container, turned.insert(place.pointer)) {
                 let axes =
                     &self.lowering.graph.globals[array].layout().expect("a stream is of an array").extents()[X..];
                 for Turn { tests, cells } in turns {
@@ -228,12 +223,19 @@ impl<'a, 'b> Row<'a, 'b> {
                     self.preamble.push(Statement::If(Test::NotNegative(tests.clone()), jump, Vec::new()));
                 }
             }
-            aimed.push((place, *level));
+            let (lanes, request) = (self.lowering.lanes, |x| Statement::Prefetch(place.at(x, true), *level));
+            requests.extend((0..*rows).map(|vector| request(Index::from(Symbol::X) * *rows + vector * lanes)));
+            // The line before a row holds its lower ghosts, and often the upper ones of the row before.
+            if has_ghosts {
+                self.preamble.push(request(Index::from(Column::Lower(0)) - lanes));
+                let beyond = |vector| Index::from(Column::Upper(0)) * *rows + vector * lanes;
+                self.preamble.extend((0..*rows - 1).map(beyond).map(request));
+            }
         }
         if let Some(shared) = shared {
             self.pointers = shared;
         }
-        aimed
+        requests
     }
 
     /// Decides how a read is served, given the leads of the earlier members' writes.
@@ -346,16 +348,13 @@ impl<'a, 'b> Row<'a, 'b> {
         [from, to]: [Index; 2],
         early: i64,
         masked: bool,
-        streams: &[(Place, u8)],
+        requests: &[Statement],
     ) -> Statement {
         let is_early = (from.clone() - range.lower.clone()).as_constant().is_some_and(|cells| cells < 0);
         let mut body = self.iteration(early, is_early, masked.then(|| range.upper.clone() - range.symbol));
         let length = body.len();
-        for (number, &(place, level)) in streams.iter().enumerate().rev() {
-            body.insert(
-                number * length / streams.len(),
-                Statement::Prefetch(place.at(range.symbol.into(), true), level),
-            );
+        for (number, request) in requests.iter().enumerate().rev() {
+            body.insert(number * length / requests.len(), request.clone());
         }
         Statement::Loop(range.symbol, from, self.lowering.lanes, to, body)
     }
