@@ -85,7 +85,7 @@ fn describe(graph: &Sdfg, boxes: &Boxes, march: &March) -> String {
         (stored > 0).then(|| count(stored, "value") + " in scratch"),
         (carried > 0).then(|| count(carried, "value") + " carried in registers"),
         (march.prefetch != Prefetch::Off && dimensions > 1).then(|| "prefetch".into()),
-        march.streams.then(|| "streaming stores".into()),
+        boxes.tiling.is_some_and(|tiling| tiling.streams).then(|| "streaming stores".into()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -77,7 +77,11 @@ impl Index {
         match self.as_constant() {
             _ if divisor == 1 => 0.into(),
             Some(value) if divisor > 0 => value.rem_euclid(divisor).into(),
-            _ => Atom::Remainder(Box::new(self), divisor).into(),
+            _ => {
+                // So that equal remainders compare equal.
+                let constant = self.constant.checked_rem_euclid(divisor).unwrap_or(self.constant);
+                Atom::Remainder(Box::new(Self { constant, ..self }), divisor).into()
+            }
         }
     }
 

@@ -1,9 +1,11 @@
 //! What the scheduling passes add to a graph. None of it changes a result, so the interpreter ignores it.
 
+use std::collections::BTreeSet;
+
 use patchflux_dsl::{MAX_DIMENSIONS, Offset};
 use serde::{Deserialize, Serialize};
 
-use super::{Combine, Control, Map};
+use super::{Combine, Container, Control, Map};
 
 /// Maps over a box, which take turns row by row, so that a transient is needed only for a few rows or planes.
 ///
@@ -18,8 +20,8 @@ pub struct March {
     pub strip: Option<i32>,
     /// What the loops fetch ahead.
     pub prefetch: Prefetch,
-    /// Whether arrays that are only written are stored past the caches.
-    pub streams: bool,
+    /// The arrays that are stored past the caches, if rows are whole. They are only written.
+    pub streamed: BTreeSet<Container>,
 }
 
 /// Which of its fields' rows a loop asks for before it needs them.
@@ -111,6 +113,8 @@ pub struct Tiling {
     pub whole_rows: bool,
     /// How many layers of the outermost axis are best taken together.
     pub jam: i32,
+    /// Whether results are stored past the caches, so that a next stage gains nothing by following at once.
+    pub streams: bool,
     /// The scratch memory, in whole cache lines.
     pub scratch_bytes: usize,
 }

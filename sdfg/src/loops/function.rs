@@ -1,6 +1,6 @@
 //! Lowers each closure of a scheduled graph to a function.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use patchflux_dsl::{Type, Value};
 use rustc_hash::FxHashMap;
@@ -46,7 +46,7 @@ pub(super) struct Lowering<'a> {
     /// For each reduction and each further plane of a jammed loop, a share of its own.
     pub shares: BTreeMap<(Container, i64), Variable>,
     /// The arrays that the current march stores past the caches.
-    pub streamed: Vec<Container>,
+    pub streamed: BTreeSet<Container>,
     /// Literals and scalars, which are set up once at the top.
     header: Vec<Statement>,
     constants: FxHashMap<Value, Variable>,

@@ -9,16 +9,14 @@ use super::function::Lowering;
 use super::prefetch::Stream;
 use super::row::{Member, Row};
 use super::{STRIP, Statement, Test};
-use crate::graph::{Block, Column, Container, Index, March, Range, RowMap, Symbol, box_range};
+use crate::graph::{Column, Index, March, Range, RowMap, Symbol, box_range};
 
 impl Lowering<'_> {
     pub fn march(&mut self, march: &March) -> Vec<Statement> {
         let dimensions = self.graph.shape.dimensions;
-        let blocks = || march.loops.iter().flatten().map(|member| &member.map.block);
-        let is_aligned = self.baked_row().is_some();
-        let is_read = |array: &Container| blocks().flat_map(Block::reads).any(|read| read.container == *array);
-        let written = blocks().flat_map(Block::writes).map(|memlet| memlet.container);
-        self.streamed = written.filter(|array| march.streams && is_aligned && !is_read(array)).collect();
+        if self.baked_row().is_some() {
+            self.streamed = march.streamed.clone();
+        }
         let halo =
             |axis: usize| march.loops.iter().flatten().map(|member| i64::from(member.halo[axis])).max().unwrap_or(0);
         let sweep = |lowering: &mut Self, planes: i64| {

@@ -5,6 +5,7 @@
 mod function;
 mod march;
 mod order;
+mod overlap;
 mod prefetch;
 mod print;
 mod row;

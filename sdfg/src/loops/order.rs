@@ -13,41 +13,51 @@ const WIDTH: usize = 4;
 /// How far beyond a statement that waits others may be fetched from. It bounds the values that are alive at once.
 const REACH: usize = 256;
 
-impl Expression {
-    fn operands(&self) -> Vec<Variable> {
+impl Statement {
+    /// The variable that a statement of an iteration sets.
+    pub(super) fn sets(&self) -> Option<Variable> {
+        if let Self::Let(variable, _) | Self::Assign(variable, _) = self { Some(*variable) } else { None }
+    }
+
+    /// The variables that it reads.
+    pub(super) fn takes(&self) -> Vec<Variable> {
         match self {
-            Self::Copy(a) | Self::Rotate(a, _) => vec![*a],
-            Self::Window(a, b, _) => vec![*a, *b],
-            Self::Apply(_, operands) => operands.clone(),
-            Self::Constant(_) | Self::Ramp(..) | Self::Load(_) | Self::Broadcast(_) | Self::Captured(_) => Vec::new(),
+            Self::Let(_, value) | Self::Assign(_, value) => match value {
+                Expression::Copy(a) | Expression::Rotate(a, _) => vec![*a],
+                Expression::Window(a, b, _) => vec![*a, *b],
+                Expression::Apply(_, operands) => operands.clone(),
+                _ => Vec::new(),
+            },
+            Self::Store(_, value, _) | Self::Stream(_, value) => vec![*value],
+            _ => unreachable!("an iteration only computes and stores"),
         }
     }
 
-    fn latency(&self) -> usize {
+    /// The cycles until its value can be used.
+    pub(super) fn latency(&self) -> usize {
         match self {
-            Self::Apply(Op::Div, _) => 15,
-            Self::Apply(Op::Sqrt, _) => 22,
-            Self::Apply(..) | Self::Window(..) => 3,
+            Self::Let(_, Expression::Apply(Op::Div, _)) => 15,
+            Self::Let(_, Expression::Apply(Op::Sqrt, _)) => 22,
+            Self::Let(_, Expression::Apply(..) | Expression::Window(..)) => 3,
             _ => 0,
         }
+    }
+
+    pub(super) fn divides(&self) -> bool {
+        matches!(self, Self::Let(_, Expression::Apply(Op::Div | Op::Sqrt, _)))
     }
 }
 
 /// The same statements, none before those whose values it takes. Loads keep their order, and no store moves ahead
 /// of one. `patience` is the cycles that a statement may wait for its operands without giving up its turn.
 pub(super) fn interleaved(statements: Vec<Statement>, patience: usize) -> Vec<Statement> {
-    let is_slow = |s: &Statement| matches!(s, Statement::Let(_, Expression::Apply(Op::Div | Op::Sqrt, _)));
-    if !statements.iter().any(is_slow) {
+    if !statements.iter().any(Statement::divides) {
         return statements;
     }
     // For each statement, the earlier ones that set what it reads or sets.
     let mut setters: FxHashMap<Variable, usize> = FxHashMap::default();
     let needs = |(place, statement): (usize, &Statement)| {
-        let (set, read) = match statement {
-            Statement::Let(set, value) | Statement::Assign(set, value) => (Some(*set), value.operands()),
-            Statement::Store(_, value, _) => (None, vec![*value]),
-            _ => unreachable!("an iteration only computes and stores"),
-        };
+        let (set, read) = (statement.sets(), statement.takes());
         let needs: Vec<usize> = read.iter().chain(&set).filter_map(|variable| setters.get(variable).copied()).collect();
         setters.extend(set.map(|variable| (variable, place)));
         needs
@@ -64,10 +74,9 @@ pub(super) fn interleaved(statements: Vec<Statement>, patience: usize) -> Vec<St
         let next = near.find(|&place| ready_at(place) <= now + patience * WIDTH);
         let next = next.or_else(|| soonest.min_by_key(|&place| ready_at(place))).unwrap_or(first);
         let (ready, statement) = (ready_at(next), waiting[next].take().expect("only waiting statements are looked at"));
-        let latency = if let Statement::Let(_, value) = &statement { value.latency() } else { 0 };
         let takes_a_slot = !matches!(statement, Statement::Let(_, Expression::Copy(_)));
         now = now.max(ready.saturating_sub(patience * WIDTH)) + usize::from(takes_a_slot);
-        done_at[next] = now.max(ready) + latency * WIDTH;
+        done_at[next] = now.max(ready) + statement.latency() * WIDTH;
         ordered.push(statement);
         first += waiting[first..].iter().take_while(|statement| statement.is_none()).count();
     }

@@ -9,6 +9,7 @@ use patchflux_dsl::{Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::function::{Location, Lowering};
+use super::overlap::Halves;
 use super::prefetch::{Stream, Turn};
 use super::{Address, Base, Expression, Statement, Test, Variable, order};
 use crate::graph::{
@@ -83,6 +84,8 @@ pub(super) struct Row<'a, 'b> {
     /// The loop's symbol, or `None` if the blocks run once, on scalars.
     along: Option<Symbol>,
     shuffles: bool,
+    /// Whether the compiler is asked to write the loop out.
+    is_unrolled: bool,
     /// What comes before the loop.
     preamble: Vec<Statement>,
     pointers: FxHashMap<(Base, Type, Index), usize>,
@@ -180,7 +183,8 @@ impl<'a, 'b> Row<'a, 'b> {
             |memlet: &Memlet| !memlet.subscripts.is_empty() == matches!(memlet.container, Container::Global(_));
         let ragged = !row.lowering.rows_fill_vectors() && members.iter().any(|m| m.block.writes().any(leaves_scratch));
         let vectors = row.lowering.baked_row().filter(|_| is_whole_row).map_or(0, |cells| cells / lanes);
-        if vectors > 1 && vectors as usize * operations <= UNROLLED_OPERATIONS {
+        row.is_unrolled = vectors > 1 && vectors as usize * operations <= UNROLLED_OPERATIONS;
+        if row.is_unrolled {
             body.push(Statement::Unroll(vectors));
         }
         if ragged && operations <= COPIED_LOOP {
@@ -193,8 +197,9 @@ impl<'a, 'b> Row<'a, 'b> {
     }
 
     fn new(lowering: &'b mut Lowering<'a>, members: &'b [Member<'b>], along: Option<Symbol>, shuffles: bool) -> Self {
-        let (preamble, pointers, fetches, history, carried) = Default::default();
-        let mut row = Self { lowering, members, along, shuffles, preamble, pointers, fetches, history, carried };
+        let (is_unrolled, preamble, pointers, fetches, history, carried) = Default::default();
+        let mut row =
+            Self { lowering, members, along, shuffles, is_unrolled, preamble, pointers, fetches, history, carried };
         let mut leads: FxHashMap<Container, i64> = FxHashMap::default();
         for member in members {
             let plan = |node: &Node| if let Node::Read(m) = node { Some(row.plan(member, m, &leads)) } else { None };
@@ -351,12 +356,19 @@ impl<'a, 'b> Row<'a, 'b> {
         requests: &[Statement],
     ) -> Statement {
         let is_early = (from.clone() - range.lower.clone()).as_constant().is_some_and(|cells| cells < 0);
-        let mut body = self.iteration(early, is_early, masked.then(|| range.upper.clone() - range.symbol));
-        let length = body.len();
-        for (number, request) in requests.iter().enumerate().rev() {
-            body.insert(number * length / requests.len(), request.clone());
+        let body = self.iteration(early, is_early, masked.then(|| range.upper.clone() - range.symbol));
+        let with_requests = |mut body: Vec<Statement>| {
+            let length = body.len();
+            for (number, request) in requests.iter().enumerate().rev() {
+                body.insert(number * length / requests.len(), request.clone());
+            }
+            body
+        };
+        let is_long = (to.clone() - from.clone()).as_constant().is_none() && !self.is_unrolled;
+        match Halves::of(&body, self.lowering).filter(|_| is_long) {
+            Some(halves) => halves.overlapped(self.lowering, range.symbol, [from, to], with_requests),
+            None => Statement::Loop(range.symbol, from, self.lowering.lanes, to, with_requests(body)),
         }
-        Statement::Loop(range.symbol, from, self.lowering.lanes, to, body)
     }
 
     fn iteration(&mut self, early: i64, is_early: bool, remaining: Option<Index>) -> Vec<Statement> {
@@ -494,13 +506,21 @@ impl<'a, 'b> Row<'a, 'b> {
             }
         }
         let (_, place, _) = self.place(member, memlet);
+        // A ring's newest row may replace its oldest, which a later member still needs.
+        let is_replaced = |fetch: &Fetch| matches!(*fetch, Fetch::Loaded(_, loaded, 0) if loaded == place);
+        if matches!(memlet.container, Container::Local(_)) && self.fetches.iter().flatten().flatten().any(is_replaced) {
+            self.load(now, ty, place);
+        }
         if let Some(combine) = combine {
             let held = self.emit(now, ty, Expression::Broadcast(self.address(now, place)));
             let joined = combine.expression(held, value, || zero(self));
             value = self.emit(now, ty, joined);
         }
         let store = Statement::Store(self.address(now, place), value, count);
-        if self.lowering.streamed.contains(&memlet.container) && ty == self.lowering.graph.precision.real() {
+        let streams = self.lowering.streamed.contains(&memlet.container) && ty == self.lowering.graph.precision.real();
+        if streams && place.ring.is_some() {
+            now.statements.push(Statement::Stream(self.address(now, place), value));
+        } else if streams {
             // A row's ends stay in cache, since its ghosts are about to be copied from them.
             let (x, line) = (Index::from(Symbol::X), (LINE_BYTES / ty.bytes()) as i64);
             let last_line = (i64::from(self.lowering.graph.shape.largest[0]) - 1) / line * line;

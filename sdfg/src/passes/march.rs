@@ -134,9 +134,8 @@ fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pip
         for member in members.iter_mut().rev() {
             let block = &member.map.block;
             let wanted: Vec<_> = locals(block.writes()).flat_map(|local| readers[local].iter().copied()).collect();
-            let head_start = if block.divides() && pipeline.schedule.pipeline.unwrap_or(false) { lanes } else { 0 };
             let in_registers = wanted.iter().filter(|(_, same_row)| *same_row == Some(number));
-            let least = in_registers.map(|(cells, _)| cells + head_start).fold(0, i64::max);
+            let least = in_registers.map(|(cells, _)| *cells).fold(0, i64::max);
             let loads: Vec<i64> = block.reads().filter_map(|m| m.as_field(dimensions)).map(|f| f.1[0].into()).collect();
             let cost = |lead: i64| {
                 let misaligned = wanted.iter().map(|(cells, _)| lead - cells).chain(loads.iter().map(|x| lead + x));

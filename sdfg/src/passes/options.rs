@@ -52,7 +52,7 @@ pub struct Schedule {
     pub tile: [Option<i32>; 2],
     /// How many planes (rows, in 2D) one loop works on, if the kernel has no transients.
     pub jam: Option<i64>,
-    /// Whether a map that divides runs a vector ahead of those that wait for it.
+    /// Whether a loop starts the next vector's divisions before it finishes the current one.
     pub pipeline: Option<bool>,
     /// The cycles that an operation may wait for a division before later ones are moved ahead of it.
     pub patience: Option<usize>,

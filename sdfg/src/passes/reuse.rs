@@ -14,6 +14,8 @@ const MOST_JAMMED_OPERATIONS: usize = 160;
 const SHORTEST_STRIP_LINES: usize = 4;
 /// A loop with fewer cycles than this for each field has no time to spare for prefetch instructions.
 const CYCLES_TO_PREFETCH: f64 = 3.0;
+/// With more than this, arithmetic hides the reading, and only fetching lines that are about to be replaced is left.
+const CYCLES_TO_STREAM: f64 = 9.0;
 
 /// The march of `loops`, with what the schedule leaves open chosen for the machine's caches.
 pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipeline: &Pipeline) -> March {
@@ -52,13 +54,18 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
     let bytes: usize = graph.globals.iter().filter_map(|global| Some(global.layout()?.used_bytes())).sum();
     let accesses = || blocks.iter().flat_map(|block| block.reads().chain(block.writes()));
     let fields: FxHashSet<_> = accesses().filter_map(|m| Some((m.container, m.as_field(dimensions)?.0))).collect();
-    let has_time = blocks.iter().map(|block| block.cycles()).sum::<f64>() >= CYCLES_TO_PREFETCH * fields.len() as f64;
+    let cycles_a_field = blocks.iter().map(|block| block.cycles()).sum::<f64>() / fields.len() as f64;
     // The hardware keeps up with a lone map as long as the third cache serves it.
     let near = if can_jam { machine.level3_bytes / 2 } else { 2 * machine.level2_bytes };
-    let fetches = strip.is_some() || has_time && bytes > near;
+    let fetches = strip.is_some() || cycles_a_field >= CYCLES_TO_PREFETCH && bytes > near;
     let prefetch = schedule.prefetch.unwrap_or(if fetches { Prefetch::Row } else { Prefetch::Off });
+    let is_far = dimensions == 3 && bytes > 2 * machine.level3_bytes;
+    let streams = schedule.stream.unwrap_or(is_far && cycles_a_field >= CYCLES_TO_STREAM);
+    let is_read = |array| blocks.iter().flat_map(|block| block.reads()).any(|read| read.container == array);
+    let written = blocks.iter().flat_map(|block| block.writes()).filter(|memlet| memlet.as_field(dimensions).is_some());
+    let streamed = written.map(|memlet| memlet.container).filter(|&array| streams && !is_read(array)).collect();
 
-    March { jam, strip, prefetch, streams: schedule.stream.unwrap_or(false), loops }
+    March { jam, strip, prefetch, streamed, loops }
 }
 
 /// The distinct rows of fields and transients that `blocks` touch when they work on some planes at once.

@@ -24,10 +24,10 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let keeps_rows = shape.dimensions == 3 || shape.dimensions == 2 && graph.has_short_rows();
     each_boxes(&mut graph.body, &mut |boxes| {
         let march = boxes.body.iter().find_map(|control| match control {
-            Control::March(march) => Some((march.jam as i32, march.strip)),
+            Control::March(march) => Some((march.jam as i32, march.strip, !march.streamed.is_empty())),
             _ => None,
         });
-        let (jam, strip) = march.unwrap_or((1, None));
+        let (jam, strip, streams) = march.unwrap_or((1, None, false));
         let planner = Planner {
             shape,
             lanes,
@@ -44,7 +44,8 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
         };
         let whole_rows = shape.whole_rows && keeps_rows && tile[0] >= shape.largest[0];
         let scratch_bytes = planner.place(&mut boxes.locals, tile, whole_rows);
-        boxes.tiling = Some(Tiling { tile, strip: strip.unwrap_or(tile[0]), whole_rows, jam, scratch_bytes });
+        let (strip, streams) = (strip.unwrap_or(tile[0]), streams && whole_rows);
+        boxes.tiling = Some(Tiling { tile, strip, whole_rows, jam, streams, scratch_bytes });
     });
     Ok(())
 }
@@ -56,6 +57,8 @@ struct Need {
     lifetime: Option<[usize; 2]>,
     /// In a march, the offsets at which it is loaded.
     loaded_at: Option<Vec<Offset>>,
+    /// Those of them whose loads may come after the current cell's store. Any other row can be replaced in place.
+    loaded_late: Vec<Offset>,
     /// The rows before a tile in which it is written.
     early_rows: i32,
     /// The cells before a tile at which its writes start.
@@ -95,6 +98,11 @@ fn needs(boxes: &Boxes, lanes: i64) -> Vec<Need> {
                         (Some(&written), true) => keep(need, [written, now]),
                         // What lasts from row to row must outlast the call too, for a march that resumes.
                         _ => keep(need, [0, usize::MAX]),
+                    }
+                    let is_same_vector =
+                        [need.early_cells, need.late_cells, member.lead + i64::from(offset[0])] == [0; 3];
+                    if written_in.get(&local) != Some(&now) || !is_same_vector {
+                        need.loaded_late.push(offset);
                     }
                     need.loaded_at.iter_mut().for_each(|offsets| offsets.push(offset));
                 }
@@ -154,7 +162,7 @@ impl Planner {
             return (Rows::Planes { plane, first_row: need.early_rows.into(), count }, count * plane);
         }
         let age = |offset: &Offset| -plane * i64::from(offset[2]) - i64::from(offset[1]);
-        let count = 1 + offsets.iter().map(age).max().unwrap_or(0);
+        let count = offsets.iter().map(age).chain(need.loaded_late.iter().map(|late| 1 + age(late))).fold(1, i64::max);
         (Rows::Ring { plane, count }, count)
     }
 

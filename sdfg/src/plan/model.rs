@@ -47,6 +47,9 @@ impl Sweep {
         if let Some(wanted) = pipeline.schedule.sweep {
             return vec![wanted.allowed(stages, &axes)];
         }
+        if stages.iter().any(|stage| stage[0].tiling.streams) {
+            return vec![Self::SINGLE];
+        }
         let (main, mut sweeps) = (&stages[0][0], vec![Self::SINGLE]);
         let outermost = main.dimensions - 1;
         // Beyond a quarter of the grid, most tiles would be cut short by its edges.
