@@ -164,14 +164,16 @@ impl<'a, 'b> Row<'a, 'b> {
     ) -> Vec<Statement> {
         let (lanes, pipeline) = (lowering.lanes, lowering.pipeline);
         let is_whole_row = range.lower == Column::Lower(0).into();
-        // At 64 bytes every unaligned load splits a cache line, and one instruction shuffles across a whole vector.
-        let shuffles = pipeline.schedule.shuffle.unwrap_or(pipeline.machine.vector_bytes == 64);
+        let operations: usize = members.iter().map(|member| member.block.operations()).sum();
+        // At 64 bytes every unaligned load splits a cache line. At 32 half of them do, and shuffles take registers.
+        let planes = 1 + members[members.len() - 1].plane as usize;
+        let pays = pipeline.machine.vector_bytes >= if operations <= planes * SMALL_LOOP { 32 } else { 64 };
+        let shuffles = pipeline.schedule.shuffle.unwrap_or(pays);
         let mut row = Self::new(lowering, members, Some(Symbol::X), shuffles);
         let mut starts: Vec<i64> = members.iter().map(|member| member.early_vectors).collect();
         starts.sort_unstable_by(|a, b| b.cmp(a));
         starts.dedup();
         let at = |early: i64| range.lower.clone() - early * lanes;
-        let operations: usize = members.iter().map(|member| member.block.operations()).sum();
         row.carry_loads(&at(starts[0]), operations);
 
         let has_ghosts = starts[starts.len() - 1] == 0 && is_whole_row && row.lowering.graph.period().is_none();

@@ -10,15 +10,15 @@ use crate::Error;
 use crate::graph::Sdfg;
 use crate::stencil::{Edge, Kind, Stencil};
 
-/// In operations, for a value that stays in the first cache, and for one that may not.
-const STORAGE_COST: [f64; 2] = [4.0, 10.0];
+/// In operations, for a value that is needed along its row, for one that stays in the first cache, and for any other.
+const STORAGE_COST: [f64; 3] = [2.5, 4.0, 10.0];
 /// No value that takes more operations than this is computed twice, which bounds the growth of the graph.
 const MOST_RECOMPUTED: usize = 16;
 
 pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     if pipeline.schedule.fuse {
         let is_far = graph.shape.dimensions == 3 || graph.shape.dimensions == 2 && !graph.has_short_rows();
-        let [near, across] = [STORAGE_COST[0], STORAGE_COST[usize::from(is_far)]];
+        let [near, across] = [STORAGE_COST[0], STORAGE_COST[1 + usize::from(is_far)]];
         let storage_cost = pipeline.schedule.storage_cost.unwrap_or([near, across, across]);
         Stencil::rewrite_all(graph, |_, stencil| vec![stencil.write_fused(&stored(&stencil, storage_cost))]);
     }

@@ -185,7 +185,8 @@ impl Planner {
         /// Below these, the work that is repeated at a tile's edges outweighs the cache's help.
         const SMALLEST: [i32; 2] = [128, 8];
         let BoxShape { dimensions, largest, .. } = self.shape;
-        let room = pipeline.machine.level2_bytes * if dimensions == 3 { 5 } else { 2 } / 8;
+        // In eighths of the cache. In 3D, cutting a row costs more than reaching into the third cache does.
+        let rooms = if dimensions == 3 { [12, 5] } else { [2, 2] }.map(|part| pipeline.machine.level2_bytes * part / 8);
         let mut tile = [largest[0], largest[1].min(SMALLEST[1]), largest[2].min(LONGEST_MARCH)];
         for axis in 0..dimensions.min(2) {
             let multiple = if axis == 0 { (LINE_BYTES / 4) as i64 } else { 1 };
@@ -195,7 +196,7 @@ impl Planner {
             let fits = |&size: &i32| {
                 let mut trial = tile;
                 trial[axis] = size;
-                size <= SMALLEST[axis] || self.footprint(locals, trial) <= room
+                size <= SMALLEST[axis] || self.footprint(locals, trial) <= rooms[axis]
             };
             tile[axis] = match pipeline.schedule.tile[axis] {
                 Some(cells) => rounded(cells.max(1).into()),

@@ -9,7 +9,7 @@ use crate::Pipeline;
 use crate::graph::LINE_BYTES;
 
 /// Below this many cycles for each, handing work to another thread costs more than it saves.
-const SMALLEST_SHARE: f64 = 4000.0;
+const SMALLEST_SHARE: f64 = 8000.0;
 /// The cycles that a core loses for one line that is not in its first cache, its second, and its third.
 const MISS_CYCLES: [f64; 3] = [0.35, 1.2, 5.0];
 /// The cycles for entering and leaving a closure, and for its entry in a plan.
