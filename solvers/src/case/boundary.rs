@@ -53,7 +53,10 @@ fn one(item: &Item, equations: &Equations, vocabulary: &Arc<Vocabulary>) -> Chec
     match &item.value {
         Value::Text(text) if !["value", "dirichlet"].contains(&&*text.to_lowercase()) => {
             let choices = [("periodic", Boundary::Periodic), ("outflow", Boundary::Outflow), ("wall", Boundary::Wall)];
-            item.choice(&choices, &[])
+            item.choice(&choices, &[]).map_err(|mut error| {
+                error.message += "; a given value is written `{ value = { NAME = formula } }`";
+                error
+            })
         }
         Value::Table(_) => {
             item.allow(&["value"], &["incoming"])?;

@@ -86,6 +86,10 @@ impl<'a> Context<'a> {
             ("t", ..) if self.role == Role::Initial => (Role::Initial, Meaning::Value(0.0.into())),
             ("t", ..) => (Role::Initial, self.of_cell(|cell| cell.time())),
             ("dt", ..) if self.role == Role::Update => (Role::Update, self.of_cell(|cell| cell.dt())),
+            // Steps may shrink to hit the output times, and an older time level must lie one real step back.
+            ("dt", ..) if fixed_step.is_some() && self.role != Role::State => {
+                (Role::Coefficient, self.of_cell(|cell| cell.dt()))
+            }
             ("dt", ..) => {
                 let unknown = || Meaning::Refused("`dt` is known here only if `time.dt` fixes it".into());
                 (Role::Coefficient, fixed_step.as_ref().map_or_else(unknown, Meaning::Formula))

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use serde_json::{Value, json};
 
 use super::arguments::{CaseArguments, Choice, Command, RunArguments, unsupported};
-use super::note;
+use super::{SMALLER_STEP, note};
 use crate::case::{self, Case, EXAMPLES};
 use crate::run::{Destination, Run};
 use crate::{BackendKind, Error, Form, Options, Until, backends};
@@ -67,6 +67,10 @@ fn run(arguments: RunArguments) -> Result<Reply, Failure> {
     let run = Run::prepare(&case.problem, &case.plan, &options, &destination)?;
     let folder = Some(run.folder().display().to_string());
     let summary = run.execute(Some(&case.resolved)).map_err(|error| Failure { error, folder })?;
+    if let Some(variable) = summary.variables.iter().find(|variable| variable.has_exploded) {
+        let (name, rms) = (&variable.name, variable.rms);
+        note(format_args!("warning: `{name}` has grown to an rms of {rms:.1e}; {SMALLER_STEP}"));
+    }
     Ok(Reply { text: summary.to_string(), json: json!(summary) })
 }
 

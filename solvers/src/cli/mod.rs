@@ -15,6 +15,8 @@ use commands::Failure;
 use crate::Error;
 use crate::run::failure_json;
 
+const SMALLER_STEP: &str = "if the step is too large to be stable, lower `time.cfl` or `time.dt`";
+
 /// Runs the `patchflux` command with this process's arguments.
 pub fn main() -> ExitCode {
     let (json, outcome) = match Arguments::try_parse() {
@@ -31,6 +33,9 @@ pub fn main() -> ExitCode {
     let Err(Failure { error, folder }) = outcome else { return ExitCode::SUCCESS };
 
     note(format_args!("error: {error}"));
+    if let Error::Breakdown(_) = error {
+        note(format_args!("hint: {SMALLER_STEP}"));
+    }
     let mut object = failure_json(&error);
     if let Some(folder) = folder {
         note(format_args!("What was written until then is in {folder}"));

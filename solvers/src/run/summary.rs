@@ -18,6 +18,8 @@ pub struct Summary {
     pub steps: u64,
     /// The simulation time reached.
     pub time: f64,
+    /// The size of a whole step, unless it adapts.
+    pub dt: Option<f64>,
     /// The cells advanced, summed over the steps.
     pub cell_updates: u64,
     /// The wall time of the time loop, without set-up, compilation and output.
@@ -58,6 +60,8 @@ pub struct VariableSummary {
     pub drift: f64,
     /// Its final root mean square over the cells.
     pub rms: f64,
+    /// Whether it has grown more than a trillionfold, which an unstable step explains more often than physics does.
+    pub has_exploded: bool,
 }
 
 /// A moment at which results were due.
@@ -78,16 +82,19 @@ impl Summary {
         folder: &Path,
     ) -> Self {
         let ratio = |amount: f64, unit: f64| if unit == 0.0 { 0.0 } else { amount / unit };
+        let largest = initial.iter().map(|variable| variable.magnitude).fold(0.0, f64::max);
         let variable = |(before, after): (&Statistics, Statistics)| VariableSummary {
             totals: [before.total, after.total],
             drift: ratio(after.total - before.total, before.magnitude.max(after.magnitude)),
             rms: after.rms,
+            has_exploded: before.magnitude > 0.0 && after.magnitude > 1e12 * largest,
             name: after.name,
         };
         let cell_updates = simulation.steps() * simulation.mesh().cell_count() as u64;
         Self {
             steps: simulation.steps(),
             time: simulation.time(),
+            dt: simulation.fixed_step(),
             cell_updates,
             step_seconds: simulation.step_seconds(),
             compile_seconds: simulation.compile_seconds(),
@@ -135,6 +142,7 @@ impl fmt::Display for Summary {
         let Self { step_seconds, compile_seconds, mcups, backend, precision, .. } = self;
         let (time, steps, threads) =
             (brief(self.time), count(self.steps, "step"), count(self.threads as u64, "thread"));
+        let steps = self.dt.map_or(steps.clone(), |dt| format!("{steps} of {}", brief(dt)));
         writeln!(f, "Reached t = {time} in {steps} and {step_seconds:.3} s: {mcups:.2} million cell updates a second")?;
         writeln!(f, "Backend {backend}, {precision}, {threads}; compiled in {compile_seconds:.2} s\n")?;
         let width = self.variables.iter().map(|variable| variable.name.chars().count()).fold(5, usize::max);

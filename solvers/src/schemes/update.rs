@@ -1,6 +1,6 @@
 //! One stage of the finite-volume update.
 
-use patchflux_dsl::Expr;
+use patchflux_dsl::{Expr, Precision};
 
 use super::{Flux, Reconstruction, Scheme, Stage, centred};
 use crate::cell::{Cell, complete};
@@ -10,6 +10,7 @@ use crate::equations::{State, System};
 pub(crate) fn advanced(
     system: &dyn System,
     scheme: &Scheme,
+    precision: Precision,
     stage: &Stage,
     cell: &Cell,
     start: &[Expr],
@@ -22,7 +23,7 @@ pub(crate) fn advanced(
 
     let is_centred = (solver, reconstruction) == (Flux::Rusanov, Reconstruction::Constant);
     let outflows = is_centred.then(|| centred::outflows(system, cell, last)).flatten().unwrap_or_else(|| {
-        let faces = |axis| reconstruction.faces(scheme.limiter, system, last, axis);
+        let faces = |axis| reconstruction.faces(scheme.limiter, precision, system, last, axis);
         let fluxes = |axis| complete("flux", solver.through_upper_face(system, cell, &faces(axis), axis));
         let fluxes: Vec<Vec<Expr>> = (0..cell.dimensions()).map(fluxes).collect();
         // Each axis is weighed against x, which costs nothing where the cells are square.

@@ -10,7 +10,7 @@ use super::kernels::{Call, Cells, Kernels};
 use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP};
 use crate::mesh::{Exchange, Side};
-use crate::time::{Clock, Held, Pace, Recipe, Store};
+use crate::time::{Clock, Forcing, Held, Pace, Recipe, Store};
 use crate::{BackendKind, Boundary, Error, Formulas, Method, Problem};
 
 /// The array of primitive variables that are worked out for output.
@@ -53,7 +53,9 @@ pub(crate) struct Blueprint {
     pub(super) stores: Vec<Store>,
     pub(super) state_stores: usize,
     pub(super) rotation: Vec<usize>,
-    pub(super) is_driven: bool,
+    pub(super) forcing: Forcing,
+    /// The last of the times that will be stepped to, or 0.
+    pub(super) horizon: f64,
     pub(super) clock: Clock,
     /// The last of these makes the initial state.
     pub(super) setup: Vec<Pass>,
@@ -71,10 +73,9 @@ impl Blueprint {
         validate::problem(problem)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
         let pace = Pace::of(problem)?;
-        let Recipe { mut stores, state_stores, stages, rotation, guards_input, can_shorten, is_driven } =
-            Recipe::new(problem, pace.adapts())?;
-        let reads_dt = stages.iter().any(|(program, _)| program.reads_scalar(STEP));
-        let clock = Clock::new(problem, pace, can_shorten, reads_dt, &options.times)?;
+        let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing } =
+            Recipe::new(problem, pace.adapts(), options.precision)?;
+        let clock = Clock::new(problem, pace, flexibility, &options.times)?;
 
         let (evolved, initial) = (problem.evolved_names(), problem.initial_names());
         let derived: Vec<usize> = (0..initial.len()).filter(|&place| !evolved.contains(&initial[place])).collect();
@@ -112,7 +113,8 @@ impl Blueprint {
             stores: stores.clone(),
             state_stores,
             rotation,
-            is_driven,
+            forcing,
+            horizon: options.times.iter().copied().fold(0.0, f64::max),
             clock,
             setup,
             step,

@@ -22,7 +22,7 @@ pub(crate) use profile::Timed;
 use self::engine::Engine;
 use self::stepping::Stepper;
 use crate::backends::{self, BackendKind};
-use crate::time::Until;
+use crate::time::{Pace, Until};
 use crate::{Error, Mesh, Problem};
 
 /// How a problem is run. Only `precision` can change a bit of the result.
@@ -112,6 +112,11 @@ impl Simulation {
     /// The steps taken so far.
     pub fn steps(&self) -> u64 {
         self.stepper.clock.steps
+    }
+
+    /// The size of a whole step, unless it adapts. It may have shrunk to hit [`Options::times`].
+    pub fn fixed_step(&self) -> Option<f64> {
+        if let Pace::Fixed(dt) = self.stepper.clock.pace { Some(dt) } else { None }
     }
 
     /// The wall time spent stepping, with ghosts, step sizes and health checks.

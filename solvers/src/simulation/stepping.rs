@@ -10,11 +10,13 @@ use rustc_hash::FxHashMap;
 use super::blueprint::Subject;
 use super::engine::{Engine, Moment, Prepared};
 use super::profile::{self, Timed};
-use crate::time::{Clock, Pace, Steps, Until};
+use crate::time::{Clock, Forcing, Pace, Steps, Until};
 use crate::{Breakdown, Error};
 
 /// A first stage after which waves cross this many times the cells that the step allowed for is taken again.
 const OVERSHOOT: f64 = 2.5;
+/// The fewest steps of a run whose forcing reads the time. Slow waves would let a step pass right over it.
+const TIMED_STEPS: f64 = 100.0;
 
 /// What is run as one sequence.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,6 +35,8 @@ pub(super) struct Stepper {
     rate: f64,
     /// The largest in the ghosts that never change.
     constant_rate: f64,
+    /// What the rate is raised to: that, or what keeps up with forcing that reads the time.
+    least_rate: f64,
     /// The time at which the last step began.
     last_start: f64,
     period: usize,
@@ -73,13 +77,14 @@ impl Stepper {
             clock,
             rate,
             constant_rate,
+            least_rate: constant_rate,
             last_start: 0.0,
             period: engine.period(),
             tuner,
             profile: None,
             prepared: FxHashMap::default(),
         };
-        if engine.blueprint.is_driven && rate == 0.0 {
+        if engine.blueprint.forcing == Forcing::Steady && rate == 0.0 {
             return Err(stepper.standstill(engine));
         }
         Ok(stepper)
@@ -101,13 +106,19 @@ impl Stepper {
         }
         until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
         let passes = engine.blueprint.step.len();
+        let is_driven = engine.blueprint.forcing != Forcing::None;
+        let horizon = engine.blueprint.horizon.max(until.time.unwrap_or(0.0));
+        if let (Pace::Cfl(cfl), Forcing::Timed, true) = (self.clock.pace, engine.blueprint.forcing, horizon > 0.0) {
+            self.least_rate = self.constant_rate.max(cfl * TIMED_STEPS / horizon);
+            self.rate = self.rate.max(self.least_rate);
+        }
         while let Some(mut steps) = self.clock.next(until, self.rate) {
             let mut first_pass = 0;
             if let Pace::Cfl(cfl) = self.clock.pace {
-                if self.rate == 0.0 && (engine.blueprint.is_driven || until.time.is_none()) {
+                if self.rate == 0.0 && (is_driven || until.time.is_none()) {
                     return Err(self.standstill(engine));
                 }
-                if engine.blueprint.is_driven {
+                if is_driven {
                     (steps, first_pass) = (self.first_stage(engine, steps, cfl)?, 1);
                 }
             }
@@ -174,7 +185,7 @@ impl Stepper {
         if let Some(profile) = &mut self.profile {
             profile::add(profile, engine, prepared);
         }
-        self.rate = prepared.rate(|_| true).max(self.constant_rate);
+        self.rate = prepared.rate(|_| true).max(self.least_rate);
         Ok(started.map(|started| started.elapsed().as_secs_f64()))
     }
 }

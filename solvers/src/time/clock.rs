@@ -2,6 +2,7 @@
 
 use patchflux_dsl::Program;
 
+use super::Flexibility;
 use crate::cell::Cell;
 use crate::error::shortened;
 use crate::{Error, Method, Problem, StepSize};
@@ -89,7 +90,7 @@ pub(crate) struct Clock {
     pub pace: Pace,
     pub time: f64,
     pub steps: u64,
-    can_shorten: bool,
+    flexibility: Flexibility,
     /// The time and the step from which fixed steps are counted, since adding them up would drift.
     anchor: (f64, u64),
 }
@@ -111,18 +112,12 @@ impl Steps {
 }
 
 impl Clock {
-    /// A clock at zero. If steps cannot differ in length, but their formula `reads_dt`, they shrink to hit `times`.
-    pub fn new(
-        problem: &Problem,
-        mut pace: Pace,
-        can_shorten: bool,
-        reads_dt: bool,
-        times: &[f64],
-    ) -> Result<Self, Error> {
-        if let (Pace::Fixed(dt), false, true) = (&mut pace, can_shorten, reads_dt) {
+    /// A clock at zero. Steps that must all be of one size shrink to hit `times`.
+    pub fn new(problem: &Problem, mut pace: Pace, flexibility: Flexibility, times: &[f64]) -> Result<Self, Error> {
+        if let (Pace::Fixed(dt), Flexibility::Uniform) = (&mut pace, flexibility) {
             *dt = common_step(*dt, times).unwrap_or(*dt);
         }
-        let clock = Self { pace, time: 0.0, steps: 0, can_shorten, anchor: (0.0, 0) };
+        let clock = Self { pace, time: 0.0, steps: 0, flexibility, anchor: (0.0, 0) };
         times.iter().try_for_each(|&time| clock.check_reachable(problem, time))?;
         Ok(clock)
     }
@@ -130,10 +125,14 @@ impl Clock {
     pub fn check_reachable(&self, problem: &Problem, time: f64) -> Result<(), Error> {
         match self.pace {
             _ if !time.is_finite() => Err(problem.refusal("time", format!("cannot step to the time {time}"))),
-            Pace::Fixed(dt) if !self.can_shorten && whole_steps(time, dt).is_none() => {
+            Pace::Fixed(dt) if self.flexibility != Flexibility::Any && whole_steps(time, dt).is_none() => {
                 let [before, after] = [f64::floor, f64::ceil].map(|round| shortened(round(time / dt) * dt));
+                let reason = match self.flexibility {
+                    Flexibility::Rigid => "an update without `dt` cannot take a shorter one",
+                    _ => "an update with an older time level, or with `dt` in a coefficient, needs equal steps",
+                };
                 let message = format!(
-                    "the time {time} is no whole number of steps of {}, and this update cannot take a shorter one; \
+                    "the output or end time {time} is no whole number of steps of {}, and {reason}; \
                      the nearest times are {before} and {after}",
                     shortened(dt)
                 );
@@ -159,7 +158,7 @@ impl Clock {
                 let (since, taken) = (self.anchor.0, (self.steps - self.anchor.1) as f64);
                 let whole =
                     until.time.and_then(|time| whole_steps(time - since, dt)).map(|count| (count - taken) as u64);
-                match whole.filter(|&count| count > 0 || !self.can_shorten) {
+                match whole.filter(|&count| count > 0 || self.flexibility != Flexibility::Any) {
                     Some(count) if count <= steps_left => Steps { dt, count, lands_on: until.time },
                     None if time_left < dt => last,
                     _ => Steps { dt, count: steps_left.min((time_left / dt) as u64).max(1), lands_on: None },

@@ -9,7 +9,7 @@ mod clock;
 mod finite_volume;
 mod stencil;
 
-use patchflux_dsl::{Centring, Expr, Program, Trace};
+use patchflux_dsl::{Centring, Expr, Precision, Program, Trace};
 
 pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
@@ -50,16 +50,37 @@ pub(crate) struct Recipe {
     /// Whether the one stage guards the state that it reads, and not the one that it writes. It has that state's
     /// primitive variables at hand, so this is much cheaper, but the last state needs a check of its own.
     pub guards_input: bool,
-    /// Whether a step of another length than the rest is as accurate.
-    pub can_shorten: bool,
-    /// Whether sources or time can speed the waves up, so that the first stage must be judged before the others run.
-    pub is_driven: bool,
+    pub flexibility: Flexibility,
+    pub forcing: Forcing,
+}
+
+/// Which step sizes leave a step as accurate as it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flexibility {
+    /// Any, from step to step.
+    Any,
+    /// Any that all steps share, because an older time level or a coefficient holds the size.
+    Uniform,
+    /// Only the given one, because no formula would know of another.
+    Rigid,
+}
+
+/// What can speed the waves up while the step size adapts. With any, a first stage is judged before the others run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Forcing {
+    None,
+    /// A source.
+    Steady,
+    /// A source, flux or boundary that reads the time.
+    Timed,
 }
 
 impl Recipe {
-    pub fn new(problem: &Problem, adapts: bool) -> Result<Self, Error> {
+    pub fn new(problem: &Problem, adapts: bool, precision: Precision) -> Result<Self, Error> {
         match &problem.method {
-            Method::FiniteVolume(system, scheme) => finite_volume::recipe(problem, &**system, scheme, adapts),
+            Method::FiniteVolume(system, scheme) => {
+                finite_volume::recipe(problem, &**system, scheme, adapts, precision)
+            }
             Method::Stencil(stencil) => stencil::recipe(problem, stencil),
         }
     }

@@ -6,7 +6,7 @@
 use patchflux_dsl::tree::Node;
 use patchflux_dsl::{Centring, Expr, Program};
 
-use super::{Held, Recipe, Store};
+use super::{Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, STEP, complete};
 use crate::equations::Stencil;
 use crate::{Error, Problem};
@@ -92,15 +92,22 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Err
         };
         Held::stored(problem, &targets.iter().map(write).collect::<Vec<_>>()).watch(&cell, false);
     })?;
-    // An older level lies a whole step back, and a formula without `dt` cannot know of a shorter one.
-    let can_shorten = program.reads_scalar(STEP) && chains.is_empty();
+    let coefficients = Program::trace_in(problem.mesh.dimensions(), "coefficients", |trace| {
+        let held = Held::coefficients(problem, &Cell::without_coefficients(problem, trace));
+        trace.outputs("coefficients", &held.values().collect::<Vec<_>>(), Centring::Cell);
+    })?;
+    let flexibility = match (program.reads_scalar(STEP), coefficients.reads_scalar(STEP)) {
+        (false, false) => Flexibility::Rigid,
+        (true, false) if chains.is_empty() => Flexibility::Any,
+        _ => Flexibility::Uniform,
+    };
     Ok(Recipe {
         stores,
         state_stores,
         stages: vec![(program, 1.0)],
         rotation,
         guards_input: false,
-        can_shorten,
-        is_driven: false,
+        flexibility,
+        forcing: Forcing::None,
     })
 }
