@@ -9,7 +9,7 @@ mod compilers;
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(has_cxx)");
     println!("cargo::rerun-if-env-changed=CXX");
-    let commands = match compilers::chosen() {
+    let commands = match compilers::command_in("CXX") {
         Some(command) => vec![command],
         None => compilers::USUAL.map(|name| vec![name.to_owned()]).into(),
     };

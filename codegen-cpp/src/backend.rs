@@ -1,4 +1,4 @@
-//! The `cpu` backend: runs the passes, prints C++, and has it compiled and loaded.
+//! The `cpu` and `openmp` backends: run the passes, print C++, and have it compiled and loaded.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
@@ -10,11 +10,13 @@ use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequen
 use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
 
-use crate::team::Team;
+use crate::region::{self, Region};
+use crate::team::{Share, Team};
 use crate::{Library, Toolchain, ToolchainError, driver, source};
 
-/// Vectorised C++, compiled by the system's compiler and run by rayon.
+/// Vectorised C++, compiled by the system's compiler and run by rayon or by OpenMP.
 pub struct Cpu {
+    name: &'static str,
     toolchain: Toolchain,
     /// The passes, set up for this machine. A caller may change its schedule and add expanders.
     pub pipeline: Pipeline,
@@ -26,7 +28,23 @@ pub(crate) struct Shared {
     pub threads: usize,
     pub memory: HostMemory,
     /// The threads, and the scratch of each. Sequences take turns with it, so that it stays in cache.
-    pub crew: Mutex<(Team, Vec<Pages>)>,
+    pub crew: Mutex<(Threads, Vec<Pages>)>,
+}
+
+/// Who lends the threads.
+pub(crate) enum Threads {
+    Rayon(Team),
+    OpenMp(Region),
+}
+
+impl Threads {
+    /// Runs `body` with a way to share each phase among at most `count` threads.
+    pub fn lead(&mut self, count: usize, body: &mut dyn FnMut(Share)) {
+        match self {
+            Self::Rayon(team) => body(&mut |shares, job| team.share(shares, job)),
+            Self::OpenMp(region) => region.lead(count, body),
+        }
+    }
 }
 
 /// A generated function: of an argument record, a box (unless it is serial) and scratch memory.
@@ -73,9 +91,20 @@ impl Cpu {
         let threads = threads.max(1);
         let team = Team::new(threads);
         let team = team.map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))?;
+        Ok(Self::on("cpu", toolchain, threads, Threads::Rayon(team)))
+    }
+
+    /// The same kernels and plans on OpenMP's threads.
+    pub fn with_openmp(toolchain: Toolchain, threads: usize) -> Result<Self, Error> {
+        let region = Region::new(&toolchain)?;
+        Ok(Self::on("openmp", toolchain, threads.max(1), Threads::OpenMp(region)))
+    }
+
+    fn on(name: &'static str, toolchain: Toolchain, threads: usize, lender: Threads) -> Self {
         let pipeline = Pipeline { machine: machine(Some(&toolchain)), ..Pipeline::default() };
-        let shared = Arc::new(Shared { threads, memory: HostMemory::default(), crew: Mutex::new((team, Vec::new())) });
-        Ok(Self { toolchain, pipeline, shared })
+        let shared =
+            Arc::new(Shared { threads, memory: HostMemory::default(), crew: Mutex::new((lender, Vec::new())) });
+        Self { name, toolchain, pipeline, shared }
     }
 
     fn build(&self, mut graph: Sdfg) -> Result<Arc<dyn Kernel>, Error> {
@@ -85,9 +114,8 @@ impl Cpu {
             + &source::kernel(&graph, 0, &functions);
         let library = self.toolchain.build(&text)?;
         let load = |(number, function): (usize, loops::Function)| {
-            let address = library.symbol(&source::symbol(0, number))?;
             // SAFETY: the text that was just compiled defines this symbol with this signature.
-            let entry = unsafe { std::mem::transmute::<*const std::ffi::c_void, Entry>(address) };
+            let entry = unsafe { library.function(&source::symbol(0, number)) }?;
             Ok(Closure { entry, captures: function.captures })
         };
         let closures = functions.into_iter().enumerate().map(load).collect::<Result<_, Error>>()?;
@@ -118,9 +146,14 @@ pub fn print(graphs: &[Sdfg], pipeline: &Pipeline) -> Result<String, Error> {
     Ok(text)
 }
 
+/// The same, followed by the parallel region in which the `openmp` backend calls it.
+pub fn print_openmp(graphs: &[Sdfg], pipeline: &Pipeline) -> Result<String, Error> {
+    Ok(print(graphs, pipeline)? + region::SOURCE)
+}
+
 impl Backend for Cpu {
     fn name(&self) -> &'static str {
-        "cpu"
+        self.name
     }
 
     fn threads(&self) -> usize {

@@ -5,9 +5,9 @@ use std::path::Path;
 /// The compilers to try, in order, when `CXX` names none.
 pub(crate) const USUAL: [&str; 3] = ["c++", "g++", "clang++"];
 
-/// The program and arguments in `CXX`, if it is set. No shell reads it; a lone path may hold spaces.
-pub(crate) fn chosen() -> Option<Vec<String>> {
-    let text = std::env::var_os("CXX")?.to_string_lossy().into_owned();
+/// The program and arguments in an environment variable, if it is set. No shell reads it; a lone path may hold spaces.
+pub fn command_in(variable: &str) -> Option<Vec<String>> {
+    let text = std::env::var_os(variable)?.to_string_lossy().into_owned();
     if Path::new(&text).is_file() {
         return Some(vec![text]);
     }

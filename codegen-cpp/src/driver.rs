@@ -13,7 +13,7 @@ use patchflux_sdfg::plan::{Call, Plan, Sweep, Work};
 use patchflux_sdfg::runtime::{HostBuffer, Launch, Pages, Scalars, Sequence, Stage, Stop};
 
 use crate::backend::{Closure, Compiled, Entry, Shared};
-use crate::team::Team;
+use crate::team::Share;
 
 /// A launch, with a word for each of its graph's globals: an array's address, or a scalar's bits.
 struct Frame {
@@ -239,7 +239,12 @@ impl Sequence for Driver {
         }
         let _held = shared.memory.lock();
         let (team, scratch) = &mut *shared.crew.lock().unwrap_or_else(PoisonError::into_inner);
-        let stop = actions.iter_mut().find_map(|action| action.run(team, frames, workers, scratch));
+        let threads =
+            actions.iter().map(|action| if let Action::Parallel(_, plan) = action { plan.threads() } else { 1 });
+        let mut stop = None;
+        team.lead(threads.fold(1, usize::max), &mut |share| {
+            stop = actions.iter_mut().find_map(|action| action.run(share, frames, workers, scratch));
+        });
         for (frame, scalars) in frames.iter().zip(scalars) {
             for (&global, result) in frame.results.iter().zip(&mut scalars.results) {
                 *result = frame.value(global, frame.words[global]).to_f64();
@@ -259,7 +264,7 @@ impl Sequence for Driver {
 }
 
 impl Action {
-    fn run(&mut self, team: &mut Team, frames: &mut [Frame], workers: &mut [Post], scratch: &[Pages]) -> Option<Stop> {
+    fn run(&mut self, share: Share, frames: &mut [Frame], workers: &mut [Post], scratch: &[Pages]) -> Option<Stop> {
         let (tasks, plan) = match *self {
             Self::Parallel(ref tasks, ref mut plan) => (tasks, plan),
             Self::Serial(Part { launch, closure }) => {
@@ -281,7 +286,7 @@ impl Action {
         }
         let mut last_work = usize::MAX;
         for phase in &mut plan.phases {
-            team.share(phase.shares(), &|share| {
+            share(phase.shares(), &|share| {
                 let mut worker = workers[share].0.lock().unwrap_or_else(PoisonError::into_inner);
                 let started = phase.is_elastic().then(Instant::now);
                 worker.run(tasks, phase.calls(share), &scratch[share], last_work);

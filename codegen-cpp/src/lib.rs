@@ -1,14 +1,18 @@
-//! patchflux's CPU backend: vectorised C++, run by rayon.
+//! patchflux's backends that need a C++ compiler: vectorised code on rayon's or OpenMP's threads, and offloading.
 
 mod backend;
 mod caches;
 mod compilers;
 mod driver;
 mod library;
+pub mod offload;
+mod region;
 mod source;
+pub mod target;
 mod team;
 mod toolchain;
 
-pub use backend::{Cpu, machine, print};
+pub use backend::{Cpu, machine, print, print_openmp};
+pub use compilers::command_in;
 pub use library::Library;
 pub use toolchain::{Toolchain, ToolchainError};

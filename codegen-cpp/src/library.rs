@@ -1,6 +1,5 @@
 //! Loading compiled code into the process.
 
-use std::ffi::c_void;
 use std::path::Path;
 
 use crate::ToolchainError;
@@ -17,7 +16,7 @@ impl Library {
     pub(crate) fn load(path: &Path, cached: bool) -> Result<Self, ToolchainError> {
         // Binding every name now makes a missing one an error here, not a crash in the first call.
         #[cfg(unix)]
-        // SAFETY: loading runs the library's initialisers, and generated code has none.
+        // SAFETY: loading runs the library's initialisers, which at most register generated kernels.
         let code = unsafe { libloading::os::unix::Library::open(Some(path), libloading::os::unix::RTLD_NOW) }
             .map(libloading::Library::from);
         #[cfg(not(unix))]
@@ -26,11 +25,14 @@ impl Library {
         Ok(Self { code: code.map_err(unloadable)?, cached })
     }
 
-    /// The address of an `extern "C"` name. It is valid for as long as the library lives.
-    pub fn symbol(&self, name: &str) -> Result<*const c_void, ToolchainError> {
-        // SAFETY: every symbol is an address, and nothing is read through it here.
-        let symbol = unsafe { self.code.get::<*const c_void>(name.as_bytes()) };
-        Ok(*symbol.map_err(unloadable)?)
+    /// An `extern "C"` function.
+    ///
+    /// # Safety
+    ///
+    /// `F` must be its type, and it must not be called once the library is dropped.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, ToolchainError> {
+        // SAFETY: the caller vouches for the type.
+        Ok(*unsafe { self.code.get::<F>(name.as_bytes()) }.map_err(unloadable)?)
     }
 
     /// Whether the code came from the cache, with no compilation.

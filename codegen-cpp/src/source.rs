@@ -35,8 +35,7 @@ pub(crate) fn prelude(precision: Precision, vector_bytes: usize) -> String {
 
 /// The functions of the file's kernel with this number.
 pub(crate) fn kernel(graph: &Sdfg, number: usize, functions: &[Function]) -> String {
-    let label: String = graph.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(40).collect();
-    let mut text = format!("\nnamespace kernel{number}_{label} {{\n");
+    let mut text = format!("\nnamespace kernel{number}_{} {{\n", graph.label());
     for (place, function) in functions.iter().enumerate() {
         write_function(&mut text, graph, &symbol(number, place), place, function).expect("a string takes any text");
     }
@@ -58,9 +57,9 @@ fn write_function(text: &mut String, graph: &Sdfg, name: &str, number: usize, fu
     writeln!(text, "extern \"C\" void {name}(Arguments{number}* arguments, const Record* record, char* scratch) {{")?;
     // Copied to locals, because any store might otherwise be taken to change them.
     for (place, _) in function.captures.iter().enumerate().filter(|(_, capture)| capture.passing == Passing::Pointer) {
-        writeln!(text, "  auto* const array{place} = {};", dialect.capture(place))?;
+        writeln!(text, "  auto* const array{place} = arguments->capture{place};")?;
     }
-    let body = loops::print(function, &dialect);
+    let body = loops::print(&function.types, &function.body, &dialect);
     for column in Column::all().filter(|column| body.contains(&column.to_string())) {
         match (column, function.row) {
             (Column::Lower(0), Some(_)) => writeln!(text, "  const i64 {column} = 0;"),
@@ -77,9 +76,9 @@ struct Cpp {
 
 impl Dialect for Cpp {
     const INDEX: &'static str = "i64";
-    const UNROLL: &'static str = "#pragma GCC unroll";
+    const UNROLL: Option<&'static str> = Some("#pragma GCC unroll");
 
-    fn vector_type(&self, ty: Type) -> String {
+    fn variable_type(&self, ty: Type) -> String {
         self.element_type(ty) + "v"
     }
 
@@ -88,7 +87,7 @@ impl Dialect for Cpp {
     }
 
     fn literal(&self, value: Value) -> String {
-        let (vector, bits) = (self.vector_type(value.ty), if value.ty.bytes() == 4 { Type::I32 } else { Type::I64 });
+        let (vector, bits) = (self.variable_type(value.ty), if value.ty.bytes() == 4 { Type::I32 } else { Type::I64 });
         match value.ty {
             Type::Bool => format!("truth<{vector}>({value})"),
             // The shortest decimal text that reads back to the same bits.
@@ -96,14 +95,6 @@ impl Dialect for Cpp {
             Type::F64 if value.to_f64().is_finite() => format!("broadcast<{vector}>({value})"),
             _ => format!("({vector})broadcast<{bits}v>(({bits}){:#x}ull)", value.bits),
         }
-    }
-
-    fn call(&self, name: &str, given: Option<&str>, arguments: &[String]) -> String {
-        format!("{name}{}({})", given.map_or(String::new(), |given| format!("<{given}>")), arguments.join(", "))
-    }
-
-    fn capture(&self, place: usize) -> String {
-        format!("arguments->capture{place}")
     }
 
     /// A mask's lanes must be as wide as those of what is compared or selected.

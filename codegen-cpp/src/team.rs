@@ -20,7 +20,10 @@ const EMPTY: u8 = 0;
 const OFFERED: u8 = 1;
 const TAKEN: u8 = 2;
 
-type Job<'a> = &'a (dyn Fn(usize) + Sync);
+/// What does the share with some number.
+pub(crate) type Job<'a> = &'a (dyn Fn(usize) + Sync);
+/// What has a number of shares done side by side.
+pub(crate) type Share<'a> = &'a mut dyn FnMut(usize, Job);
 
 /// Where one helper finds its shares, on cache lines of its own.
 #[derive(Default)]

@@ -47,11 +47,22 @@ pub enum ToolchainError {
     Failed(String),
 }
 
+impl ToolchainError {
+    /// For code that is known to be right, so that a failure to build it means that something is `missing`.
+    pub fn or_missing(self, missing: &str) -> Self {
+        let message = self.to_string();
+        let cause = message.lines().skip(1).find(|line| line.contains("error")).unwrap_or(&message);
+        Self::Unavailable(format!("{missing} ({})", cause.trim()))
+    }
+}
+
 /// A working C++ compiler, aimed at this machine's processor.
 #[derive(Clone, Debug)]
 pub struct Toolchain {
     /// The program, the user's arguments and ours.
     command: Vec<String>,
+    /// The arguments that follow the source.
+    linking: Vec<String>,
     /// The compiler's predefined macros, one `#define` a line.
     macros: String,
     identity: Key,
@@ -63,7 +74,7 @@ impl Toolchain {
     /// kernel cache.
     pub fn find() -> Result<Self, ToolchainError> {
         let unavailable = |what| ToolchainError::Unavailable(format!("{what}; {HOW_TO_INSTALL}, or name one in CXX"));
-        match compilers::chosen() {
+        match compilers::command_in("CXX") {
             Some(command) => {
                 Self::new(&command, Cache::for_user()).map_err(|error| unavailable(format!("CXX: {error}")))
             }
@@ -107,7 +118,17 @@ impl Toolchain {
         let resolved = report.split_whitespace().filter(|word| !word.contains("-compilation-dir="));
         let words = command.iter().map(String::as_str).chain(LINK_FLAGS.iter().copied()).chain(resolved);
         let identity = Key::new(words).with(&macros);
-        Ok(Self { command, macros, identity, cache: cache.map_err(|error| error.to_string()) })
+        let linking = LINK_FLAGS.iter().copied().map(String::from).collect();
+        Ok(Self { command, linking, macros, identity, cache: cache.map_err(|error| error.to_string()) })
+    }
+
+    /// The same compiler with more flags, for code that needs its usual libraries and perhaps others.
+    pub fn with(&self, flags: &[&str], linking: &[&str]) -> Self {
+        let mut new = Self { identity: self.identity.with(format!("{flags:?} {linking:?}")), ..self.clone() };
+        new.command.extend(flags.iter().copied().map(String::from));
+        new.linking.retain(|flag| !LINK_FLAGS.contains(&flag.as_str()));
+        new.linking.extend(linking.iter().copied().map(String::from));
+        new
     }
 
     /// The size of the widest vectors that the compiler may use.
@@ -145,6 +166,11 @@ impl Toolchain {
         self.identity.with(source)
     }
 
+    /// [`Toolchain::build`] for code that starts threads or registers kernels, and so must never be unloaded.
+    pub fn build_for_good(&self, source: &str) -> Result<&'static Library, ToolchainError> {
+        Ok(Box::leak(Box::new(self.build(source)?)))
+    }
+
     /// Compiles and loads `source`, or loads it from the cache. Several threads may build at once.
     pub fn build(&self, source: &str) -> Result<Library, ToolchainError> {
         let (key, cache) = (self.key(source), self.cache());
@@ -157,7 +183,7 @@ impl Toolchain {
         let input = folder.path().join("kernel.cpp");
         let output = input.with_extension(DLL_EXTENSION);
         fs::write(&input, source).map_err(no_room)?;
-        run(invoke(&self.command).arg(&input).arg("-o").arg(&output).args(LINK_FLAGS))
+        run(invoke(&self.command).arg(&input).arg("-o").arg(&output).args(&self.linking))
             .map_err(|message| ToolchainError::Failed(format!("`{}` failed:\n{message}", self.command.join(" "))))?;
 
         // A cache that is read-only, full or on a disk that forbids execution costs only time.

@@ -1,7 +1,6 @@
 //! Finding the compiler, and the kernel cache under change, damage and races.
 #![cfg(unix)]
 
-use std::ffi::c_void;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -21,7 +20,7 @@ fn folder() -> TempDir {
 /// The system's compiler, followed by `arguments`.
 fn compiler(arguments: &[&str]) -> Vec<String> {
     let usual = || compilers::USUAL.into_iter().find(|name| Command::new(name).output().is_ok()).unwrap();
-    let mut command = compilers::chosen().unwrap_or_else(|| vec![usual().into()]);
+    let mut command = compilers::command_in("CXX").unwrap_or_else(|| vec![usual().into()]);
     command.extend(arguments.iter().map(|&argument| argument.into()));
     command
 }
@@ -35,9 +34,8 @@ fn source(expression: &str) -> String {
 }
 
 fn answer(library: &Library) -> f64 {
-    let address = library.symbol("patchflux_answer").unwrap();
     // SAFETY: `source` gives the function this signature, and the library outlives the call.
-    unsafe { std::mem::transmute::<*const c_void, extern "C" fn() -> f64>(address)() }
+    unsafe { library.function::<extern "C" fn() -> f64>("patchflux_answer").unwrap()() }
 }
 
 /// The expression's value, and whether its code came from the cache.
@@ -210,7 +208,8 @@ fn failures_carry_the_compilers_or_the_loaders_message() {
     let errors = [
         toolchain.build(&source("no_such_name")).unwrap_err(),
         toolchain.build(&format!("double no_such_name(); {}", source("no_such_name()"))).unwrap_err(),
-        toolchain.build(&source("1")).unwrap().symbol("no_such_name").unwrap_err(),
+        // SAFETY: nothing is called.
+        unsafe { toolchain.build(&source("1")).unwrap().function::<extern "C" fn()>("no_such_name") }.unwrap_err(),
     ];
     for error in errors {
         assert!(matches!(&error, ToolchainError::Failed(message) if message.contains("no_such_name")), "{error}");

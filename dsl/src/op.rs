@@ -68,6 +68,8 @@ pub enum Op {
     Cast(Type),
     /// The same bits as another type of the same size.
     Bitcast(Type),
+    /// The same real. A device's compiler must not regroup arithmetic across it.
+    Fence,
 }
 
 impl Op {
@@ -76,7 +78,7 @@ impl Op {
         use Op::*;
         let (valid, result) = match (self, arguments) {
             (Neg, &[a]) => (a != Type::Bool, a),
-            (Abs | Sqrt | Floor, &[a]) => (a.is_real(), a),
+            (Abs | Sqrt | Floor | Fence, &[a]) => (a.is_real(), a),
             (Add | Sub | Mul, &[a, b]) => (a == b && a != Type::Bool, a),
             (Div | Min | Max | PickLess | PickGreater, &[a, b]) => (a == b && a.is_real(), a),
             (Fma | Fms | Fnma, &[a, b, c]) => (a == b && a == c && a.is_real(), a),
@@ -115,7 +117,7 @@ impl Op {
         let rows = Rows { columns, out };
         match (self, ty) {
             (Op::Select, _) => rows.ternary(|a: bool, b: i64, c: i64| if a { b } else { c }),
-            (Op::Bitcast(_), _) => rows.unary(|a: i64| a),
+            (Op::Bitcast(_) | Op::Fence, _) => rows.unary(|a: i64| a),
             (Op::Not, Type::Bool) => rows.unary(|a: bool| !a),
             (_, Type::F32) => self.on_reals::<f32>(rows),
             (_, Type::F64) => self.on_reals::<f64>(rows),

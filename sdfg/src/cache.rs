@@ -34,6 +34,12 @@ impl Key {
     }
 }
 
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 /// A folder of compiled code that only this user can write. It may be deleted at any time.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -77,7 +83,7 @@ impl Cache {
     }
 
     fn pointer_path(&self, key: &Key) -> PathBuf {
-        self.folder.join(format!("{}.key", key.0))
+        self.folder.join(format!("{key}.key"))
     }
 
     fn code_path(&self, checksum: &Hash) -> PathBuf {

@@ -4,6 +4,7 @@
 //! meaning. A compiling backend runs the [`Pipeline`] of passes on it, and prints the [`loops`] that result.
 
 pub mod cache;
+pub mod device;
 mod error;
 mod facts;
 pub mod graph;
@@ -22,5 +23,5 @@ pub use facts::Facts;
 pub use graph::Prefetch;
 pub use interpret::Interpreter;
 pub use lower::{Signature, lower};
-pub use passes::{Machine, Pipeline, Schedule};
+pub use passes::{Machine, Pipeline, Schedule, Sharing};
 pub use plan::Sweep;

@@ -1,8 +1,14 @@
 //! The one file that names the backends.
 
+use patchflux_codegen_cpp::target::{self, Target};
 use patchflux_codegen_cpp::{Cpu, Toolchain};
+use patchflux_codegen_gpu::{opencl_c, wgsl};
+use patchflux_codegen_sycl::Sycl;
+use patchflux_sdfg::device::{self, Launcher, OnDevice};
 use patchflux_sdfg::runtime::Backend;
 use patchflux_sdfg::{Interpreter, Pipeline};
+
+pub use patchflux_sdfg::device::{Device, Traffic};
 
 use crate::simulation::Blueprint;
 use crate::{Error, Options, Problem};
@@ -18,26 +24,106 @@ pub enum BackendKind {
     Cpu,
     /// The interpreter, which needs no compiler and defines every result.
     Reference,
+    /// The same C++, on OpenMP's threads.
+    OpenMp,
+    /// OpenMP's offloading, compiled by Clang.
+    OpenMpTarget,
+    /// SYCL 2020, compiled by the compiler in `SYCLCXX`.
+    Sycl,
+    /// OpenCL, with the feature `opencl`.
+    OpenCl,
+    /// Vulkan, Metal or DX12, with the default feature `wgpu`.
+    Wgpu,
 }
 
-/// Whether [`BackendKind::Cpu`] can run here. The error says what to install.
-pub fn cpu_available() -> Result<(), Error> {
-    Toolchain::find().map(drop).map_err(|error| patchflux_sdfg::Error::from(error).into())
+type Opener = Box<dyn Fn(usize, Pipeline) -> Result<Box<dyn Backend>, Error>>;
+
+fn opener<L: Launcher>(open: impl Fn(usize) -> Result<L, patchflux_sdfg::Error> + 'static) -> Opener {
+    Box::new(move |place, pipeline| {
+        let mut backend = OnDevice::new(open(place)?);
+        backend.pipeline = Pipeline { device: backend.pipeline.device, ..pipeline };
+        Ok(Box::new(backend))
+    })
 }
 
-pub(crate) fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
+impl BackendKind {
+    /// Each backend, after the name that `--backend` takes.
+    pub const ALL: [(&str, Self); 7] = [
+        ("cpu", Self::Cpu),
+        ("reference", Self::Reference),
+        ("openmp", Self::OpenMp),
+        ("openmp-target", Self::OpenMpTarget),
+        ("sycl", Self::Sycl),
+        ("opencl", Self::OpenCl),
+        ("wgpu", Self::Wgpu),
+    ];
+
+    /// Whether it keeps the fields in a device's memory.
+    pub fn has_devices(self) -> bool {
+        !matches!(self, Self::Cpu | Self::Reference | Self::OpenMp)
+    }
+
+    /// Its devices, in the order in which [`Options::device`] counts them. One that runs on the host has none.
+    /// If it cannot run here, the error says what to install.
+    pub fn devices(self) -> Result<Vec<Device>, Error> {
+        match self {
+            _ if self.has_devices() => Ok(self.find()?.0),
+            _ => start(&Options { backend: self, threads: Some(1), ..Options::default() }).map(|_| Vec::new()),
+        }
+    }
+
+    fn find(self) -> Result<(Vec<Device>, Opener), patchflux_sdfg::Error> {
+        patchflux_codegen_sycl::make_room();
+        Ok(match self {
+            Self::OpenMpTarget => Target::find().map(|found| (found.devices(), opener(move |n| found.open(n))))?,
+            Self::Sycl => Sycl::find().map(|found| (found.devices(), opener(move |n| found.open(n))))?,
+            #[cfg(feature = "opencl")]
+            Self::OpenCl => {
+                let found = patchflux_codegen_gpu::opencl::Drivers::find()?;
+                (found.devices(), opener(move |n| found.open(n)))
+            }
+            #[cfg(feature = "wgpu")]
+            Self::Wgpu => {
+                let found = patchflux_codegen_gpu::wgpu::Adapters::find()?;
+                (found.devices(), opener(move |n| found.open(n)))
+            }
+            _ => {
+                let how = match self {
+                    Self::OpenCl => "`--features opencl`, which needs `apt install ocl-icd-opencl-dev`",
+                    _ => "`--features wgpu`",
+                };
+                let message = format!("this patchflux was built without that backend; build it with {how}");
+                return Err(patchflux_sdfg::Error::Unavailable(message));
+            }
+        })
+    }
+}
+
+/// The backend that `options` ask for, to run graphs on.
+pub fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
     let threads = options.thread_count();
     if !(1..=MAX_THREADS).contains(&threads) {
         return Err(Error::Input(format!("the number of threads must be 1 to {MAX_THREADS}, but is {threads}")));
     }
-    Ok(match options.backend {
-        BackendKind::Reference => Box::new(Interpreter::new(options.registry.clone())),
-        BackendKind::Cpu => {
-            let mut cpu = Cpu::new(threads)?;
-            cpu.pipeline = Pipeline { machine: cpu.pipeline.machine, ..pipeline(options) };
-            Box::new(cpu)
-        }
-    })
+    if options.backend.has_devices() {
+        let (devices, open) = options.backend.find()?;
+        return open(Device::choose(&devices, options.device.as_deref())?, pipeline(options));
+    }
+    if options.device.is_some() {
+        let message = "this backend runs on the host; a device needs `openmp-target`, `sycl`, `opencl` or `wgpu`";
+        return Err(Error::Input(message.into()));
+    }
+    if options.backend == BackendKind::Reference {
+        return Ok(Box::new(Interpreter::new(options.registry.clone())));
+    }
+    if options.backend == BackendKind::OpenMp {
+        patchflux_codegen_sycl::make_room();
+    }
+    let toolchain = Toolchain::find().map_err(patchflux_sdfg::Error::from)?;
+    let mut cpu =
+        if options.backend == BackendKind::Cpu { Cpu::with_toolchain } else { Cpu::with_openmp }(toolchain, threads)?;
+    cpu.pipeline = Pipeline { machine: cpu.pipeline.machine, ..pipeline(options) };
+    Ok(Box::new(cpu))
 }
 
 fn pipeline(options: &Options) -> Pipeline {
@@ -49,24 +135,57 @@ fn pipeline(options: &Options) -> Pipeline {
 pub enum Form {
     /// The syntax trees, as they were traced.
     Tree,
-    /// The graphs, after the passes for this machine.
+    /// The graphs, after the passes for [`Options::backend`].
     Sdfg,
     /// The C++ that the `cpu` backend compiles, with a namespace for each kernel.
     Cpp,
+    /// The same, and the parallel region of the `openmp` backend.
+    OpenMp,
+    /// C++ with OpenMP's target regions.
+    OpenMpTarget,
+    /// SYCL.
+    Sycl,
+    /// OpenCL C.
+    OpenCl,
+    /// WGSL.
+    Wgsl,
 }
 
-/// Prints every kernel that a simulation of `problem` would run, those of a step first. It needs no compiler.
+/// Prints every kernel that a simulation of `problem` would run, those of a step first.
+///
+/// It needs no compiler. A device's kernels are those for a typical GPU, unless [`Options::device`] names one.
 pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, Error> {
+    let backend = match form {
+        Form::Tree | Form::Sdfg => options.backend,
+        Form::Cpp => BackendKind::Cpu,
+        Form::OpenMp => BackendKind::OpenMp,
+        Form::OpenMpTarget => BackendKind::OpenMpTarget,
+        Form::Sycl => BackendKind::Sycl,
+        Form::OpenCl => BackendKind::OpenCl,
+        Form::Wgsl => BackendKind::Wgpu,
+    };
+    let options = &Options { backend, ..options.clone() };
     let blueprint = Blueprint::new(problem, options)?;
     if form == Form::Tree {
         return Ok(blueprint.kernels.programs.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
     }
-    let pipeline =
-        Pipeline { machine: patchflux_codegen_cpp::machine(Toolchain::find().ok().as_ref()), ..pipeline(options) };
-    let mut graphs = blueprint.kernels.graphs;
+    let gpu = Device::typical("a GPU", false);
+    let device = match backend {
+        _ if options.device.is_some() => start(options)?.device().cloned(),
+        BackendKind::OpenMpTarget => Some(Device { group_bytes: 0, ..gpu }),
+        BackendKind::Wgpu => Some(Device { binding_bytes: Some(128 << 20), ..gpu }),
+        _ => backend.has_devices().then_some(gpu),
+    };
+    let machine = patchflux_codegen_cpp::machine(Toolchain::find().ok().as_ref());
+    let (pipeline, mut graphs) = (Pipeline { machine, device, ..pipeline(options) }, blueprint.kernels.graphs);
     graphs.iter_mut().try_for_each(|graph| pipeline.run(graph))?;
-    Ok(match form {
-        Form::Cpp => patchflux_codegen_cpp::print(&graphs, &pipeline)?,
+    Ok(match (form, &pipeline.device) {
+        (Form::Cpp, _) => patchflux_codegen_cpp::print(&graphs, &pipeline)?,
+        (Form::OpenMp, _) => patchflux_codegen_cpp::print_openmp(&graphs, &pipeline)?,
+        (Form::OpenMpTarget, Some(on)) => target::print(&device::routines(&graphs, on)?, on),
+        (Form::Sycl, Some(on)) => patchflux_codegen_sycl::print(&device::routines(&graphs, on)?, on),
+        (Form::OpenCl, Some(on)) => opencl_c::print(&device::routines(&graphs, on)?),
+        (Form::Wgsl, Some(on)) => wgsl::print(&device::routines(&graphs, on)?)?,
         _ => graphs.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
     })
 }

@@ -74,13 +74,16 @@ pub fn explain(problem: &Problem, options: &Options, end: Until) -> Result<Expla
     let updates_per_second = fastest(&mut simulation, batch, end, SECONDS[0])?;
     let (steps, threads, sweep, bytes) =
         (simulation.steps(), simulation.threads(), simulation.sweep(), simulation.bytes());
+    // A device's stages are only queued together.
+    let sweep = if options.backend.has_devices() { Sweep::SINGLE } else { sweep };
     let profile = simulation.into_profile();
     let roofline = Roofline::measure(options, bytes)?;
 
     let busy: f64 = profile.iter().map(|kernel| kernel.seconds).sum();
     let seconds = (steps * problem.mesh.cell_count() as u64) as f64 / updates_per_second;
     let report = |kernel: &Timed| {
-        let (facts, share) = (Facts::of(kernel.kernel.graph()), kernel.seconds / busy);
+        let (mut facts, share) = (Facts::of(kernel.kernel.graph()), kernel.seconds / busy);
+        facts.schedule = kernel.kernel.schedule().unwrap_or(facts.schedule);
         let billion_cells_per_second = kernel.cells as f64 / (share * seconds) / 1e9;
         let gflops = facts.flops as f64 * billion_cells_per_second;
         let traffic = facts.bytes as f64 * billion_cells_per_second / sweep.stages as f64;
@@ -118,7 +121,9 @@ impl Roofline {
         const MOST_BYTES: usize = 512 << 20;
         let schedule = Schedule { sweep: Some(Sweep::SINGLE), ..Schedule::default() };
         let Options { backend, threads, precision, .. } = *options;
-        let options = Options { backend, threads, precision, schedule, ..Options::default() };
+        let (device, schedule) =
+            (options.device.clone(), if backend.has_devices() { Schedule::default() } else { schedule });
+        let options = Options { backend, device, threads, precision, schedule, ..Options::default() };
         let rate = |cells: usize, stencil: Stencil| {
             let (mesh, fields) = (Mesh::new(&[0.0], &[1.0], &[cells])?, stencil.fields.len());
             let initial = Arc::new(move |_: &Cell| vec![Expr::from(1.0); fields]);
@@ -130,7 +135,9 @@ impl Roofline {
             let half = Param::new("half", 0.5).get::<Expr>();
             (0..LINKS).fold(values, |values, _| values.map(|value| value.mul_add(half, half)))
         });
-        let gflops = rate(2048 * options.thread_count(), chains)? * (2 * LINKS * CHAINS.len()) as f64 / 1e9;
+        let gflops = rate(if backend.has_devices() { 1 << 20 } else { 2048 * options.thread_count() }, chains)?
+            * (2 * LINKS * CHAINS.len()) as f64
+            / 1e9;
         let moved = 2 * precision.real().bytes();
         let copy = Stencil::new(["u"], |_, [u]| [u.at(0, 1)]);
         let gigabytes_per_second = rate(bytes.clamp(64 << 10, MOST_BYTES) / moved, copy)? * moved as f64 / 1e9;

@@ -23,7 +23,7 @@ pub use explain::{Explanation, KernelReport, Roofline, explain};
 pub use mesh::Mesh;
 pub use patchflux_dsl as dsl;
 pub use patchflux_dsl::Precision;
-pub use patchflux_sdfg::{Facts, Prefetch, Schedule, Sweep, library};
+pub use patchflux_sdfg::{Facts, Prefetch, Schedule, Sharing, Sweep, library};
 pub use problem::{Boundary, Method, Problem, StepSize};
 pub use simulation::{Options, Simulation, Statistics, Values};
 pub use time::Until;

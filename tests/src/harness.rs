@@ -38,7 +38,7 @@ pub fn run(backend: &dyn Backend, graph: &Sdfg, inputs: &Inputs) -> Result<Outpu
         graph.globals.iter().filter_map(|global| if let Role::Array(l) = &global.role { Some(l) } else { None });
     let buffers = layouts.map(|layout| backend.allocate(layout)).collect::<Result<Vec<_>, _>>()?;
     let kernel = backend.compile(vec![graph.clone()])?.remove(0);
-    let launch = Launch { kernel, buffers: buffers.clone(), boxes: inputs.boxes[..].into() };
+    let launch = Launch { kernel, buffers: buffers.clone(), boxes: inputs.boxes[..].into(), links: Vec::new() };
     let mut sequence = backend.prepare(&[launch.into()], Sweep::SINGLE)?;
     let mut scalars = [Scalars { parameters: inputs.parameters.clone(), ..Scalars::of(graph) }];
     let mut launch = || {
@@ -63,7 +63,7 @@ fn write(buffer: &Arc<dyn Buffer>, numbers: &[f64]) -> Result<(), Error> {
 fn read(buffer: &Arc<dyn Buffer>) -> Result<Vec<f64>, Error> {
     let (ty, mut numbers) = (buffer.layout().ty(), Vec::new());
     let bits = |element: &[u8]| element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    buffer.access(&mut |bytes| {
+    buffer.read(&mut |bytes| {
         numbers.extend(bytes.chunks_exact(ty.bytes()).map(|element| Value { ty, bits: bits(element) }.to_f64()));
     })?;
     Ok(numbers)

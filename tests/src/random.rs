@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use patchflux_dsl::{Offset, Precision, Program, Reach, ReductionKind};
 use patchflux_sdfg::graph::{BoxShape, Layout, Record, Sdfg};
-use patchflux_sdfg::{Prefetch, Schedule, Signature, Sweep, lower};
+use patchflux_sdfg::{Prefetch, Schedule, Sharing, Signature, Sweep, lower};
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -120,6 +120,7 @@ pub fn schedule(random: &mut impl Rng) -> Schedule {
         prefetch: maybe(random, &[Prefetch::Off, Prefetch::Row, Prefetch::Plane]),
         stream: maybe(random, &[false, true]),
         strip: maybe(random, &[1, 16, 40]),
+        sharing: maybe(random, &[Sharing::Recomputed, Sharing::Tiles, Sharing::Tiles, Sharing::Arrays]),
         sweep: maybe(random, &[1, 2, 3, 5, 8])
             .map(|stages| Sweep { stages, tile: from_fn(|_| one_of(random, &[1, 3, 4, 9, 16, 50, i32::MAX])) }),
     }

@@ -86,8 +86,12 @@ fn compiled_code_reaches_cells_beyond_32_bits() {
     };
     let mut scalars = [Scalars::of(&graph)];
     let boxes = [Record { lower: [0, 1299, 2599], upper: shape.largest, ..Record::default() }].into();
-    let launch =
-        Launch { kernel: backend.compile(vec![graph]).unwrap().remove(0), buffers: vec![buffer.clone()], boxes };
+    let launch = Launch {
+        kernel: backend.compile(vec![graph]).unwrap().remove(0),
+        buffers: vec![buffer.clone()],
+        boxes,
+        links: Vec::new(),
+    };
     backend.prepare(&[launch.into()], Sweep::SINGLE).unwrap().run(&mut scalars).unwrap();
     buffer.access(&mut |bytes| assert_eq!(bytes[4 * corner..][..4], 2599_f32.to_ne_bytes())).unwrap();
 }

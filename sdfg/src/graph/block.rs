@@ -171,6 +171,11 @@ impl Block {
         self.nodes.iter().filter_map(|node| if let Node::Write(memlet, ..) = node { Some(memlet) } else { None })
     }
 
+    /// The indices whose values are taken.
+    pub(crate) fn indices(&self) -> impl Iterator<Item = &Index> {
+        self.nodes.iter().filter_map(|node| if let Node::Index(index) = node { Some(index) } else { None })
+    }
+
     /// Roughly the cycles that a core takes for one vector, if the data is at hand.
     pub(crate) fn cycles(&self) -> f64 {
         let (mut issue, mut divider) = (0.0, 0.0);

@@ -17,6 +17,16 @@ impl Symbol {
     /// The index along a row.
     pub const X: Self = Self(0);
 
+    /// What a device tells each thread: where its call's integers start, its group's number, its own place in the
+    /// group along two axes, and the group's size along those.
+    pub const THREAD: [&str; 6] = ["call", "group", "lane_x", "lane_y", "width", "height"];
+    pub(crate) const CALL: Self = Self(usize::MAX);
+    pub(crate) const GROUP: Self = Self(usize::MAX - 1);
+    pub(crate) const LANE_X: Self = Self(usize::MAX - 2);
+    pub(crate) const LANE_Y: Self = Self(usize::MAX - 3);
+    pub(crate) const WIDTH: Self = Self(usize::MAX - 4);
+    pub(crate) const HEIGHT: Self = Self(usize::MAX - 5);
+
     /// The `number`th symbol that is no cell index.
     pub const fn other(number: usize) -> Self {
         Self(MAX_DIMENSIONS + number)
@@ -25,7 +35,7 @@ impl Symbol {
 
 impl fmt::Display for Symbol {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match AXIS_NAMES.get(self.0) {
+        match AXIS_NAMES.get(self.0).or(Self::THREAD.get(usize::MAX - self.0)) {
             Some(name) => f.write_str(name),
             None => write!(f, "i{}", self.0 - MAX_DIMENSIONS),
         }
@@ -156,6 +166,12 @@ impl From<i64> for Index {
 impl From<Atom> for Index {
     fn from(atom: Atom) -> Self {
         Self { constant: 0, terms: [(atom, 1)].into() }
+    }
+}
+
+impl From<Symbol> for Atom {
+    fn from(symbol: Symbol) -> Self {
+        Self::Symbol(symbol)
     }
 }
 

@@ -129,6 +129,11 @@ impl Layout {
         self.extents.first().map_or(1, |outer| outer.upper * outer.stride) as usize * self.ty.bytes()
     }
 
+    /// Whether it has too many elements for subscripts of 32 bits.
+    pub fn is_long(&self) -> bool {
+        self.length > i32::MAX.into()
+    }
+
     /// The cells after which a row repeats, if it is a ring.
     pub fn period(&self) -> Option<i64> {
         self.period

@@ -200,6 +200,11 @@ impl Sdfg {
             && declared(self) == declared(other)
     }
 
+    /// Its name as far as that is safe in generated code: some letters, digits and `_`.
+    pub fn label(&self) -> String {
+        self.name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(40).collect()
+    }
+
     /// The places in [`Sdfg::globals`] of those whose role passes `test`.
     pub fn globals_where(&self, test: impl Fn(&Role) -> bool) -> Vec<usize> {
         (0..self.globals.len()).filter(|&global| test(&self.globals[global].role)).collect()

@@ -1,4 +1,4 @@
-//! The loop IR: loops, lets, loads and stores on vectors, with every tile, ring and subscript resolved.
+//! The loop IR: loops, lets, loads and stores on vectors or in threads, with every tile, ring and subscript resolved.
 //!
 //! A backend is a [`Dialect`] of the one printer, plus a launcher.
 
@@ -9,13 +9,17 @@ mod overlap;
 mod prefetch;
 mod print;
 mod row;
+mod scalar;
+pub(crate) mod threads;
 
 use patchflux_dsl::{Op, Type, Value};
 
 pub use function::functions;
 pub use print::{Dialect, operator, print};
+pub use scalar::ScalarC;
+pub use threads::{Binding, Routine};
 
-use crate::graph::{Capture, Combine, Index, Symbol, Tiling};
+use crate::graph::{Atom, Capture, Combine, Index, Symbol, Tiling};
 
 /// The start and the end of the current strip. A march lies in no loop that could have bound these.
 const STRIP: [Symbol; 2] = [Symbol::other(0), Symbol::other(1)];
@@ -46,6 +50,8 @@ pub enum Base {
     Capture(usize),
     /// Its worker's scratch.
     Scratch,
+    /// An array in its group's memory.
+    Group(usize),
 }
 
 /// An element at some distance from a [`Statement::Pointer`].
@@ -78,6 +84,23 @@ pub enum Expression {
     Window(Variable, Variable, i64),
     /// A variable's lanes, moved round by some places.
     Rotate(Variable, i64),
+    /// For a thread, one element.
+    Element(Base, Index),
+    /// For a thread, an index's value.
+    Integer(Index),
+}
+
+/// What a thread's index is set to.
+#[derive(Clone, Debug)]
+pub enum Definition {
+    /// Another.
+    Index(Index),
+    /// The product of two.
+    Product(Index, Index),
+    /// The quotient of two that are not negative.
+    Quotient(Index, Index),
+    /// An element that holds a whole number.
+    Element(Base, Index),
 }
 
 /// One step of a function.
@@ -109,6 +132,12 @@ pub enum Statement {
     If(Test, Vec<Statement>, Vec<Statement>),
     /// A body whose declarations end with it.
     Scope(Vec<Statement>),
+    /// For a thread, declares a symbol or a column, for the rest of the enclosing body.
+    Define(Atom, Definition),
+    /// For a thread, stores one element.
+    Put(Base, Index, Variable),
+    /// Waits for the group's other threads, and for what they have stored in its memory.
+    Barrier,
 }
 
 /// What a [`Statement::If`] asks.
@@ -118,6 +147,8 @@ pub enum Test {
     NotNegative(Vec<Index>),
     /// Whether a mask's first lane holds.
     Mask(Variable),
+    /// Whether a thread's mask holds.
+    Holds(Variable),
 }
 
 impl Combine {

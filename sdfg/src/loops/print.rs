@@ -4,31 +4,45 @@
 //! `window`, `store`, `store_first`, `stream`, `prefetch`, `quotient`, `modulo`, `least`,
 //! and each [`Op`] under its own name.
 
+use std::fmt;
+
 use patchflux_dsl::{Op, Type, Value};
 
-use super::{Address, Base, Expression, Function, STRIP, Statement, Test, Variable};
+use super::{Address, Base, Definition, Expression, STRIP, Statement, Test, Variable};
+use crate::graph::Index;
 
 /// What differs from one language to the next.
 pub trait Dialect {
     /// The type of loop indices.
     const INDEX: &'static str;
     /// What asks for a loop to be written out, before the count.
-    const UNROLL: &'static str;
+    const UNROLL: Option<&'static str>;
 
     /// The type of a variable.
-    fn vector_type(&self, ty: Type) -> String;
-
-    /// The type of an element in memory.
-    fn element_type(&self, ty: Type) -> String;
+    fn variable_type(&self, ty: Type) -> String;
 
     /// A literal in every lane, with every bit.
     fn literal(&self, value: Value) -> String;
 
-    /// The call of a prelude function that must be told its result's type or a constant.
-    fn call(&self, name: &str, given: Option<&str>, arguments: &[String]) -> String;
+    /// The type of an element in memory.
+    fn element_type(&self, ty: Type) -> String {
+        ty.to_string()
+    }
 
-    /// An entry of the argument record.
-    fn capture(&self, place: usize) -> String;
+    /// The declaration of a variable.
+    fn declare(&self, ty: &str, name: &str, value: &str) -> String {
+        format!("{ty} {name} = {value}")
+    }
+
+    /// The name of some memory.
+    fn base(&self, base: Base) -> String {
+        base.to_string()
+    }
+
+    /// The statement at which a group's threads wait for each other.
+    fn barrier(&self) -> &str {
+        unreachable!("only a device's groups have barriers")
+    }
 
     /// An operation on arguments of `types`, where the usual spelling will not do.
     fn operation(&self, _op: Op, _types: &[Type], _arguments: &[String]) -> Option<String> {
@@ -36,15 +50,25 @@ pub trait Dialect {
     }
 }
 
-/// A function's statements, which expect the record's columns and `scratch` to be in scope.
-pub fn print(function: &Function, dialect: &impl Dialect) -> String {
-    let mut printer = Printer { function, dialect, text: String::new(), depth: 1 };
-    printer.body(&function.body);
+impl fmt::Display for Base {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Capture(place) => write!(f, "array{place}"),
+            Self::Scratch => f.write_str("scratch"),
+            Self::Group(place) => write!(f, "shared{place}"),
+        }
+    }
+}
+
+/// Statements whose variables have `types`. They expect their memory, and what indices they do not define, in scope.
+pub fn print(types: &[Type], body: &[Statement], dialect: &impl Dialect) -> String {
+    let mut printer = Printer { types, dialect, text: String::new(), depth: 1 };
+    printer.body(body);
     printer.text
 }
 
 struct Printer<'a, D> {
-    function: &'a Function,
+    types: &'a [Type],
     dialect: &'a D,
     text: String,
     depth: usize,
@@ -52,6 +76,11 @@ struct Printer<'a, D> {
 
 fn name(variable: &Variable) -> String {
     format!("v{}", variable.0)
+}
+
+/// The call of a prelude function, which may have to be told its result's type or a constant.
+fn call(name: &str, given: Option<&str>, arguments: &[String]) -> String {
+    format!("{name}{}({})", given.map_or(String::new(), |given| format!("<{given}>")), arguments.join(", "))
 }
 
 fn address(Address { pointer, offset }: &Address) -> String {
@@ -79,27 +108,26 @@ impl<D: Dialect> Printer<'_, D> {
         let dialect = self.dialect;
         let line = match statement {
             Statement::Let(variable, value) => {
-                let ty = self.function.types[variable.0];
-                format!("{} {} = {}", dialect.vector_type(ty), name(variable), self.expression(ty, value))
+                let ty = self.types[variable.0];
+                dialect.declare(&dialect.variable_type(ty), &name(variable), &self.expression(ty, value))
             }
             Statement::Assign(variable, value) => {
-                format!("{} = {}", name(variable), self.expression(self.function.types[variable.0], value))
+                format!("{} = {}", name(variable), self.expression(self.types[variable.0], value))
             }
             Statement::Pointer(pointer, ty, base, offset) => {
-                let base = if let Base::Capture(place) = base { format!("array{place}") } else { "scratch".into() };
                 format!("{0}* p{pointer} = ({0}*){base} + ({offset})", dialect.element_type(*ty))
             }
             Statement::Advance(pointer, elements) => format!("p{pointer} += {elements}"),
-            Statement::Stream(to, value) => dialect.call("stream", None, &[address(to), name(value)]),
-            Statement::Store(to, value, None) => dialect.call("store", None, &[address(to), name(value)]),
+            Statement::Stream(to, value) => call("stream", None, &[address(to), name(value)]),
+            Statement::Store(to, value, None) => call("store", None, &[address(to), name(value)]),
             Statement::Store(to, value, Some(count)) => {
-                dialect.call("store_first", None, &[address(to), name(value), count.to_string()])
+                call("store_first", None, &[address(to), name(value), count.to_string()])
             }
-            Statement::Return(place, value) => format!("{} = {}[0]", dialect.capture(*place), name(value)),
-            Statement::Prefetch(at, level) => dialect.call("prefetch", Some(&level.to_string()), &[address(at)]),
+            Statement::Return(place, value) => format!("arguments->capture{place} = {}[0]", name(value)),
+            Statement::Prefetch(at, level) => call("prefetch", Some(&level.to_string()), &[address(at)]),
             Statement::Loop(symbol, first, step, limit, body) => {
-                let opening = format!("for ({} {symbol} = {first}; {symbol} < {limit}; {symbol} += {step})", D::INDEX);
-                return self.nested(&opening, body);
+                let start = dialect.declare(D::INDEX, &symbol.to_string(), &first.to_string());
+                return self.nested(&format!("for ({start}; {symbol} < {limit}; {symbol} += {step})"), body);
             }
             Statement::Strips(first, step, limit, body) => {
                 let ([start, end], index) = (STRIP, D::INDEX);
@@ -113,6 +141,7 @@ impl<D: Dialect> Printer<'_, D> {
                 let conditions: Vec<String> = match test {
                     Test::NotNegative(indices) => indices.iter().map(|index| format!("{index} >= 0")).collect(),
                     Test::Mask(mask) => vec![format!("{}[0]", name(mask))],
+                    Test::Holds(mask) => vec![name(mask)],
                 };
                 self.nested(
                     &if conditions.is_empty() { String::new() } else { format!("if ({})", conditions.join(" && ")) },
@@ -123,7 +152,18 @@ impl<D: Dialect> Printer<'_, D> {
                 }
                 return;
             }
-            Statement::Unroll(times) => return self.line(&format!("{} {times}", D::UNROLL)),
+            Statement::Unroll(times) => return D::UNROLL.map_or((), |unroll| self.line(&format!("{unroll} {times}"))),
+            Statement::Define(atom, definition) => {
+                let value = match definition {
+                    Definition::Index(index) => index.to_string(),
+                    Definition::Product(a, b) => format!("({a}) * ({b})"),
+                    Definition::Quotient(a, b) => format!("({a}) / ({b})"),
+                    Definition::Element(base, index) => format!("{}({}[{index}])", D::INDEX, dialect.base(*base)),
+                };
+                dialect.declare(D::INDEX, &Index::from(atom.clone()).to_string(), &value)
+            }
+            Statement::Put(base, index, value) => format!("{}[{index}] = {}", dialect.base(*base), name(value)),
+            Statement::Barrier => dialect.barrier().into(),
             Statement::Scope(body) => return self.nested("", body),
         };
         self.line(&(line + ";"));
@@ -131,39 +171,45 @@ impl<D: Dialect> Printer<'_, D> {
 
     fn expression(&self, ty: Type, value: &Expression) -> String {
         let dialect = self.dialect;
-        let typed = |function, argument: String| dialect.call(function, Some(&dialect.vector_type(ty)), &[argument]);
-        let window = |low, high, lane: &i64| dialect.call("window", Some(&lane.to_string()), &[name(low), name(high)]);
+        let typed = |function, argument: String| call(function, Some(&dialect.variable_type(ty)), &[argument]);
+        let window = |low, high, lane: &i64| call("window", Some(&lane.to_string()), &[name(low), name(high)]);
         match value {
             Expression::Constant(value) => dialect.literal(*value),
             Expression::Copy(variable) => name(variable),
             Expression::Apply(op, arguments) => self.operation(*op, ty, arguments),
-            Expression::Ramp(first, step) => dialect.call("ramp", None, &[first.to_string(), step.to_string()]),
+            Expression::Ramp(first, step) => call("ramp", None, &[first.to_string(), step.to_string()]),
             Expression::Load(from) => typed("load", address(from)),
             Expression::Broadcast(from) => typed("broadcast", format!("*({})", address(from))),
             Expression::Captured(place) => {
-                typed(if ty == Type::Bool { "truth" } else { "broadcast" }, dialect.capture(*place))
+                typed(if ty == Type::Bool { "truth" } else { "broadcast" }, format!("arguments->capture{place}"))
             }
             Expression::Window(low, high, lane) => window(low, high, lane),
             Expression::Rotate(vector, lanes) => window(vector, vector, lanes),
+            Expression::Element(base, index) => format!("{}[{index}]", dialect.base(*base)),
+            Expression::Integer(index) => format!("i32({index})"),
         }
     }
 
     fn operation(&self, op: Op, ty: Type, variables: &[Variable]) -> String {
         let arguments: Vec<String> = variables.iter().map(name).collect();
-        let types: Vec<Type> = variables.iter().map(|variable| self.function.types[variable.0]).collect();
+        let types: Vec<Type> = variables.iter().map(|variable| self.types[variable.0]).collect();
+        if op == Op::Bitcast(types[0]) {
+            return arguments.concat();
+        }
         if let Some(text) = self.dialect.operation(op, &types, &arguments) {
             return text;
         }
-        let typed = |function| self.dialect.call(function, Some(&self.dialect.vector_type(ty)), &arguments);
+        let typed = |function| call(function, Some(&self.dialect.variable_type(ty)), &arguments);
         match (op, operator(op), &arguments[..]) {
             (_, Some(sign), [a]) => format!("{sign}{a}"),
             (_, Some(sign), [a, b]) => format!("{a} {sign} {b}"),
             (Op::ShiftLeft(count), _, [a]) => format!("{a} << {count}"),
             (Op::ShiftRight(count), _, [a]) => format!("{a} >> {count}"),
             (Op::Select, _, [mask, yes, no]) => format!("{mask} ? {yes} : {no}"),
+            (Op::Fence, _, [a]) => a.clone(),
             (Op::Cast(_), ..) => typed(if types[0].is_real() && ty.is_integer() { "truncate" } else { "convert" }),
             (Op::Bitcast(_), ..) => typed("reinterpret"),
-            _ => self.dialect.call(&op.to_string(), None, &arguments),
+            _ => call(&op.to_string(), None, &arguments),
         }
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn cost(op: Op) -> f64 {
 }
 
 /// Decides from the fields upwards, so that each value knows what it could be computed from.
-fn stored(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS]) -> Vec<bool> {
+pub(super) fn stored(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS]) -> Vec<bool> {
     let mut stored = vec![false; stencil.vertices.len()];
     let mut users = vec![0; stored.len()];
     stencil.vertices.iter().flat_map(|vertex| &vertex.arguments).for_each(|edge| users[edge.vertex] += 1);

@@ -1,4 +1,4 @@
-//! The passes from a lowered graph to one that a CPU backend prints. To add one, add a file and a line of [`PASSES`].
+//! The passes from a lowered graph to one that a backend prints. To add one, add a file and a line of [`PASSES`].
 
 mod arithmetic;
 mod fuse;
@@ -10,13 +10,17 @@ mod privatise;
 mod reuse;
 mod scratch;
 mod share;
+mod spread;
 mod sums;
 
 pub(crate) use arithmetic::fix_arithmetic;
 pub use options::{Machine, Schedule};
 pub(crate) use reuse::rows;
+pub use spread::Sharing;
+pub(crate) use spread::Transients;
 
 use crate::Error;
+use crate::device::Device;
 use crate::graph::Sdfg;
 use crate::library::Registry;
 
@@ -36,11 +40,16 @@ const PASSES: [(&str, Pass); 8] = [
     ("outline", outline::run),
 ];
 
+/// The same for a device, whose threads take the place of rows and tiles.
+const DEVICE_PASSES: [(&str, Pass); 5] = [PASSES[0], PASSES[1], PASSES[2], ("spread", spread::run), PASSES[7]];
+
 /// The passes, and all that they depend on. No choice of `machine` or `schedule` changes a bit of any result.
 #[derive(Clone, Default)]
 pub struct Pipeline {
     /// The processor to plan for.
     pub machine: Machine,
+    /// The device to plan for in its place.
+    pub device: Option<Device>,
     /// Choices that override the cost models.
     pub schedule: Schedule,
     /// The implementations of library nodes.
@@ -56,7 +65,7 @@ impl Pipeline {
     /// The same, showing `watch` each pass's name and result.
     pub fn run_and_watch(&self, graph: &mut Sdfg, mut watch: impl FnMut(&str, &Sdfg)) -> Result<(), Error> {
         graph.verify()?;
-        for (name, pass) in PASSES {
+        for (name, pass) in if self.device.is_some() { &DEVICE_PASSES[..] } else { &PASSES } {
             pass(graph, self)?;
             graph.verify().map_err(|error| Error::Invalid(format!("after the pass `{name}`, {error}")))?;
             watch(name, graph);

@@ -3,6 +3,7 @@
 use patchflux_dsl::MAX_DIMENSIONS;
 use serde::{Deserialize, Serialize};
 
+use super::Sharing;
 use crate::graph::Prefetch;
 use crate::plan::Sweep;
 
@@ -68,7 +69,10 @@ pub struct Schedule {
     pub stream: Option<bool>,
     /// In 3D, the cells along x in which each plane is worked through, where the kernel allows it.
     pub strip: Option<i32>,
-    /// How many stages a tile is taken through at once, where the mesh allows it.
+    /// On a device, how threads come by the values of other columns, where that way fits the device.
+    pub sharing: Option<Sharing>,
+    /// How many stages a tile is taken through at once, where the mesh allows it. On a device, the stages that are
+    /// queued at once, and a group's width, height and the planes that it marches through.
     pub sweep: Option<Sweep>,
 }
 
@@ -90,6 +94,7 @@ impl Default for Schedule {
             prefetch: None,
             stream: None,
             strip: None,
+            sharing: None,
             sweep: None,
         }
     }

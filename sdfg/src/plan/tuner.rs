@@ -22,6 +22,8 @@ pub struct Tuner {
     sweeps: Vec<Sweep>,
     memory: Option<(Cache, Key)>,
     phase: Phase,
+    /// The seconds after which a run is long.
+    patience: f64,
     /// The seconds, steps and batches of the current turn.
     turn: (f64, u64, usize),
     /// The turns that the current rival has won and lost.
@@ -51,7 +53,12 @@ impl Tuner {
         if let Some(&winner) = candidates.iter().find(|sweep| remembered == Some(format!("{sweep:?}"))) {
             candidates = vec![winner];
         }
-        Self { sweeps: candidates, memory, phase: Phase::WarmUp, turn: (0.0, 0, 0), score: (0, 0) }
+        Self { sweeps: candidates, memory, phase: Phase::WarmUp, patience: WARM_UP.0, turn: (0.0, 0, 0), score: (0, 0) }
+    }
+
+    /// The same tuner, which tries nothing until a run has taken some `seconds`.
+    pub fn after(self, seconds: f64) -> Self {
+        Self { patience: seconds, ..self }
     }
 
     /// The sweep for the next batch of steps.
@@ -68,7 +75,7 @@ impl Tuner {
     pub fn record(&mut self, steps: u64, seconds: f64) {
         self.turn = (self.turn.0 + seconds, self.turn.1 + steps, self.turn.2 + 1);
         let (seconds, steps, batches) = self.turn;
-        let least = if let Phase::WarmUp = self.phase { WARM_UP } else { (TURN_SECONDS, 1) };
+        let least = if let Phase::WarmUp = self.phase { (self.patience, WARM_UP.1) } else { (TURN_SECONDS, 1) };
         if self.is_settled() || seconds < least.0 || batches < least.1 {
             return;
         }

@@ -92,12 +92,12 @@ impl Launch {
     }
 }
 
-fn lookup(symbols: &[(Symbol, [i64; 2])], symbol: Symbol) -> [i64; 2] {
+pub(crate) fn lookup(symbols: &[(Symbol, [i64; 2])], symbol: Symbol) -> [i64; 2] {
     symbols.iter().find(|(known, _)| *known == symbol).map_or([i64::MIN, i64::MAX], |(_, bounds)| *bounds)
 }
 
 /// The lowest and highest value of each symbol, unless some range is empty.
-fn symbol_bounds(ranges: &[Range], record: &Record) -> Option<Vec<(Symbol, [i64; 2])>> {
+pub(crate) fn symbol_bounds(ranges: &[Range], record: &Record) -> Option<Vec<(Symbol, [i64; 2])>> {
     let mut symbols = Vec::new();
     for range in ranges {
         let [lower, upper] =

@@ -42,6 +42,12 @@ impl Pages {
         self.mapping.as_mut_ptr().wrapping_add(self.start)
     }
 
+    /// All of it.
+    pub fn as_mut_slice(&mut self) -> &mut [u8] {
+        // SAFETY: the mapping lives as long as `self`, which is borrowed alone.
+        unsafe { std::slice::from_raw_parts_mut(self.address(), self.length) }
+    }
+
     /// The number of bytes.
     pub fn bytes(&self) -> usize {
         self.length
@@ -72,6 +78,9 @@ impl HostMemory {
 
     /// For each of the graph's globals, the launch's buffer or a new workspace, or `None` for a scalar.
     pub fn bind(&self, launch: &Launch) -> Result<Vec<Option<Arc<HostBuffer>>>, Error> {
+        if !launch.links.is_empty() {
+            return Err(Error::Invalid("only a device links one launch's scalars to another's".into()));
+        }
         let mut given = launch.buffers.iter().map(|buffer| {
             let buffer: Arc<dyn Any + Send + Sync> = buffer.clone();
             buffer.downcast::<HostBuffer>().ok().filter(|buffer| Arc::ptr_eq(&buffer.owner.0, &self.0))

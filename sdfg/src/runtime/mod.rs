@@ -1,6 +1,7 @@
 //! The contract between a solver and a backend, and the parts that backends on the host share.
 //!
-//! To add a backend, implement [`Backend`] and name it in the solver's `backends.rs`.
+//! To add a backend, implement [`Backend`], or only a [`Launcher`](crate::device::Launcher), and name
+//! it in the solver's `backends.rs`.
 
 mod check;
 mod host;
@@ -8,9 +9,11 @@ mod host;
 use std::any::Any;
 use std::sync::Arc;
 
+pub(crate) use check::{lookup, symbol_bounds};
 pub use host::{HostBuffer, HostMemory, Pages};
 
 use crate::Error;
+use crate::device::{Device, Traffic};
 use crate::graph::{Layout, Record, Sdfg};
 use crate::plan::{Sweep, Tuner};
 
@@ -21,6 +24,16 @@ pub trait Backend: Send + Sync {
 
     /// The threads that it works with.
     fn threads(&self) -> usize;
+
+    /// The device that it runs on, if it has a memory of its own. Only such a backend takes [`Launch::links`].
+    fn device(&self) -> Option<&Device> {
+        None
+    }
+
+    /// What has passed between the host and that device so far.
+    fn traffic(&self) -> Traffic {
+        Traffic::default()
+    }
 
     /// A kernel for each lowered graph. They are given together so that they can be compiled at the same time.
     fn compile(&self, graphs: Vec<Sdfg>) -> Result<Vec<Arc<dyn Kernel>>, Error>;
@@ -43,6 +56,11 @@ pub trait Backend: Send + Sync {
 pub trait Kernel: Any + Send + Sync {
     /// The graph that it runs.
     fn graph(&self) -> &Sdfg;
+
+    /// How it runs, in words, if its graph does not tell.
+    fn schedule(&self) -> Option<String> {
+        None
+    }
 }
 
 /// An array in a backend's memory.
@@ -52,6 +70,11 @@ pub trait Buffer: Any + Send + Sync {
 
     /// Lends its whole storage to `visit`, which must not use the backend.
     fn access(&self, visit: &mut dyn FnMut(&mut [u8])) -> Result<(), Error>;
+
+    /// The same for a `visit` that changes nothing.
+    fn read(&self, visit: &mut dyn FnMut(&[u8])) -> Result<(), Error> {
+        self.access(&mut |bytes| visit(bytes))
+    }
 }
 
 /// A kernel, its arrays and its table.
@@ -63,6 +86,19 @@ pub struct Launch {
     pub buffers: Vec<Arc<dyn Buffer>>,
     /// The boxes, which must not overlap.
     pub boxes: Arc<[Record]>,
+    /// The parameters that it takes from earlier launches, and not from the caller.
+    pub links: Vec<Link>,
+}
+
+/// A parameter that is the result of an earlier launch in its sequence.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// The parameter's number.
+    pub parameter: usize,
+    /// The earlier launch, counted through all stages.
+    pub launch: usize,
+    /// The number of its result.
+    pub result: usize,
 }
 
 /// A launch that computes whole patches, and those that then fill the ghosts of what it wrote.
@@ -117,6 +153,11 @@ pub struct Stop {
 pub trait Sequence: Send {
     /// Runs them in order, with one entry of `scalars` for each launch, until a guard fails.
     fn run(&mut self, scalars: &mut [Scalars]) -> Result<Option<Stop>, Error>;
+
+    /// Has a device's driver finish compiling, by launches that change nothing.
+    fn rehearse(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// The seconds that all threads have spent in each launch since this was last asked. The first call starts the
     /// measuring. The list is empty if the backend cannot tell.

@@ -11,13 +11,20 @@ use patchflux_dsl::Precision;
 use crate::{BackendKind, Form};
 
 /// Commands whose names are reserved, but which this version lacks.
-pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "converge", "devices", "new", "mlir"];
-const RESERVED_BACKENDS: &[&str] = &["openmp", "openmp-target", "sycl", "opencl", "wgpu", "mlir"];
-const RESERVED_FORMS: &[&str] =
-    &["json", "dot", "dace", "openmp", "openmp-target", "sycl", "opencl", "wgsl", "mlir", "exahype"];
+pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "converge", "new", "mlir"];
+const RESERVED_BACKENDS: &[&str] = &["mlir"];
+const RESERVED_FORMS: &[&str] = &["json", "dot", "dace", "mlir", "exahype"];
 
-const BACKENDS: &[(&str, BackendKind)] = &[("cpu", BackendKind::Cpu), ("reference", BackendKind::Reference)];
-const FORMS: &[(&str, Form)] = &[("tree", Form::Tree), ("sdfg", Form::Sdfg), ("cpp", Form::Cpp)];
+const FORMS: &[(&str, Form)] = &[
+    ("tree", Form::Tree),
+    ("sdfg", Form::Sdfg),
+    ("cpp", Form::Cpp),
+    ("openmp", Form::OpenMp),
+    ("openmp-target", Form::OpenMpTarget),
+    ("sycl", Form::Sycl),
+    ("opencl", Form::OpenCl),
+    ("wgsl", Form::Wgsl),
+];
 const PRECISIONS: &[(&str, Precision)] = &[("f32", Precision::F32), ("f64", Precision::F64)];
 
 /// Solve PDEs on grids with generated, vectorised code.
@@ -41,7 +48,7 @@ pub(super) enum Command {
         #[arg(value_parser = PossibleValuesParser::new(crate::case::EXAMPLES.iter().map(|example| example.name)))]
         name: Option<String>,
     },
-    /// Print a case's step as a syntax tree, a dataflow graph or C++
+    /// Print a case's step as a syntax tree, a dataflow graph or a backend's code
     Emit {
         #[command(flatten)]
         case: CaseArguments,
@@ -51,6 +58,8 @@ pub(super) enum Command {
     },
     /// Time a case's first steps, and show each kernel's schedule, work and distance from this machine's limits
     Explain(CaseArguments),
+    /// List each backend's devices, or what it lacks and how to install that
+    Devices,
 }
 
 #[derive(Args)]
@@ -75,8 +84,11 @@ pub(super) struct CaseArguments {
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// What runs the kernels [default: cpu, or reference if there is no C++ compiler]
-    #[arg(long, value_parser = choice(BACKENDS, RESERVED_BACKENDS))]
+    #[arg(long, value_parser = choice(&BackendKind::ALL, RESERVED_BACKENDS))]
     pub backend: Option<Choice<BackendKind>>,
+    /// The backend's device, by its number in `patchflux devices` or by part of its name [default: the first GPU]
+    #[arg(long)]
+    pub device: Option<String>,
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,

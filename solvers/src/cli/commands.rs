@@ -8,7 +8,7 @@ use super::arguments::{CaseArguments, Choice, Command, RunArguments, unsupported
 use super::{SMALLER_STEP, note};
 use crate::case::{self, Case, EXAMPLES};
 use crate::run::{Destination, Run};
-use crate::{BackendKind, Error, Form, Options, Until, backends};
+use crate::{BackendKind, Error, Form, Options, Until};
 
 /// A command's result, for people and for programs.
 pub(super) struct Reply {
@@ -34,6 +34,7 @@ pub(super) fn execute(command: Command) -> Result<Reply, Failure> {
         Command::Examples { name } => Ok(examples(name.as_deref())),
         Command::Emit { case, to } => Ok(emit(case, to)?),
         Command::Explain(case) => Ok(explain(case)?),
+        Command::Devices => Ok(devices()),
     }
 }
 
@@ -42,6 +43,7 @@ fn load(arguments: CaseArguments) -> Result<(Case, Options), Error> {
     let backend = arguments.backend.transpose().map_err(|why| Error::Unavailable(format!("the backend {why}")))?;
     let options = Options {
         backend: backend.unwrap_or(BackendKind::Cpu),
+        device: arguments.device,
         threads: arguments.threads.map(NonZeroUsize::get),
         precision: arguments.precision,
         ..Options::default()
@@ -55,7 +57,7 @@ fn run(arguments: RunArguments) -> Result<Reply, Failure> {
     }
     let may_fall_back = arguments.case.backend.is_none();
     let (case, mut options) = load(arguments.case)?;
-    if may_fall_back && let Err(missing) = backends::cpu_available() {
+    if may_fall_back && let Err(missing) = BackendKind::Cpu.devices() {
         note(format_args!("warning: using the slow interpreter: {missing}"));
         options.backend = BackendKind::Reference;
     }
@@ -91,6 +93,22 @@ fn emit(arguments: CaseArguments, form: Choice<Form>) -> Result<Reply, Error> {
     let (case, options) = load(arguments)?;
     let text = crate::emit(&case.problem, &case.plan.options(&case.problem, &options)?, form)?;
     Ok(Reply { json: json!({ "text": text }), text })
+}
+
+fn devices() -> Reply {
+    let (mut text, mut list) = (String::new(), Vec::new());
+    for (name, backend) in BackendKind::ALL {
+        let found = backend.devices();
+        let lines = match &found {
+            Err(missing) => vec![format!("unavailable: {missing}")],
+            Ok(devices) if devices.is_empty() => vec!["ready, on the host".into()],
+            Ok(devices) => devices.iter().enumerate().map(|(number, device)| format!("{number}: {device}")).collect(),
+        };
+        text += &format!("{name:15}{}\n", lines.join(&format!("\n{:15}", "")));
+        let missing = found.as_ref().err().map(ToString::to_string);
+        list.push(json!({ "name": name, "missing": missing, "devices": found.unwrap_or_default() }));
+    }
+    Reply { text, json: json!({ "backends": list }) }
 }
 
 fn explain(arguments: CaseArguments) -> Result<Reply, Error> {

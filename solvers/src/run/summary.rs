@@ -7,6 +7,7 @@ use patchflux_dsl::Precision;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use crate::backends::Traffic;
 use crate::output::brief;
 use crate::{Error, Simulation, Statistics};
 
@@ -33,6 +34,10 @@ pub struct Summary {
     pub variables: Vec<VariableSummary>,
     /// The backend that ran.
     pub backend: String,
+    /// Its device, if it has devices.
+    pub device: Option<String>,
+    /// What passed between the host and that device in the time loop.
+    pub traffic: Option<Traffic>,
     /// The precision that it ran in.
     pub precision: Precision,
     /// The threads that it ran on.
@@ -101,6 +106,8 @@ impl Summary {
             mcups: ratio(cell_updates as f64, simulation.step_seconds()) / 1e6,
             variables: initial.iter().zip(last).map(variable).collect(),
             backend: simulation.backend_name().to_owned(),
+            device: simulation.device().map(|device| device.name.clone()),
+            traffic: simulation.device().map(|_| simulation.step_traffic()),
             precision,
             threads: simulation.threads(),
             ranks: 1,
@@ -144,7 +151,8 @@ impl fmt::Display for Summary {
             (brief(self.time), count(self.steps, "step"), count(self.threads as u64, "thread"));
         let steps = self.dt.map_or(steps.clone(), |dt| format!("{steps} of {}", brief(dt)));
         writeln!(f, "Reached t = {time} in {steps} and {step_seconds:.3} s: {mcups:.2} million cell updates a second")?;
-        writeln!(f, "Backend {backend}, {precision}, {threads}; compiled in {compile_seconds:.2} s\n")?;
+        let place = self.device.as_ref().unwrap_or(&threads);
+        writeln!(f, "Backend {backend}, {precision}, {place}; compiled in {compile_seconds:.2} s\n")?;
         let width = self.variables.iter().map(|variable| variable.name.chars().count()).fold(5, usize::max);
         writeln!(f, "  {:width$} {:>13} {:>13} {:>10}", "total", "initial", "final", "drift")?;
         for VariableSummary { name, totals, drift, .. } in &self.variables {

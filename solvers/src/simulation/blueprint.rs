@@ -7,6 +7,7 @@ use patchflux_dsl::{AXIS_NAMES, Centring, Footprint, Program, Trace};
 use patchflux_sdfg::graph::Record;
 
 use super::kernels::{Call, Cells, Kernels};
+use super::pacing::Pacing;
 use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP};
 use crate::mesh::{Exchange, Side};
@@ -27,6 +28,8 @@ pub(super) enum Subject {
     Stored(Vec<(usize, usize)>),
     /// The state that it reads, which the step before wrote.
     Input,
+    /// Whether the queued steps may go on.
+    Pace,
 }
 
 /// One launch, before it has a backend.
@@ -60,6 +63,8 @@ pub(crate) struct Blueprint {
     /// The last of these makes the initial state.
     pub(super) setup: Vec<Pass>,
     pub(super) step: Vec<Pass>,
+    /// The same on a device, if the step size adapts.
+    pub(super) pacing: Option<Pacing>,
     /// What guards the last state, if a step leaves that to the next one.
     pub(super) last_check: Option<Pass>,
     pub(super) patches: Arc<[Record]>,
@@ -101,7 +106,8 @@ impl Blueprint {
         let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
         footprints[rotation.len()] = widest;
 
-        let may_wrap = options.backend == BackendKind::Cpu && matches!(problem.boundaries[0][0], Boundary::Periodic);
+        let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp)
+            && matches!(problem.boundaries[0][0], Boundary::Periodic);
         let kernels = Kernels::new(&problem.mesh, options.precision, widest.reach.radius(), may_wrap);
         for Footprint { reach, .. } in footprints.iter_mut().filter(|_| kernels.has_rings) {
             (reach.lower.0[0], reach.upper.0[0]) = (0, 0);
@@ -118,6 +124,7 @@ impl Blueprint {
             clock,
             setup,
             step,
+            pacing: None,
             last_check: None,
             patches,
             observe,
@@ -129,6 +136,10 @@ impl Blueprint {
         }
         blueprint.patches = problem.mesh.patches().into();
         blueprint.plan_step(&tracer, stages, &footprints)?;
+        if let (Pace::Cfl(cfl), true) = (pace, options.backend.has_devices()) {
+            blueprint.pacing =
+                Some(Pacing::new(&mut blueprint.kernels, &blueprint.step, cfl, forcing != Forcing::None));
+        }
         if guards_input {
             blueprint.plan_last_check(&tracer)?;
         }
@@ -152,6 +163,15 @@ impl Blueprint {
         let used = self.stores.iter().take(self.observed_store() + usize::from(self.observe.is_some()));
         let counts = used.map(|store| store.variables.len()).chain(self.writes_output.then_some(1));
         counts.map(|fields| self.kernels.layout(fields).used_bytes()).fold(0, usize::saturating_add)
+    }
+
+    /// The memory that the state takes.
+    pub(super) fn state_bytes(&self) -> usize {
+        let stores = &self.stores[..self.state_stores];
+        stores
+            .iter()
+            .map(|store| self.kernels.layout(store.variables.len()).used_bytes())
+            .fold(0, usize::saturating_add)
     }
 
     fn on_patches(&self, call: Call, subject: Subject) -> Job {

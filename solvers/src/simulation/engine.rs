@@ -5,8 +5,9 @@ use std::time::Instant;
 
 use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence, Stage, Stop};
 
-use super::blueprint::{Blueprint, Job, Pass};
+use super::blueprint::{Blueprint, Job, Pass, Subject};
 use super::kernels::Supply;
+use super::pacing::{Paced, Pacing};
 use crate::{Error, Problem, Sweep};
 
 pub(super) struct Engine {
@@ -27,7 +28,7 @@ pub(super) struct Engine {
 /// Passes on particular buffers.
 pub(super) struct Prepared {
     pub sequence: Box<dyn Sequence>,
-    scalars: Vec<Scalars>,
+    pub scalars: Vec<Scalars>,
     pub launches: Vec<Placed>,
 }
 
@@ -55,13 +56,15 @@ impl Placed {
         Self { job, step: 0, pass: 0, span: [0.0; 2] }
     }
 
-    fn supply(&self, supply: Supply, moment: Moment) -> f64 {
+    /// A parameter's value, if the times around the step decide it.
+    fn supply(&self, supply: Supply, moment: Moment) -> Option<f64> {
         let time = |fraction: f64| if fraction == 1.0 { moment.end } else { moment.start + fraction * moment.dt };
         match supply {
-            Supply::Constant(value) => value,
-            Supply::Time => time(self.span[0]),
-            Supply::NextTime => time(self.span[1]),
-            Supply::Step => moment.dt,
+            Supply::Constant(value) => Some(value),
+            Supply::Time => Some(time(self.span[0])),
+            Supply::NextTime => Some(time(self.span[1])),
+            Supply::Step => Some(moment.dt),
+            Supply::Paced(_) => None,
         }
     }
 }
@@ -123,13 +126,14 @@ impl Engine {
             kernel: self.kernels[job.call.graph].clone(),
             buffers: job.call.stores.iter().map(|&store| self.buffer(store, later).clone()).collect(),
             boxes: job.boxes.clone(),
+            links: Vec::new(),
         };
         Stage { work: launch(&pass.jobs[0]), ghosts: pass.jobs[1..].iter().map(launch).collect() }
     }
 
     /// `passes`, for one run `later` steps from now.
     pub fn prepare_once(&self, passes: &[Pass], later: usize) -> Result<Prepared, Error> {
-        self.prepare(later, passes.iter().map(|pass| (0, pass)), Sweep::SINGLE)
+        self.prepare(later, passes.iter().map(|pass| (0, pass)), Sweep::SINGLE, None)
     }
 
     /// Some passes, each with its step, of which the first lies `later` steps from now.
@@ -138,16 +142,16 @@ impl Engine {
         later: usize,
         passes: impl Iterator<Item = (usize, &'a Pass)>,
         sweep: Sweep,
+        pacing: Option<&Pacing>,
     ) -> Result<Prepared, Error> {
         let (mut stages, mut launches) = (Vec::new(), Vec::new());
         for (number, (step, pass)) in passes.enumerate() {
-            stages.push(self.stage(pass, later + step));
-            launches.extend(pass.jobs.iter().map(|job| Placed {
-                job: job.clone(),
-                step,
-                pass: number,
-                span: pass.span,
-            }));
+            let mut stage = self.stage(pass, later + step);
+            for (job, launch) in pass.jobs.iter().zip([&mut stage.work].into_iter().chain(&mut stage.ghosts)) {
+                launches.push(Placed { job: job.clone(), step, pass: number, span: pass.span });
+                launch.links = pacing.map_or(Vec::new(), |pacing| pacing.links(&launches));
+            }
+            stages.push(stage);
         }
         let scalars =
             stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
@@ -161,15 +165,26 @@ impl Prepared {
         for (placed, scalars) in self.launches.iter().zip(&mut self.scalars) {
             let moment = moment(placed.step);
             for (parameter, &supply) in scalars.parameters.iter_mut().zip(&placed.job.call.parameters) {
-                *parameter = placed.supply(supply, moment);
+                *parameter = placed.supply(supply, moment).unwrap_or(*parameter);
             }
         }
         Ok(self.sequence.run(&mut self.scalars)?)
     }
 
+    /// Sets what the first of some queued steps is paced by.
+    pub fn pace(&mut self, value: impl Fn(Paced) -> f64) {
+        for (placed, scalars) in self.launches.iter().zip(&mut self.scalars) {
+            for (parameter, supply) in scalars.parameters.iter_mut().zip(&placed.job.call.parameters) {
+                if let &Supply::Paced(input) = supply {
+                    *parameter = value(input);
+                }
+            }
+        }
+    }
+
     /// The largest crossing rate that the last pass found, among the jobs that pass `test`.
     pub fn rate(&self, test: impl Fn(&Job) -> bool) -> f64 {
-        let last = self.launches.last().map(|placed| placed.pass);
+        let last = self.launches.iter().rfind(|p| !matches!(p.job.subject, Subject::Pace)).map(|placed| placed.pass);
         let found = self.launches.iter().zip(&self.scalars).filter(|(p, _)| Some(p.pass) == last && test(&p.job));
         found.filter_map(|(placed, scalars)| Some(scalars.results[placed.job.call.rate?])).fold(0.0, f64::max)
     }

@@ -57,7 +57,7 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub fn with<T: Default>(buffer: &Arc<dyn Buffer>, mut read: impl FnMut(&Reader) -> T) -> Result<T, Error> {
         let mut result = T::default();
-        buffer.access(&mut |bytes| result = read(&Reader { layout: buffer.layout(), bytes }))?;
+        buffer.read(&mut |bytes| result = read(&Reader { layout: buffer.layout(), bytes }))?;
         Ok(result)
     }
 

@@ -10,6 +10,7 @@ use patchflux_sdfg::graph::{
 use patchflux_sdfg::library::Library;
 use patchflux_sdfg::{Signature, lower};
 
+use super::pacing::Paced;
 use crate::cell::{NEXT_TIME, STEP};
 use crate::mesh::padded;
 use crate::time::CROSSING_RATE;
@@ -22,6 +23,8 @@ pub(super) enum Supply {
     Time,
     NextTime,
     Step,
+    /// From the kernels that pace a device's steps, or for the first of them from the time loop.
+    Paced(Paced),
 }
 
 /// A graph and what it is launched with.
@@ -121,6 +124,16 @@ impl Kernels {
         Ok(call)
     }
 
+    /// A graph that does nothing yet, for boxes of any shape.
+    pub(super) fn empty(&self, name: &str) -> Sdfg {
+        Sdfg::new(name, self.precision, self.shape(Cells::Any))
+    }
+
+    /// A graph that takes no array.
+    pub(super) fn on_scalars(&mut self, graph: Sdfg, parameters: Vec<Supply>) -> Call {
+        Call { graph: self.intern(graph).0, stores: Vec::new(), parameters, rate: None }
+    }
+
     /// A graph that does `work` on each box of one store.
     fn on_store(
         &mut self,
@@ -129,7 +142,7 @@ impl Kernels {
         fields: usize,
         work: impl FnOnce(Container, Vec<Range>) -> Control,
     ) -> Call {
-        let mut graph = Sdfg::new(name, self.precision, self.shape(Cells::Any));
+        let mut graph = self.empty(name);
         let array = graph.array("fields", &self.layout(fields));
         let body = vec![work(array, box_range((1 << self.mesh.dimensions()) - 1, Offset::ZERO))];
         graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));

@@ -5,6 +5,7 @@ mod diagnosis;
 mod engine;
 mod fields;
 mod kernels;
+mod pacing;
 mod profile;
 mod stepping;
 mod validate;
@@ -21,16 +22,18 @@ pub(crate) use profile::Timed;
 
 use self::engine::Engine;
 use self::stepping::Stepper;
-use crate::backends::{self, BackendKind};
+use crate::backends::{self, BackendKind, Device, Traffic};
 use crate::time::{Pace, Until};
 use crate::{Error, Mesh, Problem};
 
-/// How a problem is run. Only `precision` can change a bit of the result.
+/// How a problem is run. Only `precision`, and a backend with devices, can change a bit of the result.
 #[derive(Clone, Default)]
 pub struct Options {
     /// What runs the kernels.
     pub backend: BackendKind,
-    /// The most threads to use, or `None` for one on each core.
+    /// The backend's device, by its number in [`BackendKind::devices`] or by part of its name. By default, a GPU.
+    pub device: Option<String>,
+    /// The most threads to use, or `None` for one on each core. A device uses all that it has.
     pub threads: Option<usize>,
     /// The type of the fields and of all arithmetic on them.
     pub precision: Precision,
@@ -70,6 +73,7 @@ pub struct Simulation {
     engine: Engine,
     stepper: Stepper,
     step_seconds: f64,
+    step_traffic: Traffic,
     /// After a breakdown the buffers hold parts of several stages, so nothing more is done with them.
     failure: Option<Error>,
 }
@@ -79,10 +83,14 @@ impl Simulation {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         let started = Instant::now();
         let blueprint = Blueprint::new(problem, options)?;
-        validate::memory(problem, blueprint.bytes())?;
-        let mut engine = Engine::new(problem, blueprint, backends::start(options)?, started)?;
+        let backend = backends::start(options)?;
+        match backend.device() {
+            Some(device) => validate::device_memory(problem, device, blueprint.bytes(), blueprint.state_bytes()),
+            None => validate::memory(problem, blueprint.bytes()),
+        }?;
+        let mut engine = Engine::new(problem, blueprint, backend, started)?;
         let stepper = Stepper::start(&mut engine)?;
-        Ok(Self { engine, stepper, step_seconds: 0.0, failure: None })
+        Ok(Self { engine, stepper, step_seconds: 0.0, step_traffic: Traffic::default(), failure: None })
     }
 
     /// Steps to a time, exactly, or to a total number of steps.
@@ -93,9 +101,10 @@ impl Simulation {
     /// The same, often telling `progress` the number of steps and the time.
     pub fn advance(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64)) -> Result<(), Error> {
         self.check_sound()?;
-        let started = Instant::now();
+        let (started, before) = (Instant::now(), self.engine.backend.traffic());
         let outcome = self.stepper.advance(&mut self.engine, until, progress);
         self.step_seconds += started.elapsed().as_secs_f64();
+        self.step_traffic.add_between(before, self.engine.backend.traffic());
         self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
         outcome
     }
@@ -137,6 +146,16 @@ impl Simulation {
     /// The name of the backend that runs it.
     pub fn backend_name(&self) -> &'static str {
         self.engine.backend.name()
+    }
+
+    /// The device that runs it, if the backend has devices.
+    pub fn device(&self) -> Option<&Device> {
+        self.engine.backend.device()
+    }
+
+    /// What has passed between the host and that device while stepping.
+    pub fn step_traffic(&self) -> Traffic {
+        self.step_traffic
     }
 
     /// The grid.

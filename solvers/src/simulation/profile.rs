@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use patchflux_sdfg::graph::Record;
-use patchflux_sdfg::runtime::Kernel;
+use patchflux_sdfg::runtime::{Kernel, Stop};
 
 use super::Simulation;
 use super::blueprint::Subject;
-use super::engine::{Engine, Prepared};
-use crate::Sweep;
+use super::engine::{Engine, Moment, Prepared};
+use crate::{Error, Sweep};
 
 /// One kernel's launches so far.
 pub(crate) struct Timed {
@@ -18,9 +18,18 @@ pub(crate) struct Timed {
     pub seconds: f64,
 }
 
-/// Adds the launches of one run of `prepared`, which was being timed.
-pub(super) fn add(profile: &mut Vec<Timed>, engine: &Engine, prepared: &mut Prepared) {
-    let times = prepared.sequence.launch_seconds();
+/// Runs `prepared`, and adds its launches to the profile if there is one.
+pub(super) fn run(
+    profile: &mut Option<Vec<Timed>>,
+    engine: &Engine,
+    prepared: &mut Prepared,
+    moment: impl Fn(usize) -> Moment,
+) -> Result<Option<Stop>, Error> {
+    let Some(profile) = profile else { return prepared.run(moment) };
+    prepared.sequence.launch_seconds();
+    let stop = prepared.run(moment)?;
+    let times =
+        prepared.sequence.launch_seconds().into_iter().take(stop.as_ref().map_or(usize::MAX, |stop| stop.launch));
     for (placed, seconds) in prepared.launches.iter().zip(times) {
         // The check of the last state is no part of a step.
         if matches!(placed.job.subject, Subject::Input) && placed.span == [0.0; 2] {
@@ -33,6 +42,7 @@ pub(super) fn add(profile: &mut Vec<Timed>, engine: &Engine, prepared: &mut Prep
             None => profile.push(Timed { kernel: kernel.clone(), cells, seconds }),
         }
     }
+    Ok(stop)
 }
 
 impl Simulation {

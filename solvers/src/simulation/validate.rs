@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use patchflux_dsl::AXIS_NAMES;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
+use crate::backends::Device;
 use crate::{Boundary, Error, Method, Problem};
 
 /// The most evolved variables that a problem may have.
@@ -69,14 +70,24 @@ pub(super) fn memory(problem: &Problem, needed: usize) -> Result<(), Error> {
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
     let own = if cfg!(target_os = "linux") { system.available_memory() } else { system.total_memory() };
     let available = system.cgroup_limits().map_or(own, |limits| own.min(limits.total_memory));
-    if needed as u64 <= available {
+    fit(problem, needed, "this machine", available as usize)
+}
+
+/// The fields must fit a device's memory, and a copy of the `state` the host's.
+pub(super) fn device_memory(problem: &Problem, device: &Device, needed: usize, state: usize) -> Result<(), Error> {
+    memory(problem, if device.is_cpu { needed.saturating_add(state) } else { state })?;
+    fit(problem, needed, &format!("the device `{}`", device.name), device.memory_bytes.unwrap_or(usize::MAX))
+}
+
+fn fit(problem: &Problem, needed: usize, owner: &str, available: usize) -> Result<(), Error> {
+    if needed <= available {
         return Ok(());
     }
     let [needed, available] = [needed as f64, available as f64].map(|bytes| bytes / 1e9);
     let (cells, patch) = (problem.mesh.cells(), problem.mesh.patch());
     let remedy = if cells == patch { "fewer cells" } else { "fewer cells, larger patches" };
     let message = format!(
-        "{cells:?} cells need {needed:.1} GB of memory, but this machine has {available:.1} GB free; use {remedy} or f32"
+        "{cells:?} cells need {needed:.1} GB of memory, but {owner} has {available:.1} GB free; use {remedy} or f32"
     );
     Err(problem.refusal("domain.cells", message))
 }

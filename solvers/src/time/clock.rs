@@ -8,7 +8,7 @@ use crate::error::shortened;
 use crate::{Error, Method, Problem, StepSize};
 
 /// A step that misses a target by less than this share of itself reaches it, so that no sliver is left.
-const ROUNDING: f64 = 1e-9;
+pub(crate) const ROUNDING: f64 = 1e-9;
 
 /// Where stepping stops: at a time, at a total number of steps, or at whichever comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -107,7 +107,12 @@ pub(crate) struct Steps {
 impl Steps {
     /// One step that is shorter than these.
     pub fn shortened_to(dt: f64) -> Self {
-        Self { dt, count: 1, lands_on: None }
+        Self::one(dt, None)
+    }
+
+    /// One step, which may end on a target.
+    pub fn one(dt: f64, lands_on: Option<f64>) -> Self {
+        Self { dt, count: 1, lands_on }
     }
 }
 

@@ -13,7 +13,7 @@ use patchflux_dsl::{Centring, Expr, Precision, Program, Trace};
 
 pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
-pub(crate) use clock::{Clock, Pace, Steps};
+pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 
 use crate::{Error, Method, Problem};
 

@@ -49,7 +49,7 @@ fn failures_have_their_status_and_are_json_too() {
         ("run case.toml --backend cpuu", 2, "'cpu'"),
         ("run case.toml --backend opencl", 4, "`opencl` is not supported"),
         ("run case.toml --resume", 2, "`--resume` is not supported"),
-        ("emit case.toml --to wgsl", 2, "`wgsl` is not supported"),
+        ("emit case.toml --to dace", 2, "`dace` is not supported"),
         ("converge case.toml", 2, "`converge` is not supported"),
         ("examples sodd", 2, "'sod'"),
     ] {

@@ -1,0 +1,82 @@
+//! The dialect of C in which devices' threads work on scalars. OpenCL, SYCL and OpenMP differ only in a prelude.
+//!
+//! That defines the types `i32` to `f64`, `u32`, `u64` and `idx`, each also as a conversion; `as_i32` to `as_f64`;
+//! and `fabs`, `sqrt`, `floor` and `fma`.
+
+use patchflux_dsl::{Op, Type, Value};
+
+use super::{Dialect, Routine, operator};
+
+/// Scalar C, with the statement that is its barrier.
+pub struct ScalarC(pub &'static str);
+
+impl ScalarC {
+    /// The integer functions that subscripts use, each after `qualifier`.
+    pub fn index_functions(qualifier: &str) -> String {
+        format!(
+            "{qualifier} idx modulo(idx a, idx n) {{ return (a % n + n) % n; }}\n\
+             {qualifier} idx quotient(idx a, idx n) {{ return (a - modulo(a, n)) / n; }}\n"
+        )
+    }
+}
+
+impl Routine {
+    /// Whether it has a value of this type.
+    pub fn uses(&self, ty: Type) -> bool {
+        self.types.contains(&ty) || self.bindings.iter().any(|binding| binding.ty == ty)
+    }
+}
+
+impl Dialect for ScalarC {
+    const INDEX: &'static str = "idx";
+    const UNROLL: Option<&'static str> = Some("#pragma unroll");
+
+    fn variable_type(&self, ty: Type) -> String {
+        ty.to_string()
+    }
+
+    fn barrier(&self) -> &str {
+        self.0
+    }
+
+    fn literal(&self, value: Value) -> String {
+        let bits =
+            if value.ty.bytes() == 4 { format!("i32({:#x}u)", value.bits) } else { format!("i64({:#x}u)", value.bits) };
+        match value.ty {
+            Type::Bool => value.to_string(),
+            Type::I32 | Type::I64 if value.to_f64().abs() < 1e9 => value.to_string(),
+            Type::I32 | Type::I64 => bits,
+            Type::F32 if value.to_f64().is_finite() => format!("{value}f"),
+            Type::F64 if value.to_f64().is_finite() => value.to_string(),
+            real => format!("as_{real}({bits})"),
+        }
+    }
+
+    fn operation(&self, op: Op, types: &[Type], arguments: &[String]) -> Option<String> {
+        let ty = types[0];
+        // Only unsigned integers wrap.
+        let unsigned = |value: &String| format!("u{}({value})", 8 * ty.bytes());
+        Some(match (op, arguments) {
+            (Op::Neg, [a]) if ty.is_integer() => format!("{ty}(-{})", unsigned(a)),
+            (Op::Add | Op::Sub | Op::Mul, [a, b]) if ty.is_integer() => {
+                format!("{ty}({} {} {})", unsigned(a), operator(op)?, unsigned(b))
+            }
+            (Op::ShiftLeft(count), [a]) => format!("{ty}({} << {count})", unsigned(a)),
+            (Op::Not, [a]) if ty == Type::Bool => format!("!{a}"),
+            (Op::Abs, [a]) => format!("fabs({a})"),
+            (Op::Fms, [a, b, c]) => format!("fma({a}, {b}, -{c})"),
+            (Op::Fnma, [a, b, c]) => format!("fma(-{a}, {b}, {c})"),
+            (Op::Min, [a, b]) => format!("({a} < {b}) | ({a} != {a}) ? {a} : {b}"),
+            (Op::Max, [a, b]) => format!("({a} > {b}) | ({a} != {a}) ? {a} : {b}"),
+            (Op::PickLess, [a, b]) => format!("{a} < {b} ? {a} : {b}"),
+            (Op::PickGreater, [a, b]) => format!("{a} > {b} ? {a} : {b}"),
+            (Op::Cast(to), [a]) if ty.is_real() && to.is_integer() => {
+                let limit = self.literal(Value::new(ty, 2f64.powi(8 * to.bytes() as i32 - 1)));
+                format!("fabs({a}) < {limit} ? {to}({a}) : {}", self.literal(Value::new(to, f64::NEG_INFINITY)))
+            }
+            (Op::Cast(to), [a]) => format!("{to}({a})"),
+            (Op::Bitcast(to), [a]) => format!("as_{to}({a})"),
+            _ => return None,
+        })
+    }
+}
