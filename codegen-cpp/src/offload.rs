@@ -138,14 +138,14 @@ impl Launcher for Offload {
         &self.device
     }
 
-    fn print(&self, module: &Module) -> Result<String, Error> {
-        Ok((self.print)(module, &self.device))
+    fn print(&self, module: &Module, device: &Device) -> Result<String, Error> {
+        Ok((self.print)(module, device))
     }
 
-    fn build(&self, module: &Module, text: &str) -> Result<Vec<Entry>, Error> {
+    fn build(&self, text: &str, entries: &[String]) -> Result<Vec<Entry>, Error> {
         let library = self.toolchain.build_for_good(text)?;
         // SAFETY: `print` gives every entry point this signature, and the library stays loaded.
-        (0..module.routines.len()).map(|routine| Ok(unsafe { library.function(&module.entry(routine)) }?)).collect()
+        entries.iter().map(|entry| Ok(unsafe { library.function(entry) }?)).collect()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Memory, Error> {

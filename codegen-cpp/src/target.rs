@@ -17,6 +17,9 @@ const HOW_TO_INSTALL: &str = "install them with `apt install clang-19 clang-tool
 /// Clang, and the devices that it can offload to.
 pub struct Target {
     toolchain: Toolchain,
+    /// The C++ that manages a device's memory.
+    #[doc(hidden)]
+    pub runtime: String,
     /// Each device, with its number among those that the same flags reach, and those flags.
     devices: Vec<(Device, usize, Vec<String>)>,
 }
@@ -62,7 +65,7 @@ impl Target {
         }
         let units = std::thread::available_parallelism().ok().map(usize::from);
         devices.push((Device { units, ..device(&format!("{ARCH} offload device"), true) }, 0, flags));
-        Ok(Self { toolchain, devices })
+        Ok(Self { toolchain, runtime: include_str!("target.cpp").into(), devices })
     }
 
     /// Its devices: the GPUs that Clang finds, and then its device on the host, which has a memory of its own too.
@@ -75,8 +78,7 @@ impl Target {
         let (device, number, flags) = self.devices[place].clone();
         let toolchain = self.toolchain.with(&flags.iter().map(String::as_str).collect::<Vec<_>>(), &[]);
         let missing = format!("Clang lacks the tools to offload to `{}`; {HOW_TO_INSTALL}", device.name);
-        let runtime =
-            toolchain.build_for_good(include_str!("target.cpp")).map_err(|error| error.or_missing(&missing))?;
+        let runtime = toolchain.build_for_good(&self.runtime).map_err(|error| error.or_missing(&missing))?;
         // SAFETY: `target.cpp` and `print` keep to the launcher's signatures.
         unsafe { Offload::open("openmp-target", runtime, (number, device), toolchain, print) }
     }

@@ -88,11 +88,11 @@ impl Launcher for OpenCl {
         &self.device
     }
 
-    fn print(&self, module: &Module) -> Result<String, Error> {
+    fn print(&self, module: &Module, _: &Device) -> Result<String, Error> {
         Ok(crate::opencl_c::print(module))
     }
 
-    fn build(&self, module: &Module, text: &str) -> Result<Self::Code, Error> {
+    fn build(&self, text: &str, entries: &[String]) -> Result<Self::Code, Error> {
         let can_round = matches!(
             self.queue.device().info(DeviceInfo::SingleFpConfig),
             Ok(DeviceInfoResult::SingleFpConfig(config)) if config.contains(DeviceFpConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT)
@@ -100,8 +100,7 @@ impl Launcher for OpenCl {
         let options = if can_round { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
         let program =
             Program::builder().src(text).cmplr_opt(options).devices(self.queue.device()).build(&self.queue.context());
-        let entries = (0..module.routines.len()).map(|routine| module.entry(routine)).collect();
-        Ok((program.map_err(|error| failure(&self.device, error))?, entries))
+        Ok((program.map_err(|error| failure(&self.device, error))?, entries.into()))
     }
 
     fn allocate(&self, bytes: usize) -> Result<Buffer<u8>, Error> {

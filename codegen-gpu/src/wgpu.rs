@@ -23,6 +23,11 @@ impl Adapters {
     pub fn find() -> Result<Self, Error> {
         static INSTANCE: OnceLock<wgpu::Instance> = OnceLock::new();
         let instance = INSTANCE.get_or_init(|| {
+            if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+                // With no desktop, Mesa's layer that looks for the screen's GPU only prints errors.
+                // SAFETY: Rust's own readers of the environment take a lock, and Vulkan has no threads yet.
+                unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+            }
             let flags = wgpu::InstanceFlags::empty();
             wgpu::Instance::new(wgpu::InstanceDescriptor {
                 flags,
@@ -70,8 +75,10 @@ fn describe(adapter: &wgpu::Adapter) -> Device {
         group_threads: typical.group_threads.min(threads as i32),
         group_bytes: limits.max_compute_workgroup_storage_size as usize,
         binding_bytes: Some(limits.max_storage_buffer_binding_size as usize),
+        most_bindings: limits.max_storage_buffers_per_shader_stage as usize,
         most_groups: limits.max_compute_workgroups_per_dimension as usize,
         unrolled_depth: None,
+        regroups: true,
         ..typical
     }
 }
@@ -139,24 +146,16 @@ impl Launcher for Wgpu {
         &self.described
     }
 
-    fn print(&self, module: &Module) -> Result<String, Error> {
+    fn print(&self, module: &Module, _: &Device) -> Result<String, Error> {
         crate::wgsl::print(module)
     }
 
-    fn build(&self, module: &Module, text: &str) -> Result<Code, Error> {
-        let most = self.device.limits().max_storage_buffers_per_shader_stage as usize;
-        if let Some(routine) = module.routines.iter().find(|routine| routine.bindings.len() > most) {
-            let (name, label, needed) = (&self.described.name, &routine.label, routine.bindings.len());
-            return Err(Error::Unavailable(format!(
-                "the device `{name}` binds {most} arrays, but `{label}` has {needed}"
-            )));
-        }
+    fn build(&self, text: &str, entries: &[String]) -> Result<Code, Error> {
         let source = wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
         // SAFETY: every loop of a routine ends, and whoever submits one vouches for its subscripts.
         let shader =
             unsafe { self.device.create_shader_module_trusted(source, wgpu::ShaderRuntimeChecks::unchecked()) };
-        let entries = (0..module.routines.len()).map(|routine| module.entry(routine)).collect();
-        self.check().map(|()| Code { module: shader, entries, pipelines: Mutex::default() })
+        self.check().map(|()| Code { module: shader, entries: entries.into(), pipelines: Mutex::default() })
     }
 
     fn allocate(&self, bytes: usize) -> Result<wgpu::Buffer, Error> {

@@ -28,8 +28,7 @@ pub fn print(module: &Module) -> Result<String, Error> {
         let [infinity, magnitude] =
             [infinity, Value { bits: magnitude.bits - 1, ..magnitude }].map(|v| Wgsl(0).literal(v));
         text += &format!(
-            "fn {real}_of(a: {bits}) -> {real} {{ return bitcast<{real}>(a); }}\n\
-             fn {real}_is_nan(a: {real}) -> bool {{ return (bitcast<{bits}>(a) & {magnitude}) > {infinity}; }}\n"
+            "fn {real}_is_nan(a: {real}) -> bool {{ return (bitcast<{bits}>(a) & {magnitude}) > {infinity}; }}\n"
         );
     }
     for (number, routine) in module.routines.iter().enumerate() {
@@ -81,7 +80,7 @@ impl Dialect for Wgsl {
     }
 
     fn literal(&self, value: Value) -> String {
-        let is_plain = value.bits == 0 || value.to_f64().is_normal() && value.to_f64().abs() > 1e-37;
+        let is_plain = value.to_f64().is_normal() && value.to_f64().abs() > 1e-37;
         match value.ty {
             Type::Bool => value.to_string(),
             Type::I32 => format!("i32({value})"),
@@ -89,16 +88,21 @@ impl Dialect for Wgsl {
             Type::I64 => format!("{value}li"),
             Type::F32 if is_plain => format!("{value}f"),
             Type::F64 if is_plain => format!("{value}lf"),
-            Type::F32 => format!("f32_of({})", self.literal(Value { ty: Type::I32, ..value })),
-            Type::F64 => format!("f64_of({})", self.literal(Value { ty: Type::I64, ..value })),
+            Type::F32 => format!("bitcast<f32>({} ^ zero)", self.literal(Value { ty: Type::I32, ..value })),
+            Type::F64 => format!("bitcast<f64>({} ^ i64(zero))", self.literal(Value { ty: Type::I64, ..value })),
         }
     }
 
     fn operation(&self, op: Op, types: &[Type], arguments: &[String]) -> Option<String> {
         let ty = types[0];
         let bits = if ty.bytes() == 4 { Type::I32 } else { Type::I64 };
+        let fenced = |value: &String| format!("bitcast<{ty}>(bitcast<{bits}>({value}) ^ {bits}(zero))");
         Some(match (op, arguments) {
-            (Op::Not, [a]) if ty == Type::Bool => format!("!{a}"),
+            (Op::Sub | Op::Div | Op::Le | Op::Eq | Op::Ne, [a, b]) if a == b && ty.is_real() => {
+                let sign = operator(if op == Op::Ne { Op::Eq } else { op })?;
+                format!("{}({a} {sign} {})", if op == Op::Ne { "!" } else { "" }, fenced(b))
+            }
+            (Op::Not, [a]) if ty == Type::Bool => format!("i32({a}) == zero"),
             (Op::Xor, [a, b]) if ty == Type::Bool => format!("{a} != {b}"),
             (Op::ShiftLeft(count), [a]) => format!("{a} << {count}u"),
             (Op::ShiftRight(count), [a]) => format!("{a} >> {count}u"),
@@ -106,8 +110,8 @@ impl Dialect for Wgsl {
             (Op::Fnma, [a, b, c]) => format!("fma(-{a}, {b}, {c})"),
             (Op::Min, [a, b]) => format!("select({b}, {a}, ({a} < {b}) | {ty}_is_nan({a}))"),
             (Op::Max, [a, b]) => format!("select({b}, {a}, ({a} > {b}) | {ty}_is_nan({a}))"),
-            (Op::PickLess, [a, b]) => format!("select({b}, {a}, ({a} < {b}))"),
-            (Op::PickGreater, [a, b]) => format!("select({b}, {a}, ({a} > {b}))"),
+            (Op::PickLess, [a, b]) => format!("select({b}, {a}, ({} < {b}))", fenced(a)),
+            (Op::PickGreater, [a, b]) => format!("select({b}, {a}, ({} > {b}))", fenced(a)),
             (Op::Select, [mask, yes, no]) => format!("select({no}, {yes}, {mask})"),
             (Op::Cast(to), [a]) if ty.is_real() && to.is_integer() => {
                 let limit = self.literal(Value::new(ty, 2f64.powi(8 * to.bytes() as i32 - 1)));
@@ -115,7 +119,9 @@ impl Dialect for Wgsl {
             }
             (Op::Cast(to), [a]) => format!("{to}({a})"),
             (Op::Bitcast(to), [a]) => format!("bitcast<{to}>({a})"),
-            (Op::Fence, [a]) => format!("bitcast<{ty}>(bitcast<{bits}>({a}) ^ {bits}(zero))"),
+            (Op::Fence, [a]) => fenced(a),
+            // `!=` is false for NaN under some drivers.
+            (Op::Ne, [a, b]) if ty.is_real() => format!("!({a} == {b})"),
             (Op::Lt, [a, b]) => format!("({a} {} {b})", operator(op)?),
             _ => return None,
         })

@@ -173,7 +173,7 @@ pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, 
     let device = match backend {
         _ if options.device.is_some() => start(options)?.device().cloned(),
         BackendKind::OpenMpTarget => Some(Device { group_bytes: 0, ..gpu }),
-        BackendKind::Wgpu => Some(Device { binding_bytes: Some(128 << 20), ..gpu }),
+        BackendKind::Wgpu => Some(Device { binding_bytes: Some(128 << 20), regroups: true, ..gpu }),
         _ => backend.has_devices().then_some(gpu),
     };
     let machine = patchflux_codegen_cpp::machine(Toolchain::find().ok().as_ref());

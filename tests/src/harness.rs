@@ -7,7 +7,7 @@ use patchflux_codegen_cpp::Toolchain;
 use patchflux_dsl::{Type, Value};
 use patchflux_sdfg::cache::Cache;
 use patchflux_sdfg::graph::{Layout, Record, Role, Sdfg};
-use patchflux_sdfg::runtime::{Backend, Buffer, Launch, Scalars, Stop};
+use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Stop};
 use patchflux_sdfg::{Error, Sweep};
 
 /// What a launch is given.
@@ -32,14 +32,19 @@ pub struct Outputs {
     pub stop: Option<Stop>,
 }
 
-/// Compiles `graph` and launches it twice on the same inputs, so that state left by the first launch would show.
+/// Compiles `graph` and [launches](launch) it.
 pub fn run(backend: &dyn Backend, graph: &Sdfg, inputs: &Inputs) -> Result<Outputs, Error> {
+    launch(backend, backend.compile(vec![graph.clone()])?.remove(0), inputs, Sweep::SINGLE)
+}
+
+/// Launches a kernel twice on the same inputs, so that state left by the first launch would show.
+pub fn launch(backend: &dyn Backend, kernel: Arc<dyn Kernel>, inputs: &Inputs, sweep: Sweep) -> Result<Outputs, Error> {
+    let graph = &kernel.graph().clone();
     let layouts =
         graph.globals.iter().filter_map(|global| if let Role::Array(l) = &global.role { Some(l) } else { None });
     let buffers = layouts.map(|layout| backend.allocate(layout)).collect::<Result<Vec<_>, _>>()?;
-    let kernel = backend.compile(vec![graph.clone()])?.remove(0);
     let launch = Launch { kernel, buffers: buffers.clone(), boxes: inputs.boxes[..].into(), links: Vec::new() };
-    let mut sequence = backend.prepare(&[launch.into()], Sweep::SINGLE)?;
+    let mut sequence = backend.prepare(&[launch.into()], sweep)?;
     let mut scalars = [Scalars { parameters: inputs.parameters.clone(), ..Scalars::of(graph) }];
     let mut launch = || {
         buffers.iter().zip(&inputs.arrays).try_for_each(|(buffer, numbers)| write(buffer, numbers))?;

@@ -6,7 +6,9 @@ pub mod plain;
 pub mod random;
 pub mod recipe;
 pub mod riemann;
+pub mod setting;
 pub mod timing;
+pub mod verdict;
 
 #[cfg(all(doctest, has_cxx))]
 #[doc = include_str!("../../docs/rust.md")]

@@ -7,82 +7,16 @@ use std::ops::Range;
 
 use patchflux_codegen_cpp::{Cpu, Toolchain};
 use patchflux_dsl::tree::Node;
-use patchflux_dsl::{Offset, ReductionKind};
 use patchflux_sdfg::cache::Cache;
 use patchflux_sdfg::graph::Record;
-use patchflux_sdfg::{Error, Interpreter, Machine, Pipeline, Schedule};
-use patchflux_tests::harness::{Outputs, cells_of, first_difference, position, run, same_bits, seeds, toolchain};
-use patchflux_tests::plain::{Estimate, Plain};
+use patchflux_sdfg::{Interpreter, Machine, Pipeline, Schedule};
+use patchflux_tests::harness::{run, seeds, toolchain};
+use patchflux_tests::plain::Estimate;
 use patchflux_tests::random::{self, Trial, generator, one_of};
-use patchflux_tests::recipe::Step;
+use patchflux_tests::verdict::{departure, difference, for_each_trial, interpreted};
 
 /// Seeds that go through the compiler by default.
 const COMPILED: u64 = 18;
-
-fn interpreted(trial: &Trial) -> Outputs {
-    run(&Interpreter::default(), &trial.graph(), &trial.inputs).unwrap()
-}
-
-/// Each step that is written, with its array and component.
-fn written(trial: &Trial) -> Vec<(usize, usize, usize)> {
-    let recipe = &trial.recipe;
-    let outputs = recipe.outputs.iter().enumerate().map(|(component, &step)| (step, recipe.inputs.len(), component));
-    let overwrites = recipe.overwrites.iter().map(|&(field, step)| match recipe.steps[field].1 {
-        Step::Field(array, component) => (step, array, component),
-        _ => unreachable!("only fields are overwritten"),
-    });
-    outputs.chain(overwrites).collect()
-}
-
-/// How `actual` differs from `expected`, in the boxes or outside them.
-fn difference(trial: &Trial, expected: &Outputs, actual: Result<Outputs, Error>) -> Result<(), String> {
-    let actual = actual.map_err(|error| error.to_string())?;
-    if expected.stop.is_some() != actual.stop.is_some() {
-        return Err(format!("the stop is {:?}, not {:?}", actual.stop, expected.stop));
-    }
-    // After a failed guard, only its own boxes are promised.
-    let promised: &[Record] = actual.stop.as_ref().map_or(&trial.inputs.boxes, |stop| &stop.boxes);
-    for (_, array, component) in written(trial) {
-        for (patch, cell) in promised.iter().flat_map(|record| cells_of(record).map(|cell| (record.patch, cell))) {
-            let place = position(&trial.signature.layouts[array], patch, component, cell);
-            let [wanted, found] = [expected, &actual].map(|outputs| outputs.arrays[array][place]);
-            if !same_bits(wanted, found) {
-                return Err(format!("array {array}[{patch}, {component}, {cell:?}] is {found:?}, not {wanted:?}"));
-            }
-        }
-    }
-    if actual.stop.is_none() && first_difference(&expected.results, &actual.results).is_some() {
-        return Err(format!("the results are {:?}, not {:?}", actual.results, expected.results));
-    }
-    stray_store(trial, actual)
-}
-
-fn stray_store(trial: &Trial, mut outputs: Outputs) -> Result<(), String> {
-    for (_, array, component) in written(trial) {
-        for record in &trial.inputs.boxes {
-            for cell in cells_of(record) {
-                let place = position(&trial.signature.layouts[array], record.patch, component, cell);
-                outputs.arrays[array][place] = trial.inputs.arrays[array][place];
-            }
-        }
-    }
-    let changed = |array: usize| Some((array, first_difference(&trial.inputs.arrays[array], &outputs.arrays[array])?));
-    match (0..outputs.arrays.len()).find_map(changed) {
-        Some((array, (place, ..))) => Err(format!("element {place} of array {array}, outside the boxes, has changed")),
-        None => Ok(()),
-    }
-}
-
-/// Runs `check` for every seed before failing, because the pattern of failures tells more than the first.
-fn for_each_trial(seeds: Range<u64>, mut check: impl FnMut(u64, &Trial) -> Result<(), String>) {
-    let failure = |seed| {
-        let trial = Trial::new(seed);
-        let (precision, shape) = (trial.signature.precision, trial.signature.shape);
-        check(seed, &trial).err().map(|reason| format!("seed {seed}, {precision}, {shape:?}: {reason}"))
-    };
-    let failures: Vec<String> = seeds.filter_map(failure).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
-}
 
 fn all_off() -> Schedule {
     Schedule { share: false, hoist: false, fuse: false, ..Schedule::default() }
@@ -136,22 +70,6 @@ fn the_compiled_programs_use_every_operation_and_reduction() {
     assert!(missing.is_empty(), "{missing:?}");
 }
 
-/// What a reduction must give, if each term is known.
-fn reduced(kind: ReductionKind, terms: &[Estimate]) -> Estimate {
-    let (values, errors) = (terms.iter().map(|term| term.value), terms.iter().map(|term| term.error));
-    let (value, error) = match kind {
-        ReductionKind::Sum => {
-            let rounding = values.clone().map(|value| value.abs() * f64::from(f32::EPSILON));
-            (values.sum(), errors.chain(rounding).sum())
-        }
-        ReductionKind::Maximum => (values.fold(-f64::INFINITY, patchflux_dsl::Real::max), errors.fold(0.0, f64::max)),
-        ReductionKind::Minimum => (values.fold(f64::INFINITY, patchflux_dsl::Real::min), errors.fold(0.0, f64::max)),
-        ReductionKind::Guard => (values.map(|value| value * 0.0).sum(), 0.0),
-    };
-    // A reduction's zero is positive.
-    Estimate { value: value + 0.0, error: if value.is_finite() { error } else { 0.0 } }
-}
-
 #[test]
 fn the_interpreter_agrees_with_plain_rust() {
     let (mut values, mut telling) = (0, 0);
@@ -159,32 +77,9 @@ fn the_interpreter_agrees_with_plain_rust() {
         if trial.inputs.boxes.iter().map(Record::cells).sum::<usize>() > 3000 {
             return Ok(());
         }
-        let (outputs, mut terms) = (interpreted(trial), vec![Vec::new(); trial.recipe.reductions.len()]);
-        for record in &trial.inputs.boxes {
-            let mut plain = Plain::new(trial, *record);
-            for (step, array, component) in written(trial) {
-                for cell in cells_of(record) {
-                    let place = position(&trial.signature.layouts[array], record.patch, component, cell);
-                    let found = outputs.arrays[array][place];
-                    values += 1;
-                    let Some(wanted) = plain.value(step, Offset(cell)) else { continue };
-                    telling += usize::from(wanted.error < 1e-4 * wanted.value.abs());
-                    if !wanted.admits(found) {
-                        return Err(format!("step {step} is {found:?} at {cell:?}, not {wanted:?}"));
-                    }
-                }
-            }
-            for (terms, &(_, step)) in terms.iter_mut().zip(&trial.recipe.reductions) {
-                terms.extend(cells_of(record).map(|cell| plain.value(step, Offset(cell))));
-            }
-        }
-        for ((terms, &(kind, _)), &found) in terms.into_iter().zip(&trial.recipe.reductions).zip(&outputs.results) {
-            let wanted = terms.into_iter().collect::<Option<Vec<_>>>().map(|terms| reduced(kind, &terms));
-            if wanted.is_some_and(|wanted| !wanted.admits(found)) {
-                return Err(format!("the {kind:?} is {found:?}, not {wanted:?}"));
-            }
-        }
-        stray_store(trial, outputs)
+        let counts = departure(trial, interpreted(trial), Estimate::admits)?;
+        (values, telling) = (values + counts[0], telling + counts[1]);
+        Ok(())
     });
     assert!(3 * telling > 2 * values, "only {telling} of {values} values are numbers with a tight bound");
 }

@@ -1,7 +1,6 @@
 //! Time stepping with every kind of boundary: against plain Rust, and to the bit under any schedule.
 
 use std::array::from_fn;
-use std::sync::Arc;
 
 use patchflux::dsl::{Condition, Expr, Param, Real};
 use patchflux::equations::{Euler, Stencil};
@@ -10,136 +9,8 @@ use patchflux::{BackendKind, Boundary, Breakdown, Error, Mesh, Options, Problem,
 use patchflux_tests::fields::field;
 use patchflux_tests::harness::{first_difference, seeds};
 use patchflux_tests::random::{self, generator, one_of};
+use patchflux_tests::setting::{Setting, Side, random_sides, with_sides};
 use rand::Rng;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Side {
-    Periodic,
-    Outflow,
-    Wall,
-    Value,
-}
-
-/// `u` becomes a weighted sum of its neighbours and its older self. It is the x component of a vector.
-#[derive(Clone, Debug)]
-struct Setting {
-    cells: Vec<usize>,
-    patch: Vec<usize>,
-    sides: Vec<[Side; 2]>,
-    terms: Vec<([i32; 3], f64)>,
-    /// Whether boundary values change with time.
-    is_driven: bool,
-}
-
-const MEMORY: f64 = 0.25;
-
-fn ramp<R: Real>(position: [R; 3]) -> R {
-    1.0 + 2.0 * position[0] + 3.0 * position[1] + 5.0 * position[2]
-}
-
-fn random_sides(random: &mut impl Rng, dimensions: usize) -> Vec<[Side; 2]> {
-    let both = |_| match random.random_bool(0.4) {
-        true => [Side::Periodic; 2],
-        false => from_fn(|_| one_of(random, &[Side::Outflow, Side::Wall, Side::Value])),
-    };
-    (0..dimensions).map(both).collect()
-}
-
-fn with_sides(problem: Problem, sides: &[[Side; 2]], value: &Boundary) -> Problem {
-    sides.iter().enumerate().fold(problem, |problem, (axis, sides)| {
-        let [lower, upper] = sides.map(|side| match side {
-            Side::Periodic => Boundary::Periodic,
-            Side::Outflow => Boundary::Outflow,
-            Side::Wall => Boundary::Wall,
-            Side::Value => value.clone(),
-        });
-        problem.sides(axis, lower, upper)
-    })
-}
-
-impl Setting {
-    fn random(seed: u64, most: [[usize; 3]; 3]) -> Self {
-        let (random, dimensions) = (&mut generator(seed), 1 + seed as usize % 3);
-        let radius = 1 + seed as i32 / 3 % 4;
-        let count = |&most: &usize| random.random_range(4.max(most / 2)..=most);
-        let mut cells: Vec<usize> = most[dimensions - 1][..dimensions].iter().map(count).collect();
-        let mut offset = || from_fn(|axis| if axis < dimensions { random.random_range(-radius..=radius) } else { 0 });
-        let corners = [-radius, radius].map(|cells| from_fn(|axis| if axis < dimensions { cells } else { 0 }));
-        let offsets: Vec<[i32; 3]> = (0..4).map(|_| offset()).chain(corners).collect();
-        let terms = offsets.into_iter().map(|offset| (offset, random.random_range(0.05..0.2))).collect();
-        let (mut sides, is_driven) = (random_sides(random, dimensions), random.random());
-        // Rows that can be rings.
-        if seed % 4 == 1 {
-            (cells[0], sides[0]) = (cells[0].next_multiple_of(8), [Side::Periodic; 2]);
-        }
-        Self { patch: cells.clone(), cells, sides, terms, is_driven }
-    }
-
-    fn problem(&self) -> Problem {
-        let (dimensions, terms, pace) = (self.cells.len(), self.terms.clone(), f64::from(self.is_driven));
-        let upper: Vec<f64> = self.cells.iter().map(|&cells| cells as f64).collect();
-        let mesh = Mesh::new(&vec![0.0; dimensions], &upper, &self.cells).unwrap().with_patch(&self.patch).unwrap();
-        let update = move |_: &patchflux::Cell, old: &[Expr]| {
-            let neighbours = terms.iter().map(|(offset, weight)| *weight * old[0].shifted(&offset[..dimensions]));
-            vec![neighbours.sum::<Expr>() + MEMORY * old[1], old[0]]
-        };
-        let stencil =
-            Stencil { fields: vec!["u".into(), "older".into()], vectors: vec![vec![0]], update: Arc::new(update) };
-        let given = move |cell: &patchflux::Cell| {
-            let value = ramp(from_fn(|axis| if axis < dimensions { cell.position(axis) } else { 0.5.into() }));
-            (if pace > 0.0 { value + cell.time() } else { value }, Expr::from(0.0))
-        };
-        with_sides(Problem::from_stencil(mesh, stencil, given), &self.sides, &Boundary::value(given))
-    }
-
-    /// The value at any cell, by the manual's rule: the last axis that the cell lies outside of decides.
-    fn value_at(&self, u: &[f64], mut cell: [i32; 3], time: f64) -> f64 {
-        let count = |axis: usize| self.cells.get(axis).map_or(1, |&cells| cells as i32);
-        let Some(axis) = (0..3).rfind(|&axis| !(0..count(axis)).contains(&cell[axis])) else {
-            return u[(cell[0] + count(0) * (cell[1] + count(1) * cell[2])) as usize];
-        };
-        let (side, mut sign) = (usize::from(cell[axis] > 0), 1.0);
-        match self.sides[axis][side] {
-            Side::Periodic => cell[axis] = cell[axis].rem_euclid(count(axis)),
-            Side::Outflow => cell[axis] = cell[axis].clamp(0, count(axis) - 1),
-            Side::Wall => (cell[axis], sign) = ([-1, 2 * count(axis) - 1][side] - cell[axis], [-1.0, 1.0][axis.min(1)]),
-            Side::Value => {
-                let wraps = |axis: usize| self.sides.get(axis) == Some(&[Side::Periodic; 2]);
-                let index = |axis: usize| if wraps(axis) { cell[axis].rem_euclid(count(axis)) } else { cell[axis] };
-                return ramp(from_fn(|axis| f64::from(index(axis)) + 0.5)) + f64::from(self.is_driven) * time;
-            }
-        }
-        sign * self.value_at(u, cell, time)
-    }
-
-    fn by_hand(&self, steps: u64) -> Vec<f64> {
-        let [along_x, along_y] = [0, 1].map(|axis| self.cells.get(axis).copied().unwrap_or(1));
-        let place = |number: usize| [number % along_x, number / along_x % along_y, number / along_x / along_y];
-        let cells: Vec<[i32; 3]> = (0..self.cells.iter().product()).map(|n| place(n).map(|i| i as i32)).collect();
-        let mut u: Vec<f64> = cells.iter().map(|cell| ramp(cell.map(|index| f64::from(index) + 0.5))).collect();
-        let mut older = vec![0.0; u.len()];
-        for step in 0..steps {
-            let next = |(cell, older): (&[i32; 3], &f64)| {
-                let term = |(offset, weight): &([i32; 3], f64)| {
-                    weight * self.value_at(&u, from_fn(|axis| cell[axis] + offset[axis]), step as f64)
-                };
-                self.terms.iter().map(term).sum::<f64>() + MEMORY * older
-            };
-            let new = cells.iter().zip(&older).map(next).collect();
-            older = std::mem::replace(&mut u, new);
-        }
-        u
-    }
-
-    fn check(&self, options: &Options, steps: u64) -> Vec<f64> {
-        let found = fields_after(&self.problem(), options, steps).remove(0);
-        let expected = self.by_hand(steps);
-        let scale = expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
-        let wrong = found.iter().zip(&expected).position(|(a, b)| a.is_nan() || (a - b).abs() > 1e-14 * scale);
-        assert_eq!(wrong, None, "{self:?} with {:?}", options.schedule);
-        found
-    }
-}
 
 fn fields_after(problem: &Problem, options: &Options, steps: u64) -> Vec<Vec<f64>> {
     let mut simulation = Simulation::new(problem, options).unwrap();
@@ -155,13 +26,22 @@ fn scheduled(schedule: Schedule, threads: usize) -> Options {
     Options { schedule, threads: Some(threads), ..Options::default() }
 }
 
+fn check(setting: &Setting, options: &Options, steps: u64) -> Vec<f64> {
+    let found = fields_after(&setting.problem(), options, steps).remove(0);
+    let expected = setting.by_hand(steps);
+    let scale = expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    let wrong = found.iter().zip(&expected).position(|(a, b)| a.is_nan() || (a - b).abs() > 1e-14 * scale);
+    assert_eq!(wrong, None, "{setting:?} with {:?}", options.schedule);
+    found
+}
+
 #[test]
 fn every_ghost_is_right_on_patches_narrower_than_the_stencil() {
     for seed in seeds(96) {
         let mut setting = Setting::random(seed, [[12, 1, 1], [9, 8, 1], [7, 6, 5]]);
         let random = &mut generator(!seed);
         setting.patch = setting.cells.iter().map(|&cells| one_of(random, &[1, 3, 3, 5, cells])).collect();
-        setting.check(&reference(), 3);
+        check(&setting, &reference(), 3);
     }
 }
 
@@ -175,7 +55,7 @@ fn no_sweep_and_no_thread_count_changes_a_bit_of_a_stencil() {
             setting.patch = setting.cells.iter().map(|&cells| cells / 3 + 2).collect();
         }
         let schedule = random::schedule(random);
-        let expected = setting.check(&scheduled(Schedule { sweep: Some(Sweep::SINGLE), ..schedule }, 1), 11);
+        let expected = check(&setting, &scheduled(Schedule { sweep: Some(Sweep::SINGLE), ..schedule }, 1), 11);
         for threads in [1, 2, 3] {
             let options = scheduled(Schedule { sweep: random::schedule(random).sweep, ..schedule }, threads);
             let found = fields_after(&setting.problem(), &options, 11).remove(0);

@@ -108,8 +108,16 @@ impl<L: Launcher> Backend for OnDevice<L> {
             let name = &device.name;
             return Err(Error::Unavailable(format!("the device `{name}` has no f64; use `--precision f32`")));
         }
-        let text = launcher.print(&module)?;
-        let (code, key) = (Arc::new(launcher.build(&module, &text)?), Key::new([&text, &device.name]));
+        if let Some(routine) = module.routines.iter().find(|routine| routine.bindings.len() > device.most_bindings) {
+            let (name, most, label, needed) =
+                (&device.name, device.most_bindings, &routine.label, routine.bindings.len());
+            return Err(Error::Unavailable(format!(
+                "the device `{name}` binds {most} arrays, but `{label}` has {needed}"
+            )));
+        }
+        let entries: Vec<String> = (0..module.routines.len()).map(|routine| module.entry(routine)).collect();
+        let text = launcher.print(&module, device)?;
+        let (code, key) = (Arc::new(launcher.build(&text, &entries)?), Key::new([&text, &device.name]));
 
         let mut routines = 0;
         let kernel = |(graph, program): (Sdfg, Program)| {

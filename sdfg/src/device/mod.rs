@@ -43,6 +43,9 @@ pub struct Device {
     /// Set if a launch sees only so much of an array, and so must be given a window on a larger one.
     #[serde(skip)]
     pub binding_bytes: Option<usize>,
+    /// The most arrays in one launch.
+    #[serde(skip)]
+    pub most_bindings: usize,
     /// The most groups in one launch.
     #[serde(skip)]
     pub most_groups: usize,
@@ -50,6 +53,9 @@ pub struct Device {
     /// thread takes, written out.
     #[serde(skip)]
     pub unrolled_depth: Option<i32>,
+    /// Whether its compiler may regroup arithmetic, and round a multiply-add twice.
+    #[serde(skip)]
+    pub regroups: bool,
 }
 
 impl Device {
@@ -64,8 +70,10 @@ impl Device {
             group_threads: if is_cpu { 4096 } else { GROUP_THREADS },
             group_bytes: 32 << 10,
             binding_bytes: None,
+            most_bindings: 120,
             most_groups: 1 << 22,
             unrolled_depth: is_cpu.then_some(4),
+            regroups: false,
         }
     }
 
@@ -161,11 +169,11 @@ pub trait Launcher: Send + Sync + 'static {
     /// The device.
     fn device(&self) -> &Device;
 
-    /// The text of a module.
-    fn print(&self, module: &Module) -> Result<String, Error>;
+    /// The text of a module that was scheduled for `device`.
+    fn print(&self, module: &Module, device: &Device) -> Result<String, Error>;
 
-    /// Compiles the `text` of a module.
-    fn build(&self, module: &Module, text: &str) -> Result<Self::Code, Error>;
+    /// Compiles a text that has some entry points.
+    fn build(&self, text: &str, entries: &[String]) -> Result<Self::Code, Error>;
 
     /// Zeroed memory, of a multiple of four bytes.
     fn allocate(&self, bytes: usize) -> Result<Self::Memory, Error>;

@@ -133,6 +133,7 @@ pub struct Region<'a> {
     pub body: Vec<Control>,
     scope: Scope<'a>,
     precision: Precision,
+    needs_fences: bool,
     declared: Vec<Global>,
 }
 
@@ -140,6 +141,12 @@ impl Region<'_> {
     /// The graph's precision.
     pub fn precision(&self) -> Precision {
         self.precision
+    }
+
+    /// Whether the device's driver regroups arithmetic up to a [fence](patchflux_dsl::Op::Fence), and may round a
+    /// multiply-add twice.
+    pub fn needs_fences(&self) -> bool {
+        self.needs_fences
     }
 
     /// An operand's type.
@@ -174,6 +181,7 @@ type Predicate = Arc<dyn Fn(&Library) -> bool + Send + Sync>;
 pub struct Registry {
     by_kind: FxHashMap<Discriminant<Kind>, Vec<Arc<dyn Expander>>>,
     by_predicate: Vec<(Predicate, Arc<dyn Expander>)>,
+    pub(crate) needs_fences: bool,
 }
 
 /// Expansions that are nested deeper than this are taken to go round in circles.
@@ -182,7 +190,7 @@ const MAX_NESTING: usize = 16;
 /// The standard expanders: fill, copy, reductions and the transcendentals.
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry = Self { by_kind: FxHashMap::default(), by_predicate: Vec::new() };
+        let mut registry = Self { by_kind: FxHashMap::default(), by_predicate: Vec::new(), needs_fences: false };
         registry.for_kind(&Kind::Fill, standard::Transfer);
         registry.for_kind(&Kind::Copy, standard::Transfer);
         registry.for_kind(&Kind::Math(Function::Exp), standard::Polynomial);
@@ -257,7 +265,8 @@ impl Registry {
             self.by_predicate.iter().rev().filter(|(applies, _)| applies(node)).map(|(_, expander)| expander);
         let mut reason = "no expander is registered for it".to_string();
         for expander in filtered.chain(self.by_kind.get(&discriminant(&node.kind)).into_iter().flatten().rev()) {
-            let mut region = Region { body: Vec::new(), scope, precision, declared: Vec::new() };
+            let mut region =
+                Region { body: Vec::new(), scope, precision, needs_fences: self.needs_fences, declared: Vec::new() };
             match expander.expand(node, &mut region) {
                 Outcome::Expanded if region.keeps_to(node, &expander.uses(node)) => {
                     return Ok((region.body, region.declared));

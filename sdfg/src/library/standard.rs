@@ -95,6 +95,10 @@ impl Expander for Polynomial {
             _ => return Outcome::Unable("its output is not real".into()),
         };
         let inputs = if matches!(function, Function::Atan2 | Function::Pow) { 2 } else { 1 };
-        map(node, region, inputs, None, |block, arguments| math::expand(block, function, precision, arguments))
+        let needs_fences = region.needs_fences();
+        map(node, region, inputs, None, |block, arguments| match needs_fences {
+            true => math::expand(&mut math::Fenced(block, precision), function, precision, arguments),
+            false => math::expand(block, function, precision, arguments),
+        })
     }
 }

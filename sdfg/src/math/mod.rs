@@ -11,6 +11,7 @@
 //! for angles beyond 1e14 in `f64` and 1e6 in `f32`, where neighbouring numbers are already about a degree apart or more.
 
 mod exponential;
+mod fenced;
 mod format;
 mod logarithm;
 mod term;
@@ -20,6 +21,7 @@ mod trigonometry;
 
 use patchflux_dsl::{Function, Op, Precision, Value};
 
+pub(crate) use fenced::Fenced;
 use term::Tape;
 
 /// Where an expansion's operations go.
@@ -32,6 +34,11 @@ pub trait Emit {
 
     /// The result of `op`.
     fn apply(&mut self, op: Op, arguments: &[Self::Value]) -> Self::Value;
+
+    /// The same for an operation on reals that must be rounded here. A multiply-add among these may be rounded twice.
+    fn round(&mut self, op: Op, arguments: &[Self::Value]) -> Self::Value {
+        self.apply(op, arguments)
+    }
 }
 
 /// Emits `function` of `arguments`, using only masks and the real and integer types of `precision`.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ops;
 
-use patchflux_dsl::{Op, Precision, Value};
+use patchflux_dsl::{Op, Precision, Type, Value};
 use smallvec::SmallVec;
 
 use super::Emit;
@@ -19,6 +19,8 @@ enum Step {
     Argument(usize),
     Constant(Value),
     Apply(Op, SmallVec<[usize; 3]>),
+    /// A step of Horner's rule.
+    Horner([usize; 3]),
 }
 
 impl Tape {
@@ -71,10 +73,24 @@ impl<'t> Term<'t> {
     /// Sends the steps up to this one to `emit`.
     pub fn replay<E: Emit>(self, emit: &mut E, arguments: &[E::Value]) -> E::Value {
         let mut values: Vec<E::Value> = Vec::with_capacity(self.index + 1);
+        let mut types: Vec<Type> = Vec::with_capacity(self.index + 1);
         for step in &self.tape.steps.borrow()[..=self.index] {
+            let real = self.tape.precision.real();
+            let ty = match step {
+                Step::Constant(value) => value.ty,
+                Step::Apply(op, inputs) => op
+                    .result_type(&inputs.iter().map(|&input| types[input]).collect::<Vec<_>>())
+                    .expect("the types fit"),
+                Step::Argument(_) | Step::Horner(_) => real,
+            };
+            types.push(ty);
             values.push(match step {
                 Step::Argument(position) => arguments[*position],
                 Step::Constant(value) => emit.constant(*value),
+                Step::Horner(inputs) => emit.round(Op::Fma, &inputs.map(|input| values[input])),
+                Step::Apply(op @ (Op::Add | Op::Sub | Op::Mul), inputs) if ty == real => {
+                    emit.round(*op, &[values[inputs[0]], values[inputs[1]]])
+                }
                 Step::Apply(op, inputs) => {
                     emit.apply(*op, &inputs.iter().map(|&input| values[input]).collect::<SmallVec<[_; 3]>>())
                 }
@@ -157,7 +173,10 @@ impl<'t> Term<'t> {
     /// The polynomial with these coefficients, lowest first, by Horner's rule.
     pub fn polynomial(self, coefficients: &[f64]) -> Self {
         let (&highest, lower) = coefficients.split_last().expect("no table is empty");
-        lower.iter().rev().fold(self.literal(highest), |sum, &coefficient| sum.fma(self, coefficient))
+        lower.iter().rev().fold(self.literal(highest), |sum, &coefficient| {
+            let coefficient = self.literal(coefficient);
+            self.tape.record(Step::Horner([sum.index, self.index, coefficient.index]))
+        })
     }
 
     /// The rounded product, and what rounding took from it.

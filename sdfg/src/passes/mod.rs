@@ -28,7 +28,7 @@ type Pass = fn(&mut Sdfg, &Pipeline) -> Result<(), Error>;
 
 const PASSES: [(&str, Pass); 8] = [
     // First, so that the passes below see inside the polynomials too.
-    ("expand", |graph, pipeline| pipeline.registry.expand(graph)),
+    ("expand", expand),
     ("share", share::run),
     // Before fusion, which puts only maps of the same axes together.
     ("invariant", invariant::run),
@@ -42,6 +42,12 @@ const PASSES: [(&str, Pass); 8] = [
 
 /// The same for a device, whose threads take the place of rows and tiles.
 const DEVICE_PASSES: [(&str, Pass); 5] = [PASSES[0], PASSES[1], PASSES[2], ("spread", spread::run), PASSES[7]];
+
+fn expand(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
+    let mut registry = pipeline.registry.clone();
+    registry.needs_fences = pipeline.device.as_ref().is_some_and(|device| device.regroups);
+    registry.expand(graph)
+}
 
 /// The passes, and all that they depend on. No choice of `machine` or `schedule` changes a bit of any result.
 #[derive(Clone, Default)]

@@ -42,6 +42,9 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
         stencil.vertices.iter_mut().filter(|vertex| !vertex.is_leaf()).for_each(|vertex| vertex.axes = all_axes);
         let (dimensions, wanted) = (stencil.dimensions, pipeline.schedule.sharing);
         let mut choices = Vec::new();
+        let fused = |stencil: &Stencil, storage_cost, keeps_masks| {
+            fused(stencil, pipeline.schedule.storage_cost.unwrap_or(storage_cost), keeps_masks)
+        };
 
         let marched = if dimensions > 1 { 1 << (dimensions - 1) } else { 0 };
         let recomputed = [(marched, true), (marched, false), (0, false)].into_iter().find_map(|(kept, queues)| {

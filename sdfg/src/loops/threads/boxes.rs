@@ -130,13 +130,17 @@ impl Columns {
         let overlap = crate::stencil::restrict(self.halo, (1 << self.across) - 1);
         builder.routine.spread = Spread::Columns { overlap, depth };
         let lower = |axis: usize, halo: Offset| Index::from(Column::Lower(axis)) - i64::from(halo[axis]);
-        let place = |axis: usize| Definition::Index(lower(axis, overlap) + [Symbol::LANE_X, Symbol::LANE_Y][axis]);
+        // Falling rows make a missing barrier show on a CPU too, where a group's threads run in rising order.
+        let rising = Index::from(Symbol::LANE_Y);
+        let lanes =
+            [Symbol::LANE_X.into(), if has_barriers { Index::from(Symbol::HEIGHT) - 1 - rising } else { rising }];
+        let place = |axis: usize| Definition::Index(lower(axis, overlap) + lanes[axis].clone());
         let mut work: Vec<_> =
             (0..self.across).map(|axis| Statement::Define(Symbol(axis).into(), place(axis))).collect();
         let in_tile: Vec<Index> = (0..self.across).map(|axis| cells_left(builder, axis, axis == 0)).collect();
         let row = builder.symbol();
         if has_barriers {
-            work.push(Statement::Define(row.into(), Definition::Product(Symbol::LANE_Y.into(), Symbol::WIDTH.into())));
+            work.push(Statement::Define(row.into(), Definition::Product(lanes[1].clone(), Symbol::WIDTH.into())));
         }
 
         // Every thread must reach every barrier, so with those each map has a test of its own.
