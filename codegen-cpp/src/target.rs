@@ -7,7 +7,7 @@ use std::process::Command;
 use patchflux_sdfg::Error;
 use patchflux_sdfg::cache::Cache;
 use patchflux_sdfg::device::{Device, Module};
-use patchflux_sdfg::loops::{self, ScalarC};
+use patchflux_sdfg::loops::{ScalarC, Variable};
 
 use crate::offload::{self, ENTRY_PARAMETERS, Offload};
 use crate::{Toolchain, ToolchainError};
@@ -45,7 +45,7 @@ impl Target {
         let ask = |question: &str| lines(clang, &[question]).concat();
         let libraries = Path::new(&ask("-print-resource-dir")).join("../..");
         let toolchain = Toolchain::new(&[clang], cache)?.with(
-            &["-O3", "-fno-wrapv", "-fopenmp", "-fopenmp-offload-mandatory", "-Wno-pass-failed"],
+            &["-O3", "-fno-wrapv", "-fopenmp", "-fopenmp-offload-mandatory", "-w"],
             &[&format!("-Wl,-rpath,{}", libraries.display())],
         );
         // OpenMP has no barrier that a host's vector lanes could meet at, so no group has a memory.
@@ -84,6 +84,13 @@ impl Target {
     }
 }
 
+const ROWS: &str = "for (idx lane_y = 0; lane_y < height; lane_y++)";
+const LANES: &str = "for (idx lane_x = 0; lane_x < width; lane_x++)";
+
+fn reduction(joined: Option<Variable>) -> String {
+    joined.map_or(String::new(), |joined| format!(" reduction(|: {joined})"))
+}
+
 /// A module's C++, for a device whose groups have no memory.
 pub fn print(module: &Module, device: &Device) -> String {
     let mut text = "#pragma omp begin declare target\n".to_owned();
@@ -101,18 +108,19 @@ pub fn print(module: &Module, device: &Device) -> String {
     text += "#pragma omp end declare target\n";
 
     // A core takes whole groups, a vector of threads at a time. On a GPU, a team is a group.
-    let (over_groups, over_rows, over_lanes) = match device.is_cpu {
-        true => (" parallel for", "", "#pragma omp simd\n"),
-        false => (" thread_limit(width * height)", "#pragma omp parallel for collapse(2)\n", ""),
+    let (over_groups, threads): (_, fn(_) -> _) = match device.is_cpu {
+        true => (" parallel for", |joined| format!("{ROWS}\n#pragma omp simd{}\n{LANES}", reduction(joined))),
+        false => (" thread_limit(width * height)", |joined| {
+            format!("#pragma omp parallel for collapse(2){}\n{ROWS}\n{LANES}", reduction(joined))
+        }),
     };
     for (number, routine) in module.routines.iter().enumerate() {
         let (entry, [parameters, arguments, unpacked]) = (module.entry(number), offload::arrays(routine));
-        let body = loops::print(&routine.types, &routine.body, &ScalarC(""));
+        let body = routine.print(&ScalarC { barrier: "", threads });
         text += &format!(
             "\n#pragma omp begin declare target\n\
              static void {entry}_group({parameters}, idx call, idx group, idx width, idx height) {{\n\
-             {over_rows}for (idx lane_y = 0; lane_y < height; lane_y++)\n\
-             {over_lanes}for (idx lane_x = 0; lane_x < width; lane_x++) {{\n{body}}}\n}}\n\
+             {body}}}\n\
              #pragma omp end declare target\n\n\
              extern \"C\" const char* {entry}{ENTRY_PARAMETERS} {{\n{unpacked}\
              #pragma omp target teams distribute{over_groups} device((long)queue) is_device_ptr({arguments})\n  \

@@ -21,7 +21,8 @@ impl Drivers {
         let mut devices = Vec::new();
         for platform in platforms.into_iter().map(Platform::new) {
             let found = ocl::Device::list_all(platform).unwrap_or_default();
-            devices.extend(found.into_iter().filter_map(|device| Some((platform, device, describe(device)?))));
+            devices
+                .extend(found.into_iter().filter_map(|device| Some((platform, device, describe(platform, device)?))));
         }
         // Loaders list the drivers in no fixed order.
         devices.sort_by(|a, b| b.2.name.cmp(&a.2.name));
@@ -46,7 +47,7 @@ impl Drivers {
     }
 }
 
-fn describe(handle: ocl::Device) -> Option<Device> {
+fn describe(platform: Platform, handle: ocl::Device) -> Option<Device> {
     use DeviceInfoResult::{DoubleFpConfig, GlobalMemSize, LocalMemSize, MaxComputeUnits, Type};
     let asked = [DeviceInfo::Type, DeviceInfo::GlobalMemSize, DeviceInfo::MaxComputeUnits, DeviceInfo::LocalMemSize];
     let [Ok(Type(kind)), Ok(GlobalMemSize(memory)), Ok(MaxComputeUnits(units)), Ok(LocalMemSize(group_bytes))] =
@@ -57,7 +58,12 @@ fn describe(handle: ocl::Device) -> Option<Device> {
     let has_f64 = matches!(handle.info(DeviceInfo::DoubleFpConfig), Ok(DoubleFpConfig(config)) if !config.is_empty());
     let typical = Device::typical(handle.name().ok()?.trim(), kind.contains(DeviceType::CPU));
     let threads = handle.max_wg_size().ok()?;
-    Some(Device { has_f64, ..typical.limited_to(memory as usize, units as usize, threads, group_bytes as usize) })
+    let vectorises_branches = typical.is_cpu && platform.name().ok()? != "Portable Computing Language";
+    Some(Device {
+        has_f64,
+        vectorises_branches,
+        ..typical.limited_to(memory as usize, units as usize, threads, group_bytes as usize)
+    })
 }
 
 fn failure(device: &Device, error: impl Into<ocl::Error>) -> Error {

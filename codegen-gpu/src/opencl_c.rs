@@ -4,7 +4,7 @@ use patchflux_dsl::Type;
 use patchflux_sdfg::device::{GROUP_THREADS, Module};
 use patchflux_sdfg::loops::{self, ScalarC};
 
-const DIALECT: ScalarC = ScalarC("barrier(CLK_LOCAL_MEM_FENCE)");
+const DIALECT: ScalarC = ScalarC { barrier: "barrier(CLK_LOCAL_MEM_FENCE)", threads: |_| String::new() };
 
 /// A module's text.
 pub fn print(module: &Module) -> String {
@@ -37,7 +37,7 @@ pub fn print(module: &Module) -> String {
             module.entry(number),
             routine.bindings.iter().enumerate().map(parameter).collect::<String>(),
             routine.group_arrays.iter().enumerate().map(shared).collect::<String>(),
-            loops::print(&routine.types, &routine.body, &DIALECT),
+            routine.print(&DIALECT),
         );
     }
     text

@@ -77,7 +77,7 @@ fn describe(adapter: &wgpu::Adapter) -> Device {
         binding_bytes: Some(limits.max_storage_buffer_binding_size as usize),
         most_bindings: limits.max_storage_buffers_per_shader_stage as usize,
         most_groups: limits.max_compute_workgroups_per_dimension as usize,
-        unrolled_depth: None,
+        vectorises_threads: false,
         regroups: true,
         ..typical
     }

@@ -6,7 +6,7 @@
 use patchflux_dsl::{Op, Type, Value};
 use patchflux_sdfg::Error;
 use patchflux_sdfg::device::{GROUP_THREADS, Module};
-use patchflux_sdfg::loops::{self, Base, Dialect, operator};
+use patchflux_sdfg::loops::{Base, Dialect, operator};
 
 const PRELUDE: &str = "\
 alias idx = i32;
@@ -50,7 +50,7 @@ pub fn print(module: &Module) -> Result<String, Error> {
             module.entry(number),
             dialect.base(Base::Capture(0)),
             // WGSL keeps that word for itself.
-            loops::print(&routine.types, &routine.body, &dialect).replace("patch", "patch_number"),
+            routine.print(&dialect).replace("patch", "patch_number"),
         );
     }
     Ok(text)

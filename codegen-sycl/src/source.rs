@@ -3,9 +3,9 @@
 use patchflux_codegen_cpp::offload::{self, ENTRY_PARAMETERS};
 use patchflux_sdfg::cache::Key;
 use patchflux_sdfg::device::{Device, GROUP_THREADS, Module};
-use patchflux_sdfg::loops::{self, ScalarC};
+use patchflux_sdfg::loops::ScalarC;
 
-const DIALECT: ScalarC = ScalarC("sycl::group_barrier(item.get_group())");
+const DIALECT: ScalarC = ScalarC { barrier: "sycl::group_barrier(item.get_group())", threads: |_| String::new() };
 
 /// A module's C++.
 pub fn print(module: &Module, _: &Device) -> String {
@@ -28,7 +28,7 @@ pub fn print(module: &Module, _: &Device) -> String {
              {entry}_thread(item, {arguments}, call{});\n    }});\n  }});\n  return nullptr;\n\
              }} catch (const std::exception& error) {{\n  return (message = error.what()).c_str();\n}}\n",
             shared(&|place, ty| format!(", const sycl::local_accessor<{ty}>& shared{place}")),
-            loops::print(&routine.types, &routine.body, &DIALECT),
+            routine.print(&DIALECT),
             shared(&|place, ty| format!("    sycl::local_accessor<{ty}> shared{place}({GROUP_THREADS}, handler);\n")),
             shared(&|place, _| format!(", shared{place}")),
         );

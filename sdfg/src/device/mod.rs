@@ -49,10 +49,12 @@ pub struct Device {
     /// The most groups in one launch.
     #[serde(skip)]
     pub most_groups: usize,
-    /// Set if its compiler makes vectors of a group's threads only where they run no loop: the planes that each
-    /// thread takes, written out.
+    /// Whether its compiler makes vectors of a group's threads, which it does only if they run no loop of their own.
     #[serde(skip)]
-    pub unrolled_depth: Option<i32>,
+    pub vectorises_threads: bool,
+    /// Whether it does so on both sides of a branch that the whole group takes.
+    #[serde(skip)]
+    pub vectorises_branches: bool,
     /// Whether its compiler may regroup arithmetic, and round a multiply-add twice.
     #[serde(skip)]
     pub regroups: bool,
@@ -72,7 +74,8 @@ impl Device {
             binding_bytes: None,
             most_bindings: 120,
             most_groups: 1 << 22,
-            unrolled_depth: is_cpu.then_some(4),
+            vectorises_threads: is_cpu,
+            vectorises_branches: is_cpu,
             regroups: false,
         }
     }

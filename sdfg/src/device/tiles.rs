@@ -25,11 +25,11 @@ pub(super) fn candidates(device: &Device, stages: &[Stage]) -> Vec<Sweep> {
     let cells: usize = stages[0].work.boxes.iter().map(Record::cells).sum();
     // Enough to hide the wait, and few enough to show progress.
     let steps = ((1 << 28) / cells.max(1)).clamp(8, 64).next_power_of_two();
-    let shapes: &[[i32; 3]] = match (device.unrolled_depth, stages[0].work.kernel.graph().shape.dimensions) {
-        (Some(_), _) => &[[512, 8, 32], [128, 8, 32], [512, 2, 32]],
-        (None, 1) => &[[256, 1, 1], [128, 1, 1]],
-        (None, 2) => &[[128, 1, 32], [256, 1, 64], [64, 1, 16], [256, 1, 8]],
-        (None, _) => &[[32, 8, 32], [64, 4, 64], [32, 4, 32], [16, 16, 32], [128, 2, 16], [32, 8, 8]],
+    let shapes: &[[i32; 3]] = match (device.vectorises_threads, stages[0].work.kernel.graph().shape.dimensions) {
+        (true, _) => &[[512, 8, 32], [128, 8, 32], [512, 2, 32]],
+        (false, 1) => &[[256, 1, 1], [128, 1, 1]],
+        (false, 2) => &[[128, 1, 32], [256, 1, 64], [64, 1, 16], [256, 1, 8]],
+        (false, _) => &[[32, 8, 32], [64, 4, 64], [32, 4, 32], [16, 16, 32], [128, 2, 16], [32, 8, 8]],
     };
     shapes.iter().map(|&tile| Sweep { stages: steps * stages.len(), tile }).collect()
 }

@@ -91,6 +91,17 @@ impl Layout {
         Self { ty, extents, origin: margin + origin, length: 2 * margin + stride * patches as i64, period: None }
     }
 
+    /// The same storage, with components that take turns by plane in 3D. Each is then read in long runs, which
+    /// hardware fetches ahead by itself.
+    pub fn by_plane(mut self) -> Self {
+        if let [_, component, _, y, z] = &mut self.extents[..] {
+            self.origin += y.lower * (y.stride - component.stride);
+            let (line, plane) = ((LINE_BYTES / self.ty.bytes()) as i64, z.stride / component.upper.max(1));
+            (y.stride, component.stride) = (component.stride, plane / line * line);
+        }
+        self
+    }
+
     /// The same with rows that are rings: a subscript along x counts round, so no ghosts are stored there.
     ///
     /// There is none unless a row is a whole number of cache lines.

@@ -132,6 +132,9 @@ pub enum Statement {
     If(Test, Vec<Statement>, Vec<Statement>),
     /// A body whose declarations end with it.
     Scope(Vec<Statement>),
+    /// What each of a group's threads does. Unless there is only one, they change no variable outside, but for setting
+    /// bits in the one that is given.
+    Threads(Vec<Statement>, Option<Variable>),
     /// For a thread, declares a symbol or a column, for the rest of the enclosing body.
     Define(Atom, Definition),
     /// For a thread, stores one element.

@@ -39,6 +39,11 @@ pub trait Dialect {
         base.to_string()
     }
 
+    /// What comes before the body that each of a group's threads runs, in which they set bits of `joined`.
+    fn threads(&self, _joined: Option<Variable>) -> String {
+        String::new()
+    }
+
     /// The statement at which a group's threads wait for each other.
     fn barrier(&self) -> &str {
         unreachable!("only a device's groups have barriers")
@@ -74,8 +79,14 @@ struct Printer<'a, D> {
     depth: usize,
 }
 
+impl fmt::Display for Variable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}", self.0)
+    }
+}
+
 fn name(variable: &Variable) -> String {
-    format!("v{}", variable.0)
+    variable.to_string()
 }
 
 /// The call of a prelude function, which may have to be told its result's type or a constant.
@@ -163,6 +174,7 @@ impl<D: Dialect> Printer<'_, D> {
                 dialect.declare(D::INDEX, &Index::from(atom.clone()).to_string(), &value)
             }
             Statement::Put(base, index, value) => format!("{}[{index}] = {}", dialect.base(*base), name(value)),
+            Statement::Threads(body, joined) => return self.nested(&dialect.threads(*joined), body),
             Statement::Barrier => dialect.barrier().into(),
             Statement::Scope(body) => return self.nested("", body),
         };
@@ -193,7 +205,7 @@ impl<D: Dialect> Printer<'_, D> {
     fn operation(&self, op: Op, ty: Type, variables: &[Variable]) -> String {
         let arguments: Vec<String> = variables.iter().map(name).collect();
         let types: Vec<Type> = variables.iter().map(|variable| self.types[variable.0]).collect();
-        if op == Op::Bitcast(types[0]) {
+        if op == Op::Bitcast(types[0]) || op == Op::Cast(types[0]) {
             return arguments.concat();
         }
         if let Some(text) = self.dialect.operation(op, &types, &arguments) {

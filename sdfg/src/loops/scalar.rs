@@ -5,10 +5,15 @@
 
 use patchflux_dsl::{Op, Type, Value};
 
-use super::{Dialect, Routine, operator};
+use super::{Dialect, Variable, operator};
 
-/// Scalar C, with the statement that is its barrier.
-pub struct ScalarC(pub &'static str);
+/// Scalar C.
+pub struct ScalarC {
+    /// See [`Dialect::barrier`].
+    pub barrier: &'static str,
+    /// See [`Dialect::threads`].
+    pub threads: fn(Option<Variable>) -> String,
+}
 
 impl ScalarC {
     /// The integer functions that subscripts use, each after `qualifier`.
@@ -17,13 +22,6 @@ impl ScalarC {
             "{qualifier} idx modulo(idx a, idx n) {{ return (a % n + n) % n; }}\n\
              {qualifier} idx quotient(idx a, idx n) {{ return (a - modulo(a, n)) / n; }}\n"
         )
-    }
-}
-
-impl Routine {
-    /// Whether it has a value of this type.
-    pub fn uses(&self, ty: Type) -> bool {
-        self.types.contains(&ty) || self.bindings.iter().any(|binding| binding.ty == ty)
     }
 }
 
@@ -36,7 +34,11 @@ impl Dialect for ScalarC {
     }
 
     fn barrier(&self) -> &str {
-        self.0
+        self.barrier
+    }
+
+    fn threads(&self, joined: Option<Variable>) -> String {
+        (self.threads)(joined)
     }
 
     fn literal(&self, value: Value) -> String {

@@ -32,8 +32,8 @@ pub enum Sharing {
 const MOST_QUEUED: usize = 48;
 /// The widest halo that leaves most of a group's threads a cell of their own, in a row and in a plane.
 const WIDEST_HALO: [i32; 2] = [16, 4];
-/// In additions: the cost of a value's trip to or from memory, on a CPU and on a GPU.
-const MEMORY_COST: [f64; 2] = [12.0, 45.0];
+/// In additions: the cost of a value's trip to or from memory.
+const MEMORY_COST: f64 = 45.0;
 
 pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let device = pipeline.device.as_ref().expect("only a device's pipeline has this pass");
@@ -61,9 +61,10 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
             choices.extend(price.map(|price| (Sharing::Tiles, price, boxes)));
         }
 
-        let trip = MEMORY_COST[usize::from(!device.is_cpu)];
-        let boxes = fused(&stencil, [2.0 * trip; MAX_DIMENSIONS], false);
-        choices.push((Sharing::Arrays, cost(&boxes) + 2.0 * trip * boxes.locals.len() as f64, boxes));
+        let boxes = fused(&stencil, [2.0 * MEMORY_COST; MAX_DIMENSIONS], false);
+        let reads = boxes.body.iter().flat_map(Control::maps).flat_map(|map| map.block.reads());
+        let loads = reads.filter(|memlet| matches!(memlet.container, Container::Local(_))).count() as f64;
+        choices.push((Sharing::Arrays, cost(&boxes) + loads + 2.0 * MEMORY_COST * boxes.locals.len() as f64, boxes));
 
         let rank = |(sharing, price, _): &(Sharing, f64, Boxes)| if Some(*sharing) == wanted { -1.0 } else { *price };
         match choices.into_iter().min_by(|a, b| rank(a).total_cmp(&rank(b))).expect("arrays always serve") {
@@ -83,12 +84,12 @@ fn fused(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS], keeps_masks: bo
     boxes
 }
 
-/// A cell's work, in additions.
+/// A cell's work in additions, if its transients are in registers.
 fn cost(boxes: &Boxes) -> f64 {
     let of = |node: &Node| match node {
         Node::Tasklet(Op::Bitcast(_), _) => 0.0,
         Node::Tasklet(op, _) => fuse::cost(*op),
-        Node::Read(memlet) if !memlet.subscripts.is_empty() => 1.0,
+        Node::Read(Memlet { container: Container::Global(_), subscripts }) if !subscripts.is_empty() => 1.0,
         _ => 0.0,
     };
     boxes.body.iter().flat_map(Control::maps).flat_map(|map| &map.block.nodes).map(of).sum()

@@ -12,7 +12,7 @@ use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP};
 use crate::mesh::{Exchange, Side};
 use crate::time::{Clock, Forcing, Held, Pace, Recipe, Store};
-use crate::{BackendKind, Boundary, Error, Formulas, Method, Problem};
+use crate::{Boundary, Error, Formulas, Method, Problem};
 
 /// The array of primitive variables that are worked out for output.
 const OBSERVED: &str = "observed";
@@ -106,9 +106,7 @@ impl Blueprint {
         let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
         footprints[rotation.len()] = widest;
 
-        let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp)
-            && matches!(problem.boundaries[0][0], Boundary::Periodic);
-        let kernels = Kernels::new(&problem.mesh, options.precision, widest.reach.radius(), may_wrap);
+        let kernels = Kernels::new(problem, options, widest.reach.radius());
         for Footprint { reach, .. } in footprints.iter_mut().filter(|_| kernels.has_rings) {
             (reach.lower.0[0], reach.upper.0[0]) = (0, 0);
         }

@@ -14,7 +14,7 @@ use super::pacing::Paced;
 use crate::cell::{NEXT_TIME, STEP};
 use crate::mesh::padded;
 use crate::time::CROSSING_RATE;
-use crate::{Error, Mesh};
+use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
 
 /// Where a kernel's parameter comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,22 +55,35 @@ pub(crate) struct Kernels {
     ghosts: [usize; MAX_DIMENSIONS],
     /// Whether the rows are rings, and so have no ghosts.
     pub(super) has_rings: bool,
+    is_on_device: bool,
 }
 
 impl Kernels {
-    /// With `may_wrap`, x is periodic and the backend is quick to count round a row.
-    pub(super) fn new(mesh: &Mesh, precision: Precision, ghosts: [usize; MAX_DIMENSIONS], may_wrap: bool) -> Self {
+    pub(super) fn new(problem: &Problem, options: &Options, ghosts: [usize; MAX_DIMENSIONS]) -> Self {
+        let (mesh, precision, is_on_device) = (&problem.mesh, options.precision, options.backend.has_devices());
+        // Only vector code is quick to count round a row.
+        let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp)
+            && matches!(problem.boundaries[0][0], Boundary::Periodic);
         let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
         let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1;
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
-        Self { programs: Vec::new(), graphs: Vec::new(), precision, mesh: mesh.clone(), ghosts, has_rings }
+        Self {
+            programs: Vec::new(),
+            graphs: Vec::new(),
+            precision,
+            mesh: mesh.clone(),
+            ghosts,
+            has_rings,
+            is_on_device,
+        }
     }
 
     /// The layout of a store with so many fields.
     pub(super) fn layout(&self, fields: usize) -> Layout {
         let (real, cells) = (self.precision.real(), self.mesh.patch());
         let ring = self.has_rings.then(|| Layout::ring_field(real, fields, cells, &self.ghosts)).flatten();
-        ring.unwrap_or_else(|| Layout::field(real, self.mesh.patch_count(), fields, cells, &self.ghosts))
+        let layout = ring.unwrap_or_else(|| Layout::field(real, self.mesh.patch_count(), fields, cells, &self.ghosts));
+        if self.is_on_device { layout.by_plane() } else { layout }
     }
 
     fn shape(&self, cells: Cells) -> BoxShape {

@@ -117,10 +117,10 @@ fn source(backend: &str, real: Type, cells: usize, [width, height]: [usize; 2], 
              INT group = get_group_id(0), lane_x = get_local_id(0), lane_y = get_local_id(1);\n{place}{body}}}\n"
         ),
         "sycl" => format!(
-            "extern \"C\" const char* by_hand{n}{ENTRY_PARAMETERS} {{
+            "class kernel{n}; extern \"C\" const char* by_hand{n}{ENTRY_PARAMETERS} {{
              {c} *__restrict a = ({c}*)arrays[0], *__restrict b = ({c}*)arrays[1];
              sycl::nd_range<2> range(sycl::range<2>(height, groups*width), sycl::range<2>(height, width));
-             ((sycl::queue*)queue)->parallel_for<class kernel{n}>(range, [=](sycl::nd_item<2> item) {{
+             ((sycl::queue*)queue)->parallel_for<kernel{n}>(range, [=](sycl::nd_item<2> item) {{
              INT group = item.get_group(1), lane_x = item.get_local_id(1), lane_y = item.get_local_id(0);
              {place}{body}}}); return 0; }}\n"
         ),

@@ -78,7 +78,7 @@ fn altered<L: Launcher>(
 }
 
 fn as_gpu(device: Device) -> Device {
-    Device { is_cpu: false, unrolled_depth: None, group_threads: 256, ..device }
+    Device { is_cpu: false, vectorises_threads: false, group_threads: 256, ..device }
 }
 
 fn wgpu() -> Wgpu {

@@ -14,6 +14,8 @@ use crate::stencil::map_shape;
 
 /// Further than any tile reaches. A launch that must do nothing moves its tiles' ends back by this.
 const BEYOND_A_TILE: i64 = 1 << 20;
+/// What a CPU's last cache is taken to hold.
+const CACHED_BYTES: usize = 16 << 20;
 
 /// The routine, and the cells below each box that its tiles must cover too.
 pub(super) fn routine<'a>(
@@ -43,11 +45,11 @@ pub(super) fn routine<'a>(
     let reads_neighbours = |(_, map): &(Offset, Map)| {
         map.block.reads().any(|memlet| memlet.as_field(shape.dimensions).is_some_and(|(_, at)| at != Offset::ZERO))
     };
-    let work = match &maps[..] {
-        [only] if !shape.whole_rows && !reads_neighbours(only) => cells(&mut builder, &only.1)?,
+    let (work, shortcut) = match &maps[..] {
+        [only] if !shape.whole_rows && !reads_neighbours(only) => (cells(&mut builder, &only.1)?, None),
         _ => Columns::new(&mut builder, boxes).work(&mut builder, &maps)?,
     };
-    Ok((builder.finish(work), extension.0))
+    Ok((builder.finish(work, shortcut), extension.0))
 }
 
 /// Names the entries of this group's record that may be needed.
@@ -99,6 +101,18 @@ fn cells(builder: &mut Builder, map: &Map) -> Result<Vec<Statement>, Error> {
     Ok(work)
 }
 
+/// The planes that each thread takes, written out, if it must run no loop.
+fn unrolled_depth(builder: &Builder, halo: i32) -> Option<i32> {
+    let (graph, device) = (builder.graph, builder.device);
+    let bytes: usize = graph.globals.iter().filter_map(|global| Some(global.layout()?.used_bytes())).sum();
+    // More planes share more work and more tests, but from memory they are more streams than hardware fetches ahead.
+    let is_streamed = graph.shape.dimensions == 3 && bytes > CACHED_BYTES && device.vectorises_branches;
+    device.vectorises_threads.then_some(if is_streamed { (halo / 2).clamp(1, 8) } else { 8 })
+}
+
+/// What threads do, and a shorter way for the groups that pass a test.
+type Work = (Vec<Statement>, Option<(Test, Vec<Statement>)>);
+
 /// A thread's transients as it marches.
 struct Columns {
     dimensions: usize,
@@ -116,7 +130,7 @@ impl Columns {
         let dimensions = builder.graph.shape.dimensions;
         let Transients { lags, exchanged, halo } = Transients::of(boxes, dimensions);
         let queue = |(local, lag): (&crate::graph::Local, usize)| {
-            (0..=lag).map(|_| builder.declare(local.ty, Expression::Constant(Value::new(local.ty, 0.0)))).collect()
+            (0..=lag).map(|_| builder.private(Value::new(local.ty, 0.0))).collect()
         };
         let queues = boxes.locals.iter().zip(lags).map(queue).collect();
         builder.routine.group_arrays = exchanged.iter().map(|&(local, _)| boxes.locals[local].ty).collect();
@@ -124,9 +138,9 @@ impl Columns {
         Self { dimensions, across: (dimensions - 1).max(1), halo, queues, exchanged }
     }
 
-    fn work(&self, builder: &mut Builder, maps: &[(Offset, Map)]) -> Result<Vec<Statement>, Error> {
+    fn work(&self, builder: &mut Builder, maps: &[(Offset, Map)]) -> Result<Work, Error> {
         let (outermost, has_barriers) = (self.dimensions - 1, !self.exchanged.is_empty());
-        let depth = builder.device.unrolled_depth.filter(|_| self.dimensions > 1 && !has_barriers);
+        let depth = unrolled_depth(builder, self.halo[outermost]).filter(|_| self.dimensions > 1 && !has_barriers);
         let overlap = crate::stencil::restrict(self.halo, (1 << self.across) - 1);
         builder.routine.spread = Spread::Columns { overlap, depth };
         let lower = |axis: usize, halo: Offset| Index::from(Column::Lower(axis)) - i64::from(halo[axis]);
@@ -155,15 +169,25 @@ impl Columns {
             _ if self.dimensions == 1 => plane,
             None => vec![Statement::Loop(symbol, first, 1, Column::Upper(outermost).into(), plane)],
             Some(depth) => {
+                // A whole tile's threads need no tests, which would become masks on every load.
                 let (step, planes) = (builder.symbol(), i64::from(depth + self.halo[outermost]));
-                let plane =
-                    Statement::If(Test::NotNegative(vec![cells_left(builder, outermost, false)]), plane, Vec::new());
-                let body = vec![Statement::Define(symbol.into(), Definition::Index(first + step)), plane];
-                vec![Statement::Unroll(planes), Statement::Loop(step, 0.into(), 1, planes.into(), body)]
+                let written_out = |plane: Vec<Statement>| {
+                    let body = [vec![Statement::Define(symbol.into(), Definition::Index(first.clone() + step))], plane];
+                    vec![Statement::Unroll(planes), Statement::Loop(step, 0.into(), 1, planes.into(), body.concat())]
+                };
+                let in_box = Test::NotNegative(vec![cells_left(builder, outermost, false)]);
+                let tested = written_out(vec![Statement::If(in_box, plane.clone(), Vec::new())]);
+                let mut size = [Symbol::WIDTH.into(), Symbol::HEIGHT.into(), Index::default()];
+                size[outermost] = i64::from(depth).into();
+                let spare = |axis: usize| cells_left(builder, axis, axis == 0) + Symbol(axis) + 1 - Column::Lower(axis);
+                let is_whole = Test::NotNegative((0..self.dimensions).map(|a| spare(a) - size[a].clone()).collect());
+                let shortcut = [work.clone(), written_out(plane)].concat();
+                work.push(Statement::If(Test::NotNegative(in_tile), tested, Vec::new()));
+                return Ok((work, builder.device.vectorises_branches.then_some((is_whole, shortcut))));
             }
         };
         work.push(Statement::If(Test::NotNegative(if has_barriers { Vec::new() } else { in_tile }), march, Vec::new()));
-        Ok(work)
+        Ok((work, None))
     }
 
     /// All maps in one plane, for the thread with the number `lane` in its group.

@@ -19,8 +19,12 @@ pub(super) struct Builder<'a> {
     pub device: &'a Device,
     pub locals: &'a [Local],
     pub routine: Routine,
-    /// What comes before all else.
+    /// What is the same for all of a group's threads, and comes first.
     pub header: Vec<Statement>,
+    /// The variables that each thread starts with.
+    privates: Vec<Statement>,
+    /// Integers that are negative if a guard has failed: in the group, and in this thread.
+    failed: Option<[Variable; 2]>,
     /// 1 if an earlier launch has failed, so that this one must leave everything as it is, and otherwise 0.
     pub closed: Symbol,
     /// What a read of each transient's element gives, and the variable that a write of it sets.
@@ -31,8 +35,6 @@ pub(super) struct Builder<'a> {
     scalars: BTreeMap<usize, Variable>,
     /// This thread's share of each of the routine's reductions.
     shares: Vec<Variable>,
-    /// Whether a guard has failed.
-    failed: Option<Variable>,
     constants: FxHashMap<Value, Variable>,
     named: Vec<Symbol>,
     symbols: usize,
@@ -44,7 +46,8 @@ impl<'a> Builder<'a> {
         let bindings = vec![Binding { ty: Type::I32, is_written: false, data: Data::Calls }];
         let (label, spread) = (graph.label(), Spread::Serial);
         let routine = Routine { label, bindings, group_arrays, types, body, integers, spread, reductions };
-        let (locals, header, transients, is_parallel, scalars, shares, failed, constants, named) = Default::default();
+        let (locals, header, privates, failed, transients, is_parallel, scalars, shares, constants, named) =
+            Default::default();
         let (closed, symbols) = (Symbol::CALL, 1000);
         let mut builder = Self {
             graph,
@@ -52,12 +55,13 @@ impl<'a> Builder<'a> {
             locals,
             routine,
             header,
+            privates,
+            failed,
             closed,
             transients,
             is_parallel,
             scalars,
             shares,
-            failed,
             constants,
             named,
             symbols,
@@ -101,7 +105,15 @@ impl<'a> Builder<'a> {
         variable
     }
 
-    /// A variable for the whole routine.
+    /// A variable that each thread changes for itself.
+    pub fn private(&mut self, value: Value) -> Variable {
+        let mut statements = Vec::new();
+        let variable = self.emit(&mut statements, value.ty, Expression::Constant(value));
+        self.privates.extend(statements);
+        variable
+    }
+
+    /// A variable for the whole group.
     pub fn declare(&mut self, ty: Type, value: Expression) -> Variable {
         let mut statements = Vec::new();
         let variable = self.emit(&mut statements, ty, value);
@@ -168,26 +180,38 @@ impl<'a> Builder<'a> {
             }
         }
         let is_open = Test::NotNegative(vec![Index::from(self.closed) * -1]);
-        Ok(self.finish(vec![Statement::If(is_open, statements, Vec::new())]))
+        Ok(self.finish(vec![Statement::If(is_open, statements, Vec::new())], None))
     }
 
-    /// The routine that does `work`, and then hands in its shares and its guards' verdict.
-    pub fn finish(mut self, mut work: Vec<Statement>) -> Routine {
+    /// The routine whose threads do `work`, or the `shortcut` if its test holds for their group, and then hand in
+    /// their shares and their guards' verdict.
+    pub fn finish(mut self, work: Vec<Statement>, shortcut: Option<(Test, Vec<Statement>)>) -> Routine {
+        let mut handing_in = Vec::new();
         for (number, share) in self.shares.clone().into_iter().enumerate() {
             let shares = self.bind(Data::Shares, self.routine.types[share.0]);
             let (rows, first) = (self.symbol(), self.symbol());
             let row = Definition::Product(Symbol::GROUP.into(), Symbol::HEIGHT.into());
             let start = Definition::Product(Index::from(rows) + Symbol::LANE_Y, Symbol::WIDTH.into());
-            work.extend([Statement::Define(rows.into(), row), Statement::Define(first.into(), start)]);
-            work.push(Statement::Put(shares, self.integer(Integer::To(number)) + first + Symbol::LANE_X, share));
+            handing_in.extend([Statement::Define(rows.into(), row), Statement::Define(first.into(), start)]);
+            handing_in.push(Statement::Put(shares, self.integer(Integer::To(number)) + first + Symbol::LANE_X, share));
         }
-        if let Some(failed) = self.failed {
-            let real = self.graph.precision.real();
+        let (failed, or) =
+            (self.failed.map(|[all, _]| all), |both: [Variable; 2]| Expression::Apply(Op::Or, both.into()));
+        handing_in.extend(self.failed.map(|both| Statement::Assign(both[0], or(both))));
+        let in_threads = |work| Statement::Threads([self.privates.clone(), work, handing_in.clone()].concat(), failed);
+        let mut body = vec![match shortcut {
+            Some((test, shortcut)) => Statement::If(test, vec![in_threads(shortcut)], vec![in_threads(work)]),
+            None => in_threads(work),
+        }];
+        if let Some(failed) = failed {
+            let (real, zero) =
+                (self.graph.precision.real(), self.constant(Value::new(self.graph.precision.bits(), 0.0)));
             let (flags, flag) = (self.bind(Data::Flags, real), self.integer(Integer::Flag));
             let raise = Statement::Put(flags, flag, self.constant(Value::new(real, 1.0)));
-            work.push(Statement::If(Test::Holds(failed), vec![raise], Vec::new()));
+            let has_failed = self.emit(&mut body, Type::Bool, Expression::Apply(Op::Lt, vec![failed, zero]));
+            body.push(Statement::If(Test::Holds(has_failed), vec![raise], Vec::new()));
         }
-        Routine { body: [self.header, work].concat(), ..self.routine }
+        Routine { body: [self.header, body].concat(), ..self.routine }
     }
 
     pub fn body(&mut self, body: &[Control]) -> Result<Vec<Statement>, Error> {
@@ -282,29 +306,32 @@ impl<'a> Builder<'a> {
         let known = self.routine.reductions.iter().position(|&known| known == (global, combine));
         known.map(|number| self.shares[number]).unwrap_or_else(|| {
             let ty = self.graph.globals[global].ty;
-            let share = self.declare(ty, Expression::Constant(combine.identity(ty)));
+            let share = self.private(combine.identity(ty));
             self.routine.reductions.push((global, combine));
             self.shares.push(share);
             share
         })
     }
 
-    /// Looks at the bits, because some drivers take every number to be finite.
+    /// Looks at the bits, because some drivers take every number to be finite. Integer arithmetic alone does it, since
+    /// a vectoriser gives up on a chain of masks.
     fn guard(&mut self, body: &mut Vec<Statement>, value: Variable) {
-        let failed = self.failed.unwrap_or_else(|| {
+        let (real, integer) = (self.graph.precision.real(), self.graph.precision.bits());
+        let [_, own] = self.failed.unwrap_or_else(|| {
             // A failure is handed on from flag to flag, so that each launch need look at only one.
-            let closed = self.declare(Type::I32, Expression::Integer(self.closed.into()));
-            let operands = vec![closed, self.constant(Value::new(Type::I32, 0.0))];
-            self.declare(Type::Bool, Expression::Apply(Op::Ne, operands))
+            let closed = self.declare(Type::I32, Expression::Integer(Index::from(self.closed) * -1));
+            let all = self.declare(integer, Expression::Apply(Op::Cast(integer), vec![closed]));
+            let own = self.private(Value::new(integer, 0.0));
+            *self.failed.insert([all, own])
         });
-        self.failed = Some(failed);
-        let real = self.routine.types[value.0];
-        let integer = if real == Type::F32 { Type::I32 } else { Type::I64 };
-        let ones = self.constant(Value { ty: integer, ..Value::new(real, f64::INFINITY) });
+        let ones = Value::new(real, f64::INFINITY).bits;
+        let [ones, one] = [ones, 1 << ones.trailing_zeros()].map(|bits| self.constant(Value { ty: integer, bits }));
+        let value = self.emit(body, real, Expression::Apply(Op::Cast(real), vec![value]));
         let bits = self.emit(body, integer, Expression::Apply(Op::Bitcast(integer), vec![value]));
         let exponent = self.emit(body, integer, Expression::Apply(Op::And, vec![bits, ones]));
-        let is_bad = self.emit(body, Type::Bool, Expression::Apply(Op::Eq, vec![exponent, ones]));
-        body.push(Statement::Assign(failed, Expression::Apply(Op::Or, vec![failed, is_bad])));
+        // Only an exponent of all ones carries into the sign.
+        let carried = self.emit(body, integer, Expression::Apply(Op::Add, vec![exponent, one]));
+        body.push(Statement::Assign(own, Expression::Apply(Op::Or, vec![own, carried])));
     }
 
     /// The variable or the element that a memlet names. `rows` holds the subscripts that `body` has named so far.

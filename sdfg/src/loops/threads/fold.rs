@@ -16,7 +16,7 @@ pub(super) fn routine(graph: &Sdfg, device: &Device, global: usize, combine: Com
     let (shares, (scalars, slot)) = (builder.bind(Data::Shares, ty), builder.slot(global));
     let (before, share) = (builder.symbol(), builder.symbol());
     let thread = Index::from(before) + Symbol::LANE_X;
-    let total = builder.declare(ty, Expression::Constant(combine.identity(ty)));
+    let total = builder.private(combine.identity(ty));
 
     let mut joining = Vec::new();
     let value = builder.emit(&mut joining, ty, Expression::Element(shares, from + share));
@@ -37,5 +37,5 @@ pub(super) fn routine(graph: &Sdfg, device: &Device, global: usize, combine: Com
         ),
     ];
     let start = Definition::Product(Symbol::GROUP.into(), Symbol::WIDTH.into());
-    builder.finish(vec![Statement::Define(before.into(), start), Statement::If(has_work, work, Vec::new())])
+    builder.finish(vec![Statement::Define(before.into(), start), Statement::If(has_work, work, Vec::new())], None)
 }

@@ -12,7 +12,7 @@ use patchflux_dsl::{MAX_DIMENSIONS, Offset, Type, Value};
 pub(crate) use fold::RADIX;
 
 use self::builder::Builder;
-use super::Statement;
+use super::{Dialect, Statement, print};
 use crate::Error;
 use crate::device::Device;
 use crate::graph::{Closure, Combine, Container, Control, Index, Node, Role, Sdfg};
@@ -28,12 +28,24 @@ pub struct Routine {
     pub group_arrays: Vec<Type>,
     /// The type of each variable.
     pub types: Vec<Type>,
-    /// What a thread does. It expects [`Symbol::THREAD`](crate::graph::Symbol::THREAD) to be bound.
+    /// What a group does. It expects [`Symbol::THREAD`](crate::graph::Symbol::THREAD) to be bound.
     pub body: Vec<Statement>,
     pub(crate) integers: Vec<Integer>,
     pub(crate) spread: Spread,
     /// The scalars of which each thread leaves a share.
     pub(crate) reductions: Vec<(usize, Combine)>,
+}
+
+impl Routine {
+    /// Its body in some language.
+    pub fn print(&self, dialect: &impl Dialect) -> String {
+        print(&self.types, &self.body, dialect)
+    }
+
+    /// Whether it has a value of this type.
+    pub fn uses(&self, ty: Type) -> bool {
+        self.types.contains(&ty) || self.bindings.iter().any(|binding| binding.ty == ty)
+    }
 }
 
 /// One of a routine's arrays.
