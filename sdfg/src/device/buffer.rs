@@ -14,14 +14,17 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Some memory, and its bytes.
+type Measured<M> = (Arc<M>, usize);
+
 /// A launcher, and what all that use it share.
 pub(super) struct Queue<L: Launcher> {
     pub launcher: L,
     pub traffic: Mutex<Traffic>,
     /// Held for the whole of a run, since sequences share their workspaces.
     pub turn: Mutex<()>,
-    /// For each type, the latest memory for threads' shares of reductions, and its size.
-    shares: Mutex<FxHashMap<Type, (Arc<L::Memory>, usize)>>,
+    /// For each type, the latest memory for threads' shares of reductions.
+    shares: Mutex<FxHashMap<Type, Measured<L::Memory>>>,
 }
 
 impl<L: Launcher> Queue<L> {

@@ -5,6 +5,7 @@
 
 mod backend;
 mod buffer;
+mod plan;
 mod sequence;
 mod tiles;
 

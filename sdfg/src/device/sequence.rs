@@ -1,7 +1,6 @@
 //! Stages as a list of dispatches that the host queues in one go.
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,50 +9,13 @@ use rustc_hash::FxHashMap;
 
 use super::backend::Compiled;
 use super::buffer::{DeviceBuffer, Queue, lock};
-use super::tiles::{self, Part, Table};
-use super::{Dispatch, Launcher, View};
+use super::plan::{ENTRANCE, Frame, Planned, Planner, foreign};
+use super::{Dispatch, Launcher, View, tiles};
 use crate::Error;
-use crate::graph::{Column, Combine, Container, Record, Role, accesses};
 use crate::loops::Routine;
-use crate::loops::threads::{Data, Integer, RADIX, Spread};
+use crate::loops::threads::Data;
 use crate::plan::Sweep;
-use crate::runtime::{Buffer, Launch, Scalars, Sequence, Stage, Stop};
-
-/// Each call's integers start at a multiple of this, as a window does.
-const CALL_ALIGNMENT: usize = 64;
-/// The threads in a group of a fold.
-const FOLD_THREADS: usize = 64;
-/// The slot of the flag before the first launch.
-const ENTRANCE: usize = 0;
-
-/// Where a launch's scalars lie among the sequence's.
-struct Frame<L: Launcher> {
-    kernel: Arc<Compiled<L>>,
-    boxes: Arc<[Record]>,
-    /// For each of the graph's globals.
-    slots: Vec<usize>,
-    /// The globals that are its parameters, its results, and those of them that are guards.
-    parameters: Vec<usize>,
-    results: Vec<usize>,
-    guards: Vec<usize>,
-    /// The flag that it looks at before it starts.
-    gate: usize,
-    /// The flag that it raises. It comes after its other slots.
-    flag: usize,
-    dispatches: Range<usize>,
-}
-
-/// A dispatch, before the memory that the whole sequence shares is made.
-struct Planned<L: Launcher> {
-    frame: usize,
-    /// Its routine's place among its kernel's.
-    routine: usize,
-    /// Its views, where they are known already.
-    views: Vec<Option<View<L::Memory>>>,
-    call: usize,
-    groups: usize,
-    shape: [i32; 2],
-}
+use crate::runtime::{Scalars, Sequence, Stage, Stop};
 
 pub(super) struct Queued<L: Launcher> {
     queue: Arc<Queue<L>>,
@@ -66,168 +28,6 @@ pub(super) struct Queued<L: Launcher> {
     written: Vec<Arc<DeviceBuffer<L>>>,
     /// The seconds that each launch has taken, if that is being measured.
     seconds: Vec<f64>,
-}
-
-struct Planner<'a, L: Launcher> {
-    queue: &'a Arc<Queue<L>>,
-    sweep: Sweep,
-    frames: Vec<Frame<L>>,
-    planned: Vec<Planned<L>>,
-    calls: Vec<i32>,
-    written: Vec<Arc<DeviceBuffer<L>>>,
-    /// The most elements that shares of reductions take.
-    shares: usize,
-}
-
-/// What one dispatch works on.
-#[derive(Default)]
-struct Job<'a> {
-    part: Option<&'a Part>,
-    /// Where its shares go, and how far apart those of two reductions lie.
-    to: [usize; 2],
-    from: Range<usize>,
-    groups: usize,
-    shape: [i32; 2],
-}
-
-fn foreign(what: &str) -> Error {
-    Error::Invalid(format!("a {what} is another backend's"))
-}
-
-impl<L: Launcher> Planner<'_, L> {
-    fn add(&mut self, launch: &Launch) -> Result<(), Error> {
-        let kernel: Arc<dyn Any + Send + Sync> = launch.kernel.clone();
-        let kernel: Arc<Compiled<L>> = kernel.downcast().map_err(|_| foreign("kernel"))?;
-        let (graph, mut arrays) = (&kernel.graph, kernel.workspaces.clone());
-        for (global, buffer) in
-            graph.globals_where(|role| matches!(role, Role::Array(_))).into_iter().zip(&launch.buffers)
-        {
-            if buffer.layout().is_long() && graph.globals[global].layout().is_some_and(|layout| !layout.is_long()) {
-                return Err(Error::Invalid(format!("`{}` was made for fewer patches", graph.name)));
-            }
-            let buffer: Arc<dyn Any + Send + Sync> = buffer.clone();
-            let own = buffer.downcast::<DeviceBuffer<L>>().ok().filter(|own| Arc::ptr_eq(&own.queue, self.queue));
-            arrays[global] = Some(own.ok_or_else(|| foreign("buffer"))?);
-        }
-        let mut guards = Vec::new();
-        accesses(&graph.body, &mut |access| match access.memlet.container {
-            Container::Global(global) if access.combine == Some(Combine::Guard) => guards.push(global),
-            Container::Global(global) if access.writes => self.written.extend(arrays[global].clone()),
-            _ => {}
-        });
-
-        let first = self.frames.last().map_or(ENTRANCE, |frame| frame.flag) + 1;
-        let gate = self.frames.iter().rfind(|frame| !frame.guards.is_empty()).map_or(ENTRANCE, |frame| frame.flag);
-        let mut slots: Vec<usize> = (first..first + graph.globals.len()).collect();
-        let [parameters, results] = [Role::Parameter, Role::Result].map(|wanted| graph.globals_where(|r| *r == wanted));
-        for link in &launch.links {
-            let from =
-                self.frames.get(link.launch).and_then(|frame| Some(frame.slots[*frame.results.get(link.result)?]));
-            let unknown = || Error::Invalid(format!("`{}` has a link to nothing before it", graph.name));
-            let (&parameter, from) = parameters.get(link.parameter).zip(from).ok_or_else(unknown)?;
-            slots[parameter] = from;
-        }
-        let (flag, dispatches, boxes) = (first + slots.len(), self.planned.len()..0, launch.boxes.clone());
-        let frame = Frame { kernel: kernel.clone(), boxes, slots, parameters, results, guards, gate, flag, dispatches };
-        self.frames.push(frame);
-
-        let mut routine = 0;
-        for (number, step) in kernel.program.steps.iter().enumerate() {
-            if step.routine.spread == Spread::Serial {
-                self.plan(routine, &step.routine, &arrays, None, Job { groups: 1, shape: [1; 2], ..Job::default() })?;
-            } else if !launch.boxes.is_empty() {
-                let table = self.table(&kernel, number, &launch.boxes)?;
-                for part in &table.parts {
-                    let (groups, shape) = (part.tiles.len(), table.shape);
-                    let threads = groups * (shape[0] * shape[1]) as usize;
-                    let job = Job { part: Some(part), to: [0, threads], groups, shape, ..Job::default() };
-                    self.plan(routine, &step.routine, &arrays, Some(&table), job)?;
-                    for (reduction, fold) in step.folds.iter().enumerate() {
-                        let shares = reduction * threads..(reduction + 1) * threads;
-                        self.fold(routine + 1 + reduction, fold, shares, step.folds.len() * threads)?;
-                    }
-                }
-            }
-            routine += 1 + step.folds.len();
-        }
-        self.frames.last_mut().expect("it was just added").dispatches.end = self.planned.len();
-        Ok(())
-    }
-
-    /// The levels of the tree over the shares `from`, with the elements from `free` on for the upper ones.
-    fn fold(&mut self, number: usize, fold: &Routine, mut from: Range<usize>, mut free: usize) -> Result<(), Error> {
-        loop {
-            let threads = from.len().div_ceil(RADIX as usize);
-            let (groups, shape) = (threads.div_ceil(FOLD_THREADS), [FOLD_THREADS as i32, 1]);
-            self.plan(number, fold, &[], None, Job { part: None, to: [free, 0], from, groups, shape })?;
-            (from, free) = (free..free + threads, free + threads);
-            self.shares = self.shares.max(free);
-            if threads == 1 {
-                return Ok(());
-            }
-        }
-    }
-
-    fn table(&self, kernel: &Compiled<L>, step: usize, boxes: &Arc<[Record]>) -> Result<Arc<Table<L::Memory>>, Error> {
-        let (mut tables, wanted) = (lock(&kernel.tables), self.sweep.tile);
-        tables.retain(|((known, ..), _)| known.strong_count() > 0);
-        let key = (Arc::downgrade(boxes), step, wanted);
-        if let Some((_, table)) = tables.iter().find(|(k, _)| k.0.ptr_eq(&key.0) && (k.1, k.2) == (step, wanted)) {
-            return Ok(table.clone());
-        }
-        let (graph, steps) = (&kernel.graph, &kernel.program.steps);
-        let closure = graph.body.len() - steps.len() + step;
-        let (shape, tiles, parts) = tiles::cut((graph, closure), &steps[step], &kernel.device, boxes, wanted)?;
-        let columns = tiles.iter().flat_map(|tile| Column::all().map(|column| tile.get(column) as i32));
-        let table = Arc::new(Table { memory: self.queue.table(&columns.collect::<Vec<_>>())?, shape, parts });
-        tables.push((key, table.clone()));
-        Ok(table)
-    }
-
-    fn plan(
-        &mut self,
-        number: usize,
-        routine: &Routine,
-        arrays: &[Option<Arc<DeviceBuffer<L>>>],
-        table: Option<&Table<L::Memory>>,
-        job: Job,
-    ) -> Result<(), Error> {
-        let frame = self.frames.last().expect("a dispatch belongs to a launch");
-        let window = |binding: usize| job.part.and_then(|part| part.windows[binding].clone());
-        let (tiles, record) = (job.part.map_or(0..0, |part| part.tiles.clone()), size_of::<Record>());
-        // Four records are the 256 bytes at a multiple of which a window starts.
-        let skipped_tiles = if frame.kernel.device.binding_bytes.is_some() { tiles.start / 4 * 4 } else { 0 };
-        let integer = |integer: &Integer| match *integer {
-            Integer::Gate => frame.gate,
-            Integer::Flag => frame.flag,
-            Integer::Slot(global) => frame.slots[global],
-            Integer::FirstTile => tiles.start - skipped_tiles,
-            Integer::Window(place) => window(place).map_or(0, |bytes| bytes.start / routine.bindings[place].ty.bytes()),
-            Integer::To(reduction) => job.to[0] + reduction * job.to[1],
-            Integer::From => job.from.start,
-            Integer::Count => job.from.len(),
-        };
-        let call = self.calls.len();
-        self.calls.extend(routine.integers.iter().map(integer).map(|integer| integer as i32));
-        self.calls.resize(self.calls.len().next_multiple_of(CALL_ALIGNMENT), 0);
-
-        let mut views = Vec::new();
-        for (place, binding) in routine.bindings.iter().enumerate() {
-            views.push(match (&binding.data, table) {
-                (&Data::Array(global, _), _) => {
-                    let array = arrays[global].as_ref().expect("every array is bound");
-                    Some(View { memory: array.memory()?, bytes: window(place).unwrap_or(0..array.layout().bytes()) })
-                }
-                (Data::Tiles, Some(table)) => {
-                    Some(View { memory: table.memory.clone(), bytes: skipped_tiles * record..tiles.end * record })
-                }
-                _ => None,
-            });
-        }
-        let (frame, Job { groups, shape, .. }) = (self.frames.len() - 1, job);
-        self.planned.push(Planned { frame, routine: number, views, call, groups, shape });
-        Ok(())
-    }
 }
 
 impl<L: Launcher> Queued<L> {

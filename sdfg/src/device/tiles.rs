@@ -52,13 +52,15 @@ pub(super) struct Part {
 }
 
 /// The shape of a group, each group's tile, and the dispatches.
+type Cut = ([i32; 2], Vec<Record>, Vec<Part>);
+
 pub(super) fn cut(
     (graph, closure): (&Sdfg, usize),
     step: &Step,
     device: &Device,
     boxes: &[Record],
     wanted: [i32; MAX_DIMENSIONS],
-) -> Result<([i32; 2], Vec<Record>, Vec<Part>), Error> {
+) -> Result<Cut, Error> {
     let (shape, mut size) = shapes(graph, step, device, boxes, wanted);
     let outermost = graph.shape.dimensions - 1;
     loop {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Pipeline, fuse};
 use crate::Error;
 use crate::device::{Device, GROUP_THREADS};
-use crate::graph::{Boxes, Container, Control, Layout, Memlet, Node, Role, Sdfg, X};
+use crate::graph::{BoxShape, Boxes, Container, Control, Layout, Memlet, Node, Role, Sdfg, X};
 use crate::stencil::{Edge, Kind, Stencil, restrict};
 
 /// How a device's threads come by the values of other columns.
@@ -47,17 +47,20 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
         };
 
         let marched = if dimensions > 1 { 1 << (dimensions - 1) } else { 0 };
-        let recomputed = [(marched, true), (marched, false), (0, false)].into_iter().find_map(|(kept, queues)| {
-            let boxes = fused(&unshifted(&stencil, kept, queues)?, [2.0; MAX_DIMENSIONS], true);
-            (Transients::of(&boxes, dimensions).queued() <= MOST_QUEUED).then_some(boxes)
-        });
+        // Where planes are written out, the compiler finds their common loads by itself.
+        let recomputed = [(marched, !device.vectorises_threads), (marched, false), (0, false)].into_iter().find_map(
+            |(kept, queues)| {
+                let boxes = fused(&unshifted(&stencil, kept, queues)?, [2.0; MAX_DIMENSIONS], true);
+                (Transients::of(&boxes, dimensions).queued() <= MOST_QUEUED).then_some(boxes)
+            },
+        );
         choices.extend(recomputed.map(|boxes| (Sharing::Recomputed, cost(&boxes), boxes)));
 
         // A CPU has no faster memory for a group, and pays dearly for barriers.
         if !device.is_cpu || wanted == Some(Sharing::Tiles) {
             let boxes =
                 fused(&stencil, std::array::from_fn(|axis| if marched >> axis == 1 { 2.0 } else { 6.0 }), false);
-            let price = Transients::of(&boxes, dimensions).tiled_cost(&boxes, dimensions, device);
+            let price = Transients::of(&boxes, dimensions).tiled_cost(&boxes, graph.shape, device);
             choices.extend(price.map(|price| (Sharing::Tiles, price, boxes)));
         }
 
@@ -177,15 +180,19 @@ impl Transients {
     }
 
     /// A cell's work in overlapping groups, if they fit the device.
-    fn tiled_cost(&self, boxes: &Boxes, dimensions: usize, device: &Device) -> Option<f64> {
+    fn tiled_cost(&self, boxes: &Boxes, shape: BoxShape, device: &Device) -> Option<f64> {
         let bytes: usize = self.exchanged.iter().map(|&(local, _)| boxes.locals[local].ty.bytes()).sum();
-        let (is_plane, halo) = (dimensions == 3, self.halo);
+        let (is_plane, halo) = (shape.dimensions == 3, self.halo);
         let (width, height, rows_lost) = if is_plane { (32, 8, halo[1]) } else { (128, 1, 0) };
         let fits = bytes * GROUP_THREADS as usize <= device.group_bytes
             && device.group_threads >= GROUP_THREADS
             && self.queued() <= MOST_QUEUED
             && halo[0].max(rows_lost) <= WIDEST_HALO[usize::from(is_plane)];
-        let overlap = f64::from(width * height) / f64::from((width - halo[0]) * (height - rows_lost));
+        let threads_a_cell = |cells: i32, threads: i32, lost: i32| {
+            (f64::from(cells) / f64::from(threads - lost)).ceil() * f64::from(threads) / f64::from(cells)
+        };
+        let overlap =
+            threads_a_cell(shape.largest[0], width, halo[0]) * threads_a_cell(shape.largest[1], height, rows_lost);
         let waiting = 2.0 * self.exchanged.len() as f64 + 10.0 * boxes.body.len() as f64;
         (fits && !self.exchanged.is_empty()).then(|| overlap * (cost(boxes) + waiting))
     }

@@ -1,5 +1,6 @@
 //! The `patchflux` command, as users and their scripts see it.
 
+mod backends;
 mod folders;
 mod frames;
 mod readers;

@@ -102,12 +102,12 @@ fn cells(builder: &mut Builder, map: &Map) -> Result<Vec<Statement>, Error> {
 }
 
 /// The planes that each thread takes, written out, if it must run no loop.
-fn unrolled_depth(builder: &Builder, halo: i32) -> Option<i32> {
+fn unrolled_depth(builder: &Builder) -> Option<i32> {
     let (graph, device) = (builder.graph, builder.device);
     let bytes: usize = graph.globals.iter().filter_map(|global| Some(global.layout()?.used_bytes())).sum();
     // More planes share more work and more tests, but from memory they are more streams than hardware fetches ahead.
     let is_streamed = graph.shape.dimensions == 3 && bytes > CACHED_BYTES && device.vectorises_branches;
-    device.vectorises_threads.then_some(if is_streamed { (halo / 2).clamp(1, 8) } else { 8 })
+    device.vectorises_threads.then_some(if is_streamed { 1 } else { 8 })
 }
 
 /// What threads do, and a shorter way for the groups that pass a test.
@@ -140,7 +140,7 @@ impl Columns {
 
     fn work(&self, builder: &mut Builder, maps: &[(Offset, Map)]) -> Result<Work, Error> {
         let (outermost, has_barriers) = (self.dimensions - 1, !self.exchanged.is_empty());
-        let depth = unrolled_depth(builder, self.halo[outermost]).filter(|_| self.dimensions > 1 && !has_barriers);
+        let depth = unrolled_depth(builder).filter(|_| self.dimensions > 1 && !has_barriers);
         let overlap = crate::stencil::restrict(self.halo, (1 << self.across) - 1);
         builder.routine.spread = Spread::Columns { overlap, depth };
         let lower = |axis: usize, halo: Offset| Index::from(Column::Lower(axis)) - i64::from(halo[axis]);

@@ -121,11 +121,11 @@ pub(crate) struct Step {
 impl Program {
     /// The routines of a graph that the passes for `device` have been run on.
     pub fn of(graph: &Sdfg, device: &Device) -> Result<Self, Error> {
-        let closure = |control| match control {
-            &Control::Closure(ref closure) => Ok(closure),
+        let closures = graph.body.iter().map(|control| match control {
+            Control::Closure(closure) => Ok(closure),
             _ => Err(Error::Invalid(format!("`{}` has not been outlined", graph.name))),
-        };
-        let closures: Vec<&Closure> = graph.body.iter().map(closure).collect::<Result<_, _>>()?;
+        });
+        let closures: Vec<&Closure> = closures.collect::<Result<_, _>>()?;
         let is_parallel = |closure: &&Closure| matches!(closure.body[..], [Control::Boxes(_)]);
         // A launch costs more than each thread's working out a few scalars for itself.
         let (prologue, presets, closures) = match closures.split_first() {
