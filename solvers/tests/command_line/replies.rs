@@ -47,7 +47,7 @@ fn failures_have_their_status_and_are_json_too() {
         ("run missing.toml", 2, "missing.toml"),
         ("run case.toml --threads 0", 2, "--threads"),
         ("run case.toml --backend cpuu", 2, "'cpu'"),
-        ("run case.toml --backend opencl", 4, "`opencl` is not supported"),
+        ("run case.toml --backend mlir", 4, "`mlir` is not supported"),
         ("run case.toml --resume", 2, "`--resume` is not supported"),
         ("emit case.toml --to dace", 2, "`dace` is not supported"),
         ("converge case.toml", 2, "`converge` is not supported"),
