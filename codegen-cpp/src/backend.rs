@@ -11,7 +11,7 @@ use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
 
 use crate::region::{self, Region};
-use crate::team::{Share, Team};
+use crate::team::Team;
 use crate::{Library, Toolchain, ToolchainError, driver, source};
 
 /// Vectorised C++, compiled by the system's compiler and run by rayon or by OpenMP.
@@ -28,23 +28,7 @@ pub(crate) struct Shared {
     pub threads: usize,
     pub memory: HostMemory,
     /// The threads, and the scratch of each. Sequences take turns with it, so that it stays in cache.
-    pub crew: Mutex<(Threads, Vec<Pages>)>,
-}
-
-/// Who lends the threads.
-pub(crate) enum Threads {
-    Rayon(Team),
-    OpenMp(Region),
-}
-
-impl Threads {
-    /// Runs `body` with a way to share each phase among at most `count` threads.
-    pub fn lead(&mut self, count: usize, body: &mut dyn FnMut(Share)) {
-        match self {
-            Self::Rayon(team) => body(&mut |shares, job| team.share(shares, job)),
-            Self::OpenMp(region) => region.lead(count, body),
-        }
-    }
+    pub crew: Mutex<(Team, Vec<Pages>)>,
 }
 
 /// A generated function: of an argument record, a box (unless it is serial) and scratch memory.
@@ -91,19 +75,18 @@ impl Cpu {
         let threads = threads.max(1);
         let team = Team::new(threads);
         let team = team.map_err(|error| Error::Failed(format!("cannot start {threads} threads: {error}")))?;
-        Ok(Self::on("cpu", toolchain, threads, Threads::Rayon(team)))
+        Ok(Self::on("cpu", toolchain, threads, team))
     }
 
     /// The same kernels and plans on OpenMP's threads.
     pub fn with_openmp(toolchain: Toolchain, threads: usize) -> Result<Self, Error> {
-        let region = Region::new(&toolchain)?;
-        Ok(Self::on("openmp", toolchain, threads.max(1), Threads::OpenMp(region)))
+        let team = Team::in_region(Region::new(&toolchain)?, threads);
+        Ok(Self::on("openmp", toolchain, threads.max(1), team))
     }
 
-    fn on(name: &'static str, toolchain: Toolchain, threads: usize, lender: Threads) -> Self {
+    fn on(name: &'static str, toolchain: Toolchain, threads: usize, team: Team) -> Self {
         let pipeline = Pipeline { machine: machine(Some(&toolchain)), ..Pipeline::default() };
-        let shared =
-            Arc::new(Shared { threads, memory: HostMemory::default(), crew: Mutex::new((lender, Vec::new())) });
+        let shared = Arc::new(Shared { threads, memory: HostMemory::default(), crew: Mutex::new((team, Vec::new())) });
         Self { name, toolchain, pipeline, shared }
     }
 

@@ -3,13 +3,16 @@
 //! Waking a sleeping thread takes longer than a whole step on a small grid. So each helper is a rayon task that stays
 //! for the next phase, and returns its thread to the pool only after a while without work. The caller takes any
 //! share that its helper has not begun, so a thread that is asleep or kept from its core delays nothing.
+//! Under OpenMP, the helpers are the threads of one parallel region, and stay until that ends.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+
+use crate::region::Region;
 
 /// How long a helper waits for its next share.
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -37,19 +40,40 @@ struct Seat {
 
 /// The calling thread and its helpers.
 pub(crate) struct Team {
-    /// There is none for a team of one.
+    /// Who lends the helpers, if there are any.
     pool: Option<ThreadPool>,
+    region: Option<Region>,
     seats: Vec<Arc<Seat>>,
 }
 
 impl Team {
     pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose()?;
-        Ok(Self { pool, seats: (1..threads).map(|_| Arc::default()).collect() })
+        Ok(Self { pool, region: None, seats: (1..threads).map(|_| Arc::default()).collect() })
+    }
+
+    /// A team whose helpers are OpenMP's threads.
+    pub fn in_region(region: Region, threads: usize) -> Self {
+        Self { pool: None, region: Some(region), seats: (1..threads).map(|_| Arc::default()).collect() }
+    }
+
+    /// Runs `body` with a way to share each of its phases among at most some `threads`.
+    pub fn lead(&mut self, threads: usize, body: &mut (dyn FnMut(Share) + Send)) {
+        let Some(region) = self.region else { return body(&mut |shares, job| self.share(shares, job)) };
+        let (body, is_over) = (Mutex::new(body), AtomicBool::new(false));
+        region.run(threads, &|thread| {
+            if thread == 0 {
+                body.lock().unwrap_or_else(PoisonError::into_inner)(&mut |shares, job| self.share(shares, job));
+                is_over.store(true, Relaxed);
+            }
+            while !is_over.load(Relaxed) {
+                spin_until(|| self.seats[thread - 1].take(thread) || is_over.load(Relaxed));
+            }
+        });
     }
 
     /// Runs `job` for each number below `shares`, which is at most the number of threads.
-    pub fn share(&mut self, shares: usize, job: Job) {
+    fn share(&self, shares: usize, job: Job) {
         let offered = Offered(&self.seats[..shares - 1]);
         for (share, seat) in (1..).zip(offered.0) {
             seat.job.store((&raw const job).cast_mut().cast(), Relaxed);
@@ -120,7 +144,7 @@ mod tests {
 
     #[test]
     fn every_share_is_done_once_before_the_next_phase() {
-        let (mut team, counts) = (Team::new(5).unwrap(), [const { AtomicUsize::new(0) }; 5]);
+        let (team, counts) = (Team::new(5).unwrap(), [const { AtomicUsize::new(0) }; 5]);
         let mut expected = [0; 5];
         for phase in 0..20_000 {
             let shares = 1 + phase % 5;

@@ -68,8 +68,8 @@ impl Dialect for ScalarC {
             (Op::Abs, [a]) => format!("fabs({a})"),
             (Op::Fms, [a, b, c]) => format!("fma({a}, {b}, -{c})"),
             (Op::Fnma, [a, b, c]) => format!("fma(-{a}, {b}, {c})"),
-            (Op::Min, [a, b]) => format!("({a} < {b}) | ({a} != {a}) ? {a} : {b}"),
-            (Op::Max, [a, b]) => format!("({a} > {b}) | ({a} != {a}) ? {a} : {b}"),
+            (Op::Min, [a, b]) => format!("(({a} < {b}) | ({a} != {a})) ? {a} : {b}"),
+            (Op::Max, [a, b]) => format!("(({a} > {b}) | ({a} != {a})) ? {a} : {b}"),
             (Op::PickLess, [a, b]) => format!("{a} < {b} ? {a} : {b}"),
             (Op::PickGreater, [a, b]) => format!("{a} > {b} ? {a} : {b}"),
             (Op::Cast(to), [a]) if ty.is_real() && to.is_integer() => {
