@@ -188,7 +188,7 @@ impl Launcher for Offload {
 
 /// What [`ScalarC`] needs, apart from its functions of reals, in C++. `bit_cast` is the template that keeps the bits.
 pub fn prelude(module: &Module, bit_cast: fn(Type) -> String) -> String {
-    let index = if module.has_long_arrays { "i64" } else { "i32" };
+    let index = if module.has_long_indices { "i64" } else { "i32" };
     let mut text = format!(
         "typedef int i32;\ntypedef long long i64;\ntypedef unsigned u32;\ntypedef unsigned long long u64;\n\
          typedef {index} idx;\n"

@@ -41,9 +41,10 @@ impl Drivers {
     /// The launcher for one of [`Drivers::devices`].
     pub fn open(&self, place: usize) -> Result<OpenCl, Error> {
         let (platform, handle, device) = self.0[place].clone();
-        let open = || Queue::new(&Context::builder().platform(platform).devices(handle).build()?, handle, None);
-        let queue = open().map_err(|error| Error::Unavailable(failure(&device, error).to_string()))?;
-        Ok(OpenCl { queue, device })
+        let context = Context::builder().platform(platform).devices(handle).build();
+        let opened = context.and_then(|context| Ok((Queue::new(&context, handle, None)?, context)));
+        let (queue, context) = opened.map_err(|error| Error::Unavailable(failure(&device, error).to_string()))?;
+        Ok(OpenCl { queue, context, device })
     }
 }
 
@@ -75,6 +76,8 @@ fn failure(device: &Device, error: impl Into<ocl::Error>) -> Error {
 /// One device's queue.
 pub struct OpenCl {
     queue: Queue,
+    /// Some drivers end a context that only its queue holds.
+    context: Context,
     device: Device,
 }
 
@@ -104,8 +107,7 @@ impl Launcher for OpenCl {
             Ok(DeviceInfoResult::SingleFpConfig(config)) if config.contains(DeviceFpConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT)
         );
         let options = if can_round { "-w -cl-fp32-correctly-rounded-divide-sqrt" } else { "-w" };
-        let program =
-            Program::builder().src(text).cmplr_opt(options).devices(self.queue.device()).build(&self.queue.context());
+        let program = Program::builder().src(text).cmplr_opt(options).devices(self.queue.device()).build(&self.context);
         Ok((program.map_err(|error| failure(&self.device, error))?, entries.into()))
     }
 

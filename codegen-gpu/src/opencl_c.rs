@@ -9,7 +9,7 @@ const DIALECT: ScalarC = ScalarC { barrier: "barrier(CLK_LOCAL_MEM_FENCE)", thre
 /// A module's text.
 pub fn print(module: &Module) -> String {
     let mut text = "#pragma OPENCL FP_CONTRACT OFF\n".to_owned();
-    let index = if module.has_long_arrays { "long" } else { "int" };
+    let index = if module.has_long_indices { "long" } else { "int" };
     let mut types =
         vec![("i32", "int"), ("i64", "long"), ("u32", "uint"), ("u64", "ulong"), ("idx", index), ("f32", "float")];
     if module.routines.iter().any(|routine| routine.uses(Type::F64)) {

@@ -1,6 +1,6 @@
 //! WGSL: an entry point for each routine, with bindings of its own.
 //!
-//! A driver may take every number to be finite, and may regroup sums. So NaN is found by its bits, and a
+//! A driver may take every number to be finite, and may regroup sums. So NaN is found by its bits, and each sum and
 //! [fence](Op::Fence) goes through a zero that the driver cannot know of.
 
 use patchflux_dsl::{Op, Type, Value};
@@ -18,7 +18,7 @@ fn quotient(a: idx, n: idx) -> idx { return (a - modulo(a, n)) / n; }
 
 /// A module's text. The group's size is left to the pipeline.
 pub fn print(module: &Module) -> Result<String, Error> {
-    if module.has_long_arrays {
+    if module.has_long_indices {
         return Err(Error::Unavailable("WGSL reaches 2³¹ elements of an array; use fewer cells".into()));
     }
     let uses = |ty| module.routines.iter().any(|routine| routine.uses(ty));
@@ -98,7 +98,10 @@ impl Dialect for Wgsl {
         let bits = if ty.bytes() == 4 { Type::I32 } else { Type::I64 };
         let fenced = |value: &String| format!("bitcast<{ty}>(bitcast<{bits}>({value}) ^ {bits}(zero))");
         Some(match (op, arguments) {
-            (Op::Sub | Op::Div | Op::Le | Op::Eq | Op::Ne, [a, b]) if a == b && ty.is_real() => {
+            (Op::Add | Op::Sub, [a, b]) if ty.is_real() => {
+                fenced(&format!("{a} {} {}", operator(op)?, if a == b { fenced(b) } else { b.clone() }))
+            }
+            (Op::Div | Op::Le | Op::Eq | Op::Ne, [a, b]) if a == b && ty.is_real() => {
                 let sign = operator(if op == Op::Ne { Op::Eq } else { op })?;
                 format!("{}({a} {sign} {})", if op == Op::Ne { "!" } else { "" }, fenced(b))
             }

@@ -164,6 +164,9 @@ pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, 
         Form::OpenCl => BackendKind::OpenCl,
         Form::Wgsl => BackendKind::Wgpu,
     };
+    if ![backend, BackendKind::default()].contains(&options.backend) {
+        return Err(Error::Input("that form is another backend's; leave the backend out".into()));
+    }
     let options = &Options { backend, ..options.clone() };
     let blueprint = Blueprint::new(problem, options)?;
     if form == Form::Tree {

@@ -25,6 +25,10 @@ pub struct Explanation {
     pub mcups: f64,
     /// The threads that were at hand.
     pub threads: usize,
+    /// The device, if the backend has devices.
+    pub device: Option<String>,
+    /// On a device, the most threads across and down a group, and the most planes that each marches through.
+    pub group: Option<[i32; 3]>,
     /// How many stages a tile is taken through at once.
     pub stages_per_sweep: usize,
     /// The cells that each of those works on in its turn.
@@ -74,6 +78,8 @@ pub fn explain(problem: &Problem, options: &Options, end: Until) -> Result<Expla
     let updates_per_second = fastest(&mut simulation, batch, end, SECONDS[0])?;
     let (steps, threads, sweep, bytes) =
         (simulation.steps(), simulation.threads(), simulation.sweep(), simulation.bytes());
+    let device = simulation.device().map(ToString::to_string);
+    let group = device.as_ref().map(|_| sweep.tile);
     // A device's stages are only queued together.
     let sweep = if options.backend.has_devices() { Sweep::SINGLE } else { sweep };
     let profile = simulation.into_profile();
@@ -93,7 +99,17 @@ pub fn explain(problem: &Problem, options: &Options, end: Until) -> Result<Expla
     let sweep_tile =
         problem.mesh.patch().iter().zip(sweep.tile).map(|(&cells, most)| cells.min(most as usize)).collect();
     let (mcups, kernels) = (updates_per_second / 1e6, profile.iter().map(report).collect());
-    Ok(Explanation { steps, mcups, threads, stages_per_sweep: sweep.stages, sweep_tile, roofline, kernels })
+    Ok(Explanation {
+        steps,
+        mcups,
+        threads,
+        device,
+        group,
+        stages_per_sweep: sweep.stages,
+        sweep_tile,
+        roofline,
+        kernels,
+    })
 }
 
 /// Steps for about some `seconds`, in stretches of whole batches, and gives the most cell updates in a second.
@@ -150,6 +166,12 @@ impl fmt::Display for Explanation {
         let Self { steps, mcups, threads, roofline: Roofline { gflops, gigabytes_per_second }, .. } = self;
         writeln!(f, "Steps timed: {steps}, at up to {mcups:.1} million cell updates a second; threads: {threads}")?;
         match self.stages_per_sweep {
+            _ if let (Some(device), Some([width, height, depth])) = (&self.device, self.group) => {
+                writeln!(
+                    f,
+                    "On {device}, in groups of at most {width} by {height} threads that march up to {depth} planes"
+                )
+            }
             1 => writeln!(f, "Each stage has a sweep of its own"),
             stages => writeln!(f, "A sweep takes tiles of {:?} through {stages} stages", self.sweep_tile),
         }?;

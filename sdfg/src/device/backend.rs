@@ -62,9 +62,10 @@ pub fn routines(graphs: &[Sdfg], device: &Device) -> Result<Module, Error> {
 fn programs(graphs: &[Sdfg], device: &Device) -> Result<(Vec<Program>, Module), Error> {
     let programs = graphs.iter().map(|graph| Program::of(graph, device)).collect::<Result<Vec<_>, _>>()?;
     let mut layouts = graphs.iter().flat_map(|graph| &graph.globals).filter_map(|global| global.layout());
-    let has_long_arrays = layouts.any(Layout::is_long);
+    // A vectoriser would have to prove that narrow subscripts do not wrap.
+    let has_long_indices = layouts.any(Layout::is_long) || device.vectorises_threads;
     let routines = programs.iter().flat_map(Program::routines).cloned().collect();
-    Ok((programs, Module { routines, has_long_arrays }))
+    Ok((programs, Module { routines, has_long_indices }))
 }
 
 impl<L: Launcher> OnDevice<L> {

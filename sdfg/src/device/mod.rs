@@ -91,15 +91,22 @@ impl Device {
     pub fn choose<'a>(devices: impl IntoIterator<Item = &'a Self>, wanted: Option<&str>) -> Result<usize, Error> {
         let devices: Vec<&Self> = devices.into_iter().collect();
         let Some(wanted) = wanted else { return Ok(devices.iter().position(|device| !device.is_cpu).unwrap_or(0)) };
-        let found = match wanted.parse::<usize>() {
-            Ok(number) if number < devices.len() => Some(number),
-            Ok(..10) => None,
-            _ => devices.iter().position(|device| device.name.to_lowercase().contains(&wanted.to_lowercase())),
+        let named = |test: fn(&str, &str) -> bool| -> Vec<usize> {
+            (0..devices.len()).filter(|&n| test(&devices[n].name.to_lowercase(), &wanted.to_lowercase())).collect()
+        };
+        let found = match (wanted.parse::<usize>(), named(|name, wanted| name == wanted)) {
+            (Ok(number), _) if number < devices.len() => vec![number],
+            (Ok(..10), _) => Vec::new(),
+            (_, exact) if exact.is_empty() => named(|name, wanted| name.contains(wanted)),
+            (_, exact) => exact,
         };
         let names: Vec<String> =
-            devices.iter().enumerate().map(|(n, device)| format!("{n}: {}", device.name)).collect();
-        found
-            .ok_or_else(|| Error::Unavailable(format!("there is no device `{wanted}`; there are {}", names.join("; "))))
+            devices.iter().enumerate().map(|(n, device)| format!("[{n}] {}", device.name)).collect();
+        let trouble = if found.is_empty() { "no device is" } else { "several devices are" };
+        let [only] = found[..] else {
+            return Err(Error::Unavailable(format!("{trouble} called `{wanted}`; choose from {}", names.join(", "))));
+        };
+        Ok(only)
     }
 
     /// The error for memory that the device does not have.
@@ -125,8 +132,8 @@ impl fmt::Display for Device {
 pub struct Module {
     /// The routines.
     pub routines: Vec<Routine>,
-    /// Whether an array has too many elements for 32-bit subscripts.
-    pub has_long_arrays: bool,
+    /// Whether subscripts have 64 bits, as those of an array beyond 2³¹ elements must.
+    pub has_long_indices: bool,
 }
 
 impl Module {
@@ -219,5 +226,19 @@ impl Traffic {
         self.waits += after.waits - before.waits;
         self.bytes_to_device += after.bytes_to_device - before.bytes_to_device;
         self.bytes_to_host += after.bytes_to_host - before.bytes_to_host;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_is_chosen_by_number_or_by_a_name_that_fits_only_it() {
+        let devices =
+            [("slow Zen", true), ("Zen", true), ("Card 4090", false)].map(|(name, cpu)| Device::typical(name, cpu));
+        let wishes = [None, Some("1"), Some("zen"), Some("SLOW"), Some("4090"), Some("ze"), Some("4"), Some("abacus")];
+        let chosen = wishes.map(|wanted| Device::choose(&devices, wanted).ok());
+        assert_eq!(chosen, [Some(2), Some(1), Some(1), Some(0), Some(2), None, None, None]);
     }
 }

@@ -163,6 +163,11 @@ impl Blueprint {
         counts.map(|fields| self.kernels.layout(fields).used_bytes()).fold(0, usize::saturating_add)
     }
 
+    /// The fields of the largest store.
+    pub(super) fn most_fields(&self) -> usize {
+        self.stores.iter().map(|store| store.variables.len()).fold(1, usize::max)
+    }
+
     /// The memory that the state takes.
     pub(super) fn state_bytes(&self) -> usize {
         let stores = &self.stores[..self.state_stores];

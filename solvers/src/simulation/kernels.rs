@@ -86,6 +86,19 @@ impl Kernels {
         if self.is_on_device { layout.by_plane() } else { layout }
     }
 
+    /// A patch of half the size, if the layers that a cell needs of so many fields span more than `window` bytes.
+    pub(super) fn smaller_patch(&self, fields: usize, window: usize) -> Option<Vec<usize>> {
+        let (layout, outermost, mut patch) =
+            (self.layout(fields), self.mesh.dimensions() - 1, self.mesh.patch().to_vec());
+        let span = match layout.extents() {
+            [patches, _, _] => patches.stride as usize,
+            extents => extents[extents.len() - 1].stride as usize * (2 * self.ghosts[outermost] + 2),
+        };
+        let axis = (0..outermost.max(1)).max_by_key(|&axis| patch[axis]).filter(|&axis| patch[axis] > 1)?;
+        patch[axis] = patch[axis].div_ceil(2);
+        (span.saturating_mul(layout.ty().bytes()) > window).then_some(patch)
+    }
+
     fn shape(&self, cells: Cells) -> BoxShape {
         let (mesh, with_ghosts) = (&self.mesh, usize::from(cells == Cells::Any));
         BoxShape {

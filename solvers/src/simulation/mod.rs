@@ -82,8 +82,15 @@ impl Simulation {
     /// Checks the problem, compiles its kernels and sets up the initial state.
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         let started = Instant::now();
-        let blueprint = Blueprint::new(problem, options)?;
+        let (mut problem, mut blueprint) = (problem.clone(), Blueprint::new(problem, options)?);
         let backend = backends::start(options)?;
+        // Patches change no result, so they shrink until a device can see all that one cell needs.
+        let window = backend.device().and_then(|device| device.binding_bytes).unwrap_or(usize::MAX);
+        while let Some(patch) = blueprint.kernels.smaller_patch(blueprint.most_fields(), window) {
+            problem.mesh = problem.mesh.with_patch(&patch)?;
+            blueprint = Blueprint::new(&problem, options)?;
+        }
+        let problem = &problem;
         match backend.device() {
             Some(device) => validate::device_memory(problem, device, blueprint.bytes(), blueprint.state_bytes()),
             None => validate::memory(problem, blueprint.bytes()),

@@ -19,7 +19,7 @@ pub(super) enum Paced {
     /// One of the crossing rates that the pass before has found.
     Rate(usize),
     LeastRate,
-    /// The time since the first of the steps began.
+    /// The time since the first of the steps began, as the run's precision has that.
     Elapsed,
     /// The time to the target.
     Remaining,

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::time::Instant;
 
+use patchflux_dsl::Value;
 use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
 use rustc_hash::FxHashMap;
@@ -201,7 +202,8 @@ impl Stepper {
         prepared.pace(|input| match input {
             Paced::Rate(_) => self.rate,
             Paced::LeastRate => self.least_rate,
-            Paced::Elapsed => 0.0,
+            // What rounding takes from the start, or all these steps' times would be off alike.
+            Paced::Elapsed => start - Value::new(engine.blueprint.kernels.precision.real(), start).to_f64(),
             Paced::Remaining => remaining,
         });
         let started = Instant::now();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchflux::{Form, Options, Precision, Schedule, Sharing, emit};
+use patchflux::{Form, Options, Precision, Schedule, Sharing, Simulation, Until, emit};
 use patchflux_codegen_cpp::target::Target;
 use patchflux_codegen_gpu::wgpu::{Adapters, Wgpu};
 use patchflux_codegen_sycl::{Sycl, make_room};
@@ -185,4 +185,31 @@ fn single_precision_code_has_no_doubles() {
         assert_eq!(words.iter().find(is_double), None, "{form:?}");
         assert!(words.contains(&"0.5f"));
     }
+}
+
+#[test]
+#[ignore = "needs every backend with devices"]
+fn every_device_that_is_listed_runs() {
+    for (name, backend) in patchflux::BackendKind::ALL {
+        for device in 0..backend.devices().unwrap().len() {
+            let options =
+                Options { backend, device: Some(device.to_string()), precision: Precision::F32, ..Options::default() };
+            let mut simulation = Simulation::new(&example("sod", &[]), &options).unwrap();
+            simulation.advance_to(Until::time(0.1)).unwrap();
+            assert!((simulation.statistics().unwrap()[1].total - 0.09).abs() < 1e-5, "{name} {device}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a Vulkan driver"]
+fn a_row_beyond_one_binding_is_cut_into_patches() {
+    let options = Options { backend: patchflux::BackendKind::Wgpu, ..Options::default() };
+    let mut simulation = Simulation::new(&example("sod", &["domain.cells=[6000003]"]), &options).unwrap();
+    simulation.advance_to(Until::steps(1)).unwrap();
+    approx::assert_relative_eq!(
+        simulation.statistics().unwrap()[1].total,
+        0.9 * simulation.time(),
+        max_relative = 1e-9
+    );
 }

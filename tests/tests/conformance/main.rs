@@ -41,6 +41,7 @@ macro_rules! conforms {
         mod $name {
             conforms!(@ $kind, $arithmetic, $ignored, operations::every_operation_is_right_on_special_values);
             conforms!(@ $kind, $arithmetic, $ignored, operations::each_function_is_within_its_stated_error);
+            conforms!(@ $kind, $arithmetic, $ignored, operations::brackets_are_kept);
             conforms!(@ $kind, $arithmetic, $ignored, operations::reductions_find_one_cell_in_many);
             conforms!(@ $kind, $arithmetic, $ignored, programs::random_programs_agree_under_any_schedule);
             conforms!(@ $kind, $arithmetic, $ignored, programs::values_pass_between_threads);

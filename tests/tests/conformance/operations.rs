@@ -185,3 +185,17 @@ pub fn reductions_find_one_cell_in_many(subject: Subject) {
         assert!(!subject.kind.has_devices() || spoilt.results[..2].iter().all(|extreme| extreme.is_nan()));
     }
 }
+
+pub fn brackets_are_kept(subject: Subject) {
+    for precision in PRECISIONS {
+        let table = Table::new(precision, vec![[0.3, 1e30], [7.0, -1e30]], 1, |arguments, result| {
+            let mut block = BlockBuilder::default();
+            let [small, large] = arguments.map(|memlet| block.read(memlet));
+            let sum = block.apply(Op::Add, &[small, large]);
+            let rest = block.apply(Op::Sub, &[sum, large]);
+            block.write(result(0), rest, None);
+            vec![block.over(box_range(1, Offset::ZERO))]
+        });
+        table.compare(subject, |_, _, _, found| assert_eq!(found, 0.0));
+    }
+}

@@ -80,6 +80,17 @@ pub fn forcing_is_followed_and_output_times_are_hit(subject: Subject) {
     let targets = [0.05, 0.0500001, 0.21, 0.3].map(Until::time);
     assert_agrees(subject, &example("burgers", &settings), Precision::F64, &targets, "an inflow");
     assert_agrees(subject, &example("sod", &[]), Precision::F32, &targets[..3], "a tube");
+    // Late times have few digits left in single precision, whose errors must not add up.
+    let clock = [
+        "initial.u=0",
+        "domain.cells=[17]",
+        "equations.flux.x=['u']",
+        "equations.speed.x=1",
+        "equations.source=['cos(t)']",
+    ];
+    let late =
+        solve(&example("burgers", &clock), &subject.options(Precision::F32), &[Until::time(1000.0)]).unwrap().1[0];
+    assert!((late - 1000_f64.sin()).abs() < 2.5e-4, "{late}");
 }
 
 pub fn a_breakdown_is_located(subject: Subject) {
