@@ -298,7 +298,9 @@ impl Blueprint {
                 });
             }
         }
-        let (narrow, wide): (Vec<_>, Vec<_>) = copies.into_iter().partition(|ghosts| ghosts.extent(0) <= 2);
+        // A device's threads take boxes of any shape alike.
+        let is_narrow = |ghosts: &Record| ghosts.extent(0) <= 2 && !self.kernels.is_on_device;
+        let (narrow, wide): (Vec<_>, Vec<_>) = copies.into_iter().partition(is_narrow);
         for (copies, is_narrow) in [(narrow, true), (wide, false)].into_iter().filter(|(copies, _)| !copies.is_empty())
         {
             let vectors =

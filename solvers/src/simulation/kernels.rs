@@ -55,7 +55,7 @@ pub(crate) struct Kernels {
     ghosts: [usize; MAX_DIMENSIONS],
     /// Whether the rows are rings, and so have no ghosts.
     pub(super) has_rings: bool,
-    is_on_device: bool,
+    pub(super) is_on_device: bool,
 }
 
 impl Kernels {

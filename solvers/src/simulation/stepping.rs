@@ -19,6 +19,9 @@ use crate::{Breakdown, Error};
 pub(super) const OVERSHOOT: f64 = 2.5;
 /// The fewest steps of a run whose forcing reads the time. Slow waves would let a step pass right over it.
 const TIMED_STEPS: f64 = 100.0;
+/// A step on so few cells takes little longer than gathering the threads does, so several run as one sequence.
+const BRIEF_CELLS: usize = 1 << 16;
+const BRIEF_STEPS: u64 = 8;
 
 /// What is run as one sequence.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -152,7 +155,8 @@ impl Stepper {
             }
             // Batches of about one size, so that the last is not a short one.
             let sweep = self.tuner.sweep();
-            let batch = (sweep.stages / passes).max(1) as u64;
+            let is_brief = engine.problem.mesh.cell_count() <= BRIEF_CELLS && sweep == Sweep::SINGLE;
+            let batch = if is_brief { BRIEF_STEPS } else { (sweep.stages / passes).max(1) as u64 };
             let taken = steps.count.div_ceil(steps.count.div_ceil(batch).max(1)) as usize;
             let mut after = self.clock.clone();
             after.advance(steps, taken as u64);

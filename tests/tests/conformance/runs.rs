@@ -107,8 +107,8 @@ pub fn a_breakdown_is_located(subject: Subject) {
 }
 
 pub fn steps_keep_to_the_device(subject: Subject) {
-    // The clock, two stages with two kinds of ghosts each, and two levels of the rate's tree; or a stage and its ghosts.
-    for (name, launches) in [("riemann2d", 9), ("heat", 3)] {
+    // The clock, two stages with their ghosts, and two levels of the rate's tree; or a stage and its ghosts.
+    for (name, launches) in [("riemann2d", 7), ("heat", 2)] {
         let problem = example(name, &["domain.cells=[45, 38]"]);
         let mut simulation = Simulation::new(&problem, &subject.options(Precision::F64)).unwrap();
         simulation.advance_to(Until::steps(64)).unwrap();
