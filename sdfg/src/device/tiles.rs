@@ -64,7 +64,11 @@ pub(super) fn cut(
     let (shape, mut size) = shapes(graph, step, device, boxes, wanted);
     let outermost = graph.shape.dimensions - 1;
     loop {
-        let tiles: Vec<Record> = boxes.iter().flat_map(|&whole| tiles(whole, step, device, size)).collect();
+        let mut tiles: Vec<Record> = boxes.iter().flat_map(|&whole| tiles(whole, step, device, size)).collect();
+        if step.routine.spread == Spread::Cells && device.vectorises_threads {
+            // Each core then fills the ghosts of the planes that are in its own cache.
+            tiles.sort_by_key(|tile| (tile.patch, tile.lower[outermost]));
+        }
         let shares = step.routine.reductions.len() * (shape[0] * shape[1]) as usize;
         let room = device.binding_bytes.map_or(MOST_SHARES, |bytes| MOST_SHARES.min(bytes / 32));
         let most_groups = device.most_groups.min((room / shares.max(1)).max(1));

@@ -6,6 +6,7 @@ use patchflux_dsl::{Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::row::{Member, Row};
+use super::variables::Variables;
 use super::{Base, Expression, Function, Statement, Test, Variable};
 use crate::graph::{
     Closure, Column, Combine, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol, X,
@@ -39,7 +40,7 @@ pub(super) struct Lowering<'a> {
     pub closure: &'a Closure,
     pub scope: Scope<'a>,
     pub lanes: i64,
-    pub types: Vec<Type>,
+    pub variables: Variables,
     pub pointers: usize,
     /// The variable that holds each scalar.
     pub scalars: FxHashMap<Container, Variable>,
@@ -47,9 +48,6 @@ pub(super) struct Lowering<'a> {
     pub shares: BTreeMap<(Container, i64), Variable>,
     /// The arrays that the current march stores past the caches.
     pub streamed: BTreeSet<Container>,
-    /// Literals and scalars, which are set up once at the top.
-    header: Vec<Statement>,
-    constants: FxHashMap<Value, Variable>,
 }
 
 impl<'a> Lowering<'a> {
@@ -59,27 +57,15 @@ impl<'a> Lowering<'a> {
             _ => (&[][..], &closure.body, None),
         };
         let (scope, lanes) = (Scope { globals: &graph.globals, locals }, pipeline.lanes(graph));
-        let (types, pointers, scalars, shares, streamed, header, constants) = Default::default();
-        let mut lowering = Self {
-            graph,
-            pipeline,
-            closure,
-            scope,
-            lanes,
-            types,
-            pointers,
-            scalars,
-            shares,
-            streamed,
-            header,
-            constants,
-        };
+        let (variables, pointers, scalars, shares, streamed) = Default::default();
+        let mut lowering =
+            Self { graph, pipeline, closure, scope, lanes, variables, pointers, scalars, shares, streamed };
 
         let mut returns = Vec::new();
         for (place, capture) in closure.captures.iter().enumerate() {
             let global = &graph.globals[capture.global];
             if capture.passing != Passing::Pointer {
-                let scalar = lowering.declare(global.ty, Expression::Captured(place));
+                let scalar = lowering.variables.declare(global.ty, Expression::Captured(place));
                 lowering.scalars.insert(Container::Global(capture.global), scalar);
                 returns.extend((capture.passing != Passing::Value).then_some(Statement::Return(place, scalar)));
             } else if global.ty == Type::Bool {
@@ -90,33 +76,14 @@ impl<'a> Lowering<'a> {
             }
         }
         for (number, local) in locals.iter().enumerate().filter(|(_, local)| local.axes == 0) {
-            let scalar = lowering.declare(local.ty, Expression::Constant(Value::new(local.ty, 0.0)));
+            let scalar = lowering.variables.declare(local.ty, Expression::Constant(Value::new(local.ty, 0.0)));
             lowering.scalars.insert(Container::Local(number), scalar);
         }
         let body = lowering.body(body)?;
 
         let row = lowering.baked_row();
-        let body = [lowering.header, body, returns].concat();
-        Ok(Function { captures: closure.captures.clone(), tiling, row, types: lowering.types, body })
-    }
-
-    pub fn variable(&mut self, ty: Type) -> Variable {
-        self.types.push(ty);
-        Variable(self.types.len() - 1)
-    }
-
-    fn declare(&mut self, ty: Type, value: Expression) -> Variable {
-        let variable = self.variable(ty);
-        self.header.push(Statement::Let(variable, value));
-        variable
-    }
-
-    pub fn constant(&mut self, value: Value) -> Variable {
-        self.constants.get(&value).copied().unwrap_or_else(|| {
-            let variable = self.declare(value.ty, Expression::Constant(value));
-            self.constants.insert(value, variable);
-            variable
-        })
+        let body = [lowering.variables.header, body, returns].concat();
+        Ok(Function { captures: closure.captures.clone(), tiling, row, types: lowering.variables.types, body })
     }
 
     /// The reduction of which a container holds a share in each lane.
@@ -127,9 +94,9 @@ impl<'a> Lowering<'a> {
     /// One plane's share of a reduction. With one for all planes, each would wait for the one before.
     pub fn share(&mut self, container: Container, plane: i64) -> Variable {
         let scalar = self.scalars[&container];
-        let (ty, Some(combine)) = (self.types[scalar.0], self.partial(container)) else { return scalar };
+        let (ty, Some(combine)) = (self.variables.types[scalar.0], self.partial(container)) else { return scalar };
         self.shares.get(&(container, plane)).copied().unwrap_or_else(|| {
-            let share = self.declare(ty, Expression::Constant(combine.identity(ty)));
+            let share = self.variables.declare(ty, Expression::Constant(combine.identity(ty)));
             self.shares.insert((container, plane), share);
             share
         })

@@ -51,9 +51,10 @@ impl Lowering<'_> {
         }
         statements.push(Statement::Loop(outermost, start, 1, upper, sweep(self, 1)));
         for ((container, _), share) in std::mem::take(&mut self.shares) {
-            let (scalar, zero) = (self.scalars[&container], Value::new(self.types[share.0], 0.0));
-            let joined =
-                self.partial(container).map(|combine| combine.expression(scalar, share, || self.constant(zero)));
+            let (scalar, zero) = (self.scalars[&container], Value::new(self.variables.types[share.0], 0.0));
+            let joined = self
+                .partial(container)
+                .map(|combine| combine.expression(scalar, share, || self.variables.constant(zero)));
             statements.extend(joined.map(|joined| Statement::Assign(scalar, joined)));
         }
         self.streamed.clear();

@@ -11,6 +11,7 @@ mod print;
 mod row;
 mod scalar;
 pub(crate) mod threads;
+mod variables;
 
 use patchflux_dsl::{Op, Type, Value};
 

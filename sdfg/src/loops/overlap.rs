@@ -97,7 +97,7 @@ impl<'a> Halves<'a> {
         let [next, handing_on] = self.early(lowering, symbol, Index::from(symbol) + lanes);
 
         let zero = |&variable: &Variable| {
-            Statement::Let(variable, Expression::Constant(Value::new(lowering.types[variable.0], 0.0)))
+            Statement::Let(variable, Expression::Constant(Value::new(lowering.variables.types[variable.0], 0.0)))
         };
         let mut body: Vec<Statement> = self.crossing.iter().map(zero).collect();
         body.extend([first, handing_over].concat());
@@ -125,7 +125,7 @@ impl<'a> Halves<'a> {
             };
             early.push(match statement {
                 Statement::Let(..) => Statement::Let(
-                    *own.entry(*variable).or_insert(lowering.variable(lowering.types[variable.0])),
+                    *own.entry(*variable).or_insert(lowering.variables.fresh(lowering.variables.types[variable.0])),
                     value,
                 ),
                 _ => Statement::Assign(*variable, value),

@@ -249,13 +249,14 @@ impl<'a, 'b> Row<'a, 'b> {
     fn plan(&mut self, member: &Member, memlet: &Memlet, leads: &FxHashMap<Container, i64>) -> Fetch {
         let lanes = self.lowering.lanes;
         if let Some(&scalar) = self.lowering.scalars.get(&memlet.container) {
-            let ty = self.lowering.types[scalar.0];
+            let ty = self.lowering.variables.types[scalar.0];
             let mut value = self.before(ty, Expression::Copy(scalar));
             // Joining each lane to the one half the width away leaves the total in all of them.
             if let Some(combine) = self.lowering.partial(memlet.container) {
                 for halvings in 1..=lanes.ilog2() {
                     let other = self.before(ty, Expression::Rotate(value, lanes >> halvings));
-                    let joined = combine.expression(value, other, || self.lowering.constant(Value::new(ty, 0.0)));
+                    let joined =
+                        combine.expression(value, other, || self.lowering.variables.constant(Value::new(ty, 0.0)));
                     value = self.before(ty, joined);
                 }
             }
@@ -301,9 +302,7 @@ impl<'a, 'b> Row<'a, 'b> {
     }
 
     fn before(&mut self, ty: Type, value: Expression) -> Variable {
-        let variable = self.lowering.variable(ty);
-        self.preamble.push(Statement::Let(variable, value));
-        variable
+        self.lowering.variables.emit(&mut self.preamble, ty, value)
     }
 
     /// `index` as the member sees it.
@@ -391,7 +390,7 @@ impl<'a, 'b> Row<'a, 'b> {
             rotations.extend(moves.into_iter().rev().filter(|_| now.latest.contains_key(local)));
         }
         for (place, vector) in self.carried.clone() {
-            let ty = self.lowering.types[vector.0];
+            let ty = self.lowering.variables.types[vector.0];
             rotations.push((vector, self.load(&mut now, ty, place.moved(self.lowering.lanes))));
         }
         now.statements.extend(rotations.into_iter().map(|(to, from)| Statement::Assign(to, Expression::Copy(from))));
@@ -409,7 +408,7 @@ impl<'a, 'b> Row<'a, 'b> {
             };
             values[place] = Some(match node {
                 Node::Read(_) => continue,
-                Node::Constant(value) => self.lowering.constant(*value),
+                Node::Constant(value) => self.lowering.variables.constant(*value),
                 Node::Index(index) => {
                     let step = self.along.and_then(|symbol| index.stride(symbol)).unwrap_or(0);
                     let ramp = Expression::Ramp(self.ahead(member, index), step);
@@ -434,9 +433,7 @@ impl<'a, 'b> Row<'a, 'b> {
     }
 
     fn emit(&mut self, now: &mut Iteration, ty: Type, value: Expression) -> Variable {
-        let variable = self.lowering.variable(ty);
-        now.statements.push(Statement::Let(variable, value));
-        variable
+        self.lowering.variables.emit(&mut now.statements, ty, value)
     }
 
     fn load(&mut self, now: &mut Iteration, ty: Type, place: Place) -> Variable {
@@ -463,7 +460,7 @@ impl<'a, 'b> Row<'a, 'b> {
             }
         };
         now.windows.get(&(low, high, lane)).copied().unwrap_or_else(|| {
-            let window = self.emit(now, self.lowering.types[low.0], Expression::Window(low, high, lane));
+            let window = self.emit(now, self.lowering.variables.types[low.0], Expression::Window(low, high, lane));
             now.windows.insert((low, high, lane), window);
             window
         })
@@ -477,8 +474,8 @@ impl<'a, 'b> Row<'a, 'b> {
         mut value: Variable,
         combine: Option<Combine>,
     ) {
-        let ty = self.lowering.types[value.0];
-        let zero = |row: &mut Self| row.lowering.constant(Value::new(ty, 0.0));
+        let ty = self.lowering.variables.types[value.0];
+        let zero = |row: &mut Self| row.lowering.variables.constant(Value::new(ty, 0.0));
         if let Some(&scalar) = self.lowering.scalars.get(&memlet.container) {
             let scalar = if member.plane > 0 { self.lowering.share(memlet.container, member.plane) } else { scalar };
             // Lanes past the row's end must leave their shares as they are.
@@ -486,9 +483,9 @@ impl<'a, 'b> Row<'a, 'b> {
                 (self.lowering.partial(memlet.container), combine, now.remaining.clone())
             {
                 let left = self.emit(now, Type::I32, Expression::Ramp(remaining, -1));
-                let none = self.lowering.constant(Value::new(Type::I32, 0.0));
+                let none = self.lowering.variables.constant(Value::new(Type::I32, 0.0));
                 let inside = self.emit(now, Type::Bool, Expression::Apply(Op::Lt, vec![none, left]));
-                let identity = self.lowering.constant(combine.identity(ty));
+                let identity = self.lowering.variables.constant(combine.identity(ty));
                 value = self.emit(now, ty, Expression::Apply(Op::Select, vec![inside, value, identity]));
             }
             let new =

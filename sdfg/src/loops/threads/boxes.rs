@@ -65,6 +65,7 @@ fn define_columns(builder: &mut Builder, boxes: &Boxes) {
     for (place, column) in (0..).zip(Column::all()) {
         if indices.iter().any(|index| index.any(&|atom| *atom == Atom::Column(column))) {
             builder
+                .variables
                 .header
                 .push(Statement::Define(Atom::Column(column), Definition::Element(tiles, record.clone() + place)));
         }

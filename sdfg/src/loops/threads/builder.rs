@@ -12,6 +12,7 @@ use crate::graph::{
     Atom, Block, Combine, Container, Control, Index, Local, Memlet, Node, Role, Scope, Sdfg, Symbol, accesses,
 };
 use crate::loops::function::counted;
+use crate::loops::variables::Variables;
 use crate::loops::{Base, Definition, Expression, Statement, Test, Variable};
 
 pub(super) struct Builder<'a> {
@@ -19,8 +20,8 @@ pub(super) struct Builder<'a> {
     pub device: &'a Device,
     pub locals: &'a [Local],
     pub routine: Routine,
-    /// What is the same for all of a group's threads, and comes first.
-    pub header: Vec<Statement>,
+    /// Their header is the same for all of a group's threads.
+    pub variables: Variables,
     /// The variables that each thread starts with.
     privates: Vec<Statement>,
     /// Integers that are negative if a guard has failed: in the group, and in this thread.
@@ -35,7 +36,6 @@ pub(super) struct Builder<'a> {
     scalars: BTreeMap<usize, Variable>,
     /// This thread's share of each of the routine's reductions.
     shares: Vec<Variable>,
-    constants: FxHashMap<Value, Variable>,
     named: Vec<Symbol>,
     symbols: usize,
 }
@@ -46,15 +46,14 @@ impl<'a> Builder<'a> {
         let bindings = vec![Binding { ty: Type::I32, is_written: false, data: Data::Calls }];
         let (label, spread) = (graph.label(), Spread::Serial);
         let routine = Routine { label, bindings, group_arrays, types, body, integers, spread, reductions };
-        let (locals, header, privates, failed, transients, is_parallel, scalars, shares, constants, named) =
-            Default::default();
+        let (locals, variables, privates, failed, transients, is_parallel, scalars, shares, named) = Default::default();
         let (closed, symbols) = (Symbol::CALL, 1000);
         let mut builder = Self {
             graph,
             device,
             locals,
             routine,
-            header,
+            variables,
             privates,
             failed,
             closed,
@@ -62,13 +61,12 @@ impl<'a> Builder<'a> {
             is_parallel,
             scalars,
             shares,
-            constants,
             named,
             symbols,
         };
         let (flags, gate) = (builder.bind(Data::Scalars, graph.precision.real()), builder.integer(Integer::Gate));
         builder.closed = builder.symbol();
-        builder.header.push(Statement::Define(builder.closed.into(), Definition::Element(flags, gate)));
+        builder.variables.header.push(Statement::Define(builder.closed.into(), Definition::Element(flags, gate)));
         builder
     }
 
@@ -90,7 +88,7 @@ impl<'a> Builder<'a> {
         let place = self.routine.integers.iter().position(|known| *known == integer).unwrap_or_else(|| {
             let (symbol, place) = (self.symbol(), self.named.len());
             let element = Definition::Element(Base::Capture(0), Index::from(Symbol::CALL) + place as i64);
-            self.header.push(Statement::Define(symbol.into(), element));
+            self.variables.header.push(Statement::Define(symbol.into(), element));
             self.named.push(symbol);
             self.routine.integers.push(integer);
             place
@@ -98,35 +96,9 @@ impl<'a> Builder<'a> {
         self.named[place].into()
     }
 
-    pub fn emit(&mut self, body: &mut Vec<Statement>, ty: Type, value: Expression) -> Variable {
-        self.routine.types.push(ty);
-        let variable = Variable(self.routine.types.len() - 1);
-        body.push(Statement::Let(variable, value));
-        variable
-    }
-
     /// A variable that each thread changes for itself.
     pub fn private(&mut self, value: Value) -> Variable {
-        let mut statements = Vec::new();
-        let variable = self.emit(&mut statements, value.ty, Expression::Constant(value));
-        self.privates.extend(statements);
-        variable
-    }
-
-    /// A variable for the whole group.
-    pub fn declare(&mut self, ty: Type, value: Expression) -> Variable {
-        let mut statements = Vec::new();
-        let variable = self.emit(&mut statements, ty, value);
-        self.header.extend(statements);
-        variable
-    }
-
-    pub fn constant(&mut self, value: Value) -> Variable {
-        self.constants.get(&value).copied().unwrap_or_else(|| {
-            let variable = self.declare(value.ty, Expression::Constant(value));
-            self.constants.insert(value, variable);
-            variable
-        })
+        self.variables.emit(&mut self.privates, value.ty, Expression::Constant(value))
     }
 
     /// Where a scalar of the launch lies. Masks are kept as integers.
@@ -140,10 +112,11 @@ impl<'a> Builder<'a> {
             let (ty, (base, slot)) = (self.graph.globals[global].ty, self.slot(global));
             let mut value = Expression::Element(base, slot);
             if ty == Type::Bool {
-                let operands = vec![self.declare(Type::I32, value), self.constant(Value::new(Type::I32, 0.0))];
+                let operands =
+                    vec![self.variables.declare(Type::I32, value), self.variables.constant(Value::new(Type::I32, 0.0))];
                 value = Expression::Apply(Op::Ne, operands);
             }
-            let variable = self.declare(ty, value);
+            let variable = self.variables.declare(ty, value);
             self.scalars.insert(global, variable);
             variable
         })
@@ -156,11 +129,11 @@ impl<'a> Builder<'a> {
         for container in written {
             let Container::Global(global) = container else { continue };
             let ty = self.graph.globals[global].ty;
-            let variable = self.declare(ty, Expression::Constant(Value::new(ty, 0.0)));
+            let variable = self.variables.declare(ty, Expression::Constant(Value::new(ty, 0.0)));
             self.scalars.insert(global, variable);
         }
         let body = self.body(prologue)?;
-        self.header.extend(body);
+        self.variables.header.extend(body);
         self.scalars.retain(|&global, _| self.graph.globals[global].role != Role::Result);
         Ok(())
     }
@@ -170,9 +143,12 @@ impl<'a> Builder<'a> {
         let mut statements = self.body(body)?;
         for (global, mut variable) in self.scalars.clone() {
             if self.graph.globals[global].ty == Type::Bool {
-                let [one, zero] = [1.0, 0.0].map(|number| self.constant(Value::new(Type::I32, number)));
-                variable =
-                    self.emit(&mut statements, Type::I32, Expression::Apply(Op::Select, vec![variable, one, zero]));
+                let [one, zero] = [1.0, 0.0].map(|number| self.variables.constant(Value::new(Type::I32, number)));
+                variable = self.variables.emit(
+                    &mut statements,
+                    Type::I32,
+                    Expression::Apply(Op::Select, vec![variable, one, zero]),
+                );
             }
             if self.graph.globals[global].role != Role::Parameter {
                 let (base, slot) = self.slot(global);
@@ -188,7 +164,7 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self, work: Vec<Statement>, shortcut: Option<(Test, Vec<Statement>)>) -> Routine {
         let mut handing_in = Vec::new();
         for (number, share) in self.shares.clone().into_iter().enumerate() {
-            let shares = self.bind(Data::Shares, self.routine.types[share.0]);
+            let shares = self.bind(Data::Shares, self.variables.types[share.0]);
             let (rows, first) = (self.symbol(), self.symbol());
             let row = Definition::Product(Symbol::GROUP.into(), Symbol::HEIGHT.into());
             let start = Definition::Product(Index::from(rows) + Symbol::LANE_Y, Symbol::WIDTH.into());
@@ -205,13 +181,13 @@ impl<'a> Builder<'a> {
         }];
         if let Some(failed) = failed {
             let (real, zero) =
-                (self.graph.precision.real(), self.constant(Value::new(self.graph.precision.bits(), 0.0)));
+                (self.graph.precision.real(), self.variables.constant(Value::new(self.graph.precision.bits(), 0.0)));
             let (flags, flag) = (self.bind(Data::Flags, real), self.integer(Integer::Flag));
-            let raise = Statement::Put(flags, flag, self.constant(Value::new(real, 1.0)));
-            let has_failed = self.emit(&mut body, Type::Bool, Expression::Apply(Op::Lt, vec![failed, zero]));
+            let raise = Statement::Put(flags, flag, self.variables.constant(Value::new(real, 1.0)));
+            let has_failed = self.variables.emit(&mut body, Type::Bool, Expression::Apply(Op::Lt, vec![failed, zero]));
             body.push(Statement::If(Test::Holds(has_failed), vec![raise], Vec::new()));
         }
-        Routine { body: [self.header, body].concat(), ..self.routine }
+        Routine { body: [self.variables.header, body].concat(), types: self.variables.types, ..self.routine }
     }
 
     pub fn body(&mut self, body: &[Control]) -> Result<Vec<Statement>, Error> {
@@ -253,7 +229,7 @@ impl<'a> Builder<'a> {
         for (node, ty) in block.nodes.iter().zip(types.expect("the graph is verified")) {
             let value = match node {
                 Node::Constant(value) => {
-                    values.push(Some(self.constant(*value)));
+                    values.push(Some(self.variables.constant(*value)));
                     continue;
                 }
                 Node::Write(..) => {
@@ -266,7 +242,7 @@ impl<'a> Builder<'a> {
                 }
                 Node::Read(memlet) => self.locate(memlet, false, &mut body, &mut rows)?,
             };
-            values.push(Some(self.emit(&mut body, ty, value)));
+            values.push(Some(self.variables.emit(&mut body, ty, value)));
         }
         for node in &block.nodes {
             let Node::Write(memlet, value, combine) = node else { continue };
@@ -296,10 +272,10 @@ impl<'a> Builder<'a> {
 
     /// `value` joined to what is `held`, as [`Combine::apply`] does it.
     pub fn join(&mut self, body: &mut Vec<Statement>, combine: Combine, held: Expression, value: Variable) -> Variable {
-        let ty = self.routine.types[value.0];
-        let (held, zero) = (self.emit(body, ty, held), self.constant(Value::new(ty, 0.0)));
-        let joined = self.emit(body, ty, combine.expression(held, value, || zero));
-        self.emit(body, ty, Expression::Apply(Op::Add, vec![joined, zero]))
+        let ty = self.variables.types[value.0];
+        let (held, zero) = (self.variables.emit(body, ty, held), self.variables.constant(Value::new(ty, 0.0)));
+        let joined = self.variables.emit(body, ty, combine.expression(held, value, || zero));
+        self.variables.emit(body, ty, Expression::Apply(Op::Add, vec![joined, zero]))
     }
 
     fn share(&mut self, global: usize, combine: Combine) -> Variable {
@@ -319,18 +295,19 @@ impl<'a> Builder<'a> {
         let (real, integer) = (self.graph.precision.real(), self.graph.precision.bits());
         let [_, own] = self.failed.unwrap_or_else(|| {
             // A failure is handed on from flag to flag, so that each launch need look at only one.
-            let closed = self.declare(Type::I32, Expression::Integer(Index::from(self.closed) * -1));
-            let all = self.declare(integer, Expression::Apply(Op::Cast(integer), vec![closed]));
+            let closed = self.variables.declare(Type::I32, Expression::Integer(Index::from(self.closed) * -1));
+            let all = self.variables.declare(integer, Expression::Apply(Op::Cast(integer), vec![closed]));
             let own = self.private(Value::new(integer, 0.0));
             *self.failed.insert([all, own])
         });
         let ones = Value::new(real, f64::INFINITY).bits;
-        let [ones, one] = [ones, 1 << ones.trailing_zeros()].map(|bits| self.constant(Value { ty: integer, bits }));
-        let value = self.emit(body, real, Expression::Apply(Op::Cast(real), vec![value]));
-        let bits = self.emit(body, integer, Expression::Apply(Op::Bitcast(integer), vec![value]));
-        let exponent = self.emit(body, integer, Expression::Apply(Op::And, vec![bits, ones]));
+        let [ones, one] =
+            [ones, 1 << ones.trailing_zeros()].map(|bits| self.variables.constant(Value { ty: integer, bits }));
+        let value = self.variables.emit(body, real, Expression::Apply(Op::Cast(real), vec![value]));
+        let bits = self.variables.emit(body, integer, Expression::Apply(Op::Bitcast(integer), vec![value]));
+        let exponent = self.variables.emit(body, integer, Expression::Apply(Op::And, vec![bits, ones]));
         // Only an exponent of all ones carries into the sign.
-        let carried = self.emit(body, integer, Expression::Apply(Op::Add, vec![exponent, one]));
+        let carried = self.variables.emit(body, integer, Expression::Apply(Op::Add, vec![exponent, one]));
         body.push(Statement::Assign(own, Expression::Apply(Op::Or, vec![own, carried])));
     }
 

@@ -19,7 +19,7 @@ pub(super) fn routine(graph: &Sdfg, device: &Device, global: usize, combine: Com
     let total = builder.private(combine.identity(ty));
 
     let mut joining = Vec::new();
-    let value = builder.emit(&mut joining, ty, Expression::Element(shares, from + share));
+    let value = builder.variables.emit(&mut joining, ty, Expression::Element(shares, from + share));
     joining.push(Statement::Assign(total, combine.expression(total, value, || unreachable!("guards have no shares"))));
     let joining = Statement::If(Test::NotNegative(vec![count.clone() - share - 1]), joining, Vec::new());
     let mut last = Vec::new();
