@@ -1,6 +1,20 @@
 //! Looking into an expression while it is traced, so that a scheme can use its shape.
 
-use crate::{Expr, Op, trace};
+use crate::tree::Node;
+use crate::{Expr, Op, reject, trace};
+
+/// The solution, in each cell, of a small linear system with these `rows` and this `right`-hand side.
+///
+/// It is a library node, whose standard expansion eliminates with partial pivoting. A singular matrix gives no
+/// finite solution.
+#[track_caller]
+pub fn solve(rows: &[Vec<Expr>], right: &[Expr]) -> Vec<Expr> {
+    if rows.len() != right.len() || rows.iter().any(|row| row.len() != right.len()) {
+        return vec![reject(format!("{0} unknowns need {0} rows of {0} entries", right.len())); right.len()];
+    }
+    let entries: Vec<_> = rows.iter().flatten().chain(right).map(|entry| entry.0).collect();
+    (0..right.len()).map(|unknown| Expr(trace::record(&entries, |entries| Node::Solve(unknown, entries)))).collect()
+}
 
 /// `coefficient * factor + rest`
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +29,41 @@ impl Expr {
     /// Whether the two were built by the same operations, and so are one node.
     pub fn is(self, other: Self) -> bool {
         self.0 == other.0
+    }
+
+    /// Whether this is the literal 0.
+    pub fn is_zero(self) -> bool {
+        trace::literal(self.0) == Some(0.0)
+    }
+
+    /// `self + other`, with no operation if either is the literal 0.
+    #[track_caller]
+    pub fn plus(self, other: Self) -> Self {
+        match (self.is_zero(), other.is_zero()) {
+            (_, true) => self,
+            (true, _) => other,
+            _ => self + other,
+        }
+    }
+
+    /// `self - other`, with no subtraction if either is the literal 0.
+    #[track_caller]
+    pub fn minus(self, other: Self) -> Self {
+        match (self.is_zero(), other.is_zero()) {
+            (_, true) => self,
+            (true, _) => -other,
+            _ => self - other,
+        }
+    }
+
+    /// `self * other`, where the literal 0 stands for an absent term: the product is 0 even if the other is NaN.
+    #[track_caller]
+    pub fn times(self, other: Self) -> Self {
+        match (trace::literal(self.0), trace::literal(other.0)) {
+            (Some(0.0), _) | (_, Some(1.0)) => self,
+            (_, Some(0.0)) | (Some(1.0), _) => other,
+            _ => self * other,
+        }
     }
 
     /// Whether this value is sure not to be finite if `other` is not: a few sums, products or numerators lead there.

@@ -17,6 +17,7 @@
 //! ```
 
 mod algebra;
+mod calculus;
 mod expr;
 mod field;
 pub mod formula;
@@ -31,7 +32,8 @@ mod trace;
 pub mod tree;
 mod value;
 
-pub use algebra::Split;
+pub use algebra::{Split, solve};
+pub use calculus::{Variables, with_variables};
 pub use expr::{Expr, Int, Mask};
 pub use field::{Centring, Field};
 pub use geometry::{AXIS_NAMES, Footprint, MAX_DIMENSIONS, Offset, Reach};

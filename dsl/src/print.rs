@@ -20,7 +20,7 @@ impl Program {
             Node::Field { array, component } => self.field_name(array, component),
             Node::Index(axis) => format!("index.{}", AXIS_NAMES[axis]),
             Node::Shift(inner, offset) => format!("{}{:?}", self.operand(inner), &offset.0[..self.dimensions]),
-            Node::Op(..) | Node::Call(..) => format!("%{}", id.0),
+            Node::Op(..) | Node::Call(..) | Node::Solve(..) => format!("%{}", id.0),
         }
     }
 }
@@ -38,6 +38,7 @@ impl fmt::Display for Program {
             let name = match &self.tree[id] {
                 Node::Op(op, _) => op.to_string(),
                 Node::Call(function, _) => function.to_string(),
+                Node::Solve(unknown, _) => format!("solve.{unknown}"),
                 _ => continue,
             };
             let arguments: Vec<String> = self.tree[id].arguments().iter().map(|&a| self.operand(a)).collect();

@@ -136,7 +136,7 @@ impl Program {
                     let scalar = &self.scalars[*scalar];
                     scalar.value.or_else(|| supplied(&scalar.name)).map(real)
                 }
-                Node::Field { .. } | Node::Index(_) | Node::Shift(..) => None,
+                Node::Field { .. } | Node::Index(_) | Node::Shift(..) | Node::Solve(..) => None,
                 Node::Op(op, _) => op.apply(&arguments),
                 Node::Call(f, _) => Some(real(f.apply(arguments.first()?.to_f64(), arguments.last()?.to_f64()))),
             }));

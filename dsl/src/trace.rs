@@ -3,13 +3,14 @@
 //! The tree under construction belongs to one thread and one trace, so generated text never depends on other work.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::tree::{Node, NodeId, Storage, Tree};
 use crate::{
     Array, Centring, Error, Expr, Field, Int, MAX_DIMENSIONS, Offset, Op, Program, Reduction, ReductionKind, Scalar,
-    Source,
+    Source, Type, Value,
 };
 
 /// The most operations that one program may hold.
@@ -20,6 +21,17 @@ pub const MAX_NODES: usize = 200_000;
 pub(crate) struct Handle {
     node: NodeId,
     stamp: u32,
+}
+
+impl Handle {
+    pub fn node(self) -> NodeId {
+        self.node
+    }
+
+    /// Another node of the same trace.
+    pub fn to(self, node: NodeId) -> Self {
+        Self { node, ..self }
+    }
 }
 
 /// What an operation gives outside a trace or after an error. No trace accepts it.
@@ -98,6 +110,51 @@ pub(crate) fn binary_operation(handle: Handle) -> Option<(Op, [Handle; 2])> {
         }
         _ => Ok(None),
     })?
+}
+
+/// The number that a value is, if it is a literal.
+pub(crate) fn literal(handle: Handle) -> Option<f64> {
+    with_active(|active, _| match active.program.tree[active.node(handle)?] {
+        Node::Literal(value) => Ok(Some(value.to_f64())),
+        _ => Ok(None),
+    })?
+}
+
+/// A NaN that is no other node of the tree.
+#[track_caller]
+pub(crate) fn unique() -> Handle {
+    let added = with_active(|active, source| {
+        let bits = f64::NAN.to_bits() | (active.program.tree.ids().len() as u64 + 1);
+        active.add(Node::Literal(Value { ty: Type::F64, bits }), source)
+    });
+    added.unwrap_or(INVALID)
+}
+
+/// Adds `node` with the mark of `original`.
+pub(crate) fn copy(original: Handle, node: Node) -> Handle {
+    let added = with_active(|active, source| {
+        let (storage, new) = (active.program.tree.storage(active.node(original)?), active.add(node, source)?);
+        storage.inspect(|&storage| active.program.tree.mark(new.node, storage));
+        Ok(new)
+    });
+    added.unwrap_or(INVALID)
+}
+
+/// The nodes that `ends` are made of and that are younger than all of `starts`, arguments first.
+#[track_caller]
+pub(crate) fn between(starts: &[Handle], ends: &[Handle]) -> Vec<(Handle, Node, Source)> {
+    let found = with_active(|active, _| {
+        let youngest = starts.iter().map(|handle| handle.node).max();
+        let mut pending = ends.iter().map(|&handle| active.node(handle)).collect::<Result<BTreeSet<_>, _>>()?;
+        let (tree, mut nodes) = (&active.program.tree, Vec::new());
+        while let Some(node) = pending.pop_last().filter(|&node| youngest.is_some_and(|start| node > start)) {
+            pending.extend(tree[node].arguments());
+            nodes.push((Handle { node, stamp: active.stamp }, tree[node].clone(), tree.source(node).clone()));
+        }
+        nodes.reverse();
+        Ok(nodes)
+    });
+    found.unwrap_or_default()
 }
 
 #[track_caller]

@@ -38,6 +38,8 @@ pub enum Node {
     Op(Op, Vec<NodeId>),
     /// A transcendental function.
     Call(Function, Vec<NodeId>),
+    /// One unknown of a linear system: the rows of its square matrix, and then its right-hand side.
+    Solve(usize, Vec<NodeId>),
 }
 
 impl Node {
@@ -45,7 +47,7 @@ impl Node {
     pub fn arguments(&self) -> &[NodeId] {
         match self {
             Self::Shift(node, _) => std::slice::from_ref(node),
-            Self::Op(_, arguments) | Self::Call(_, arguments) => arguments,
+            Self::Op(_, arguments) | Self::Call(_, arguments) | Self::Solve(_, arguments) => arguments,
             _ => &[],
         }
     }
@@ -56,6 +58,7 @@ impl Node {
             Self::Shift(node, offset) => Self::Shift(replace(*node), *offset),
             Self::Op(op, arguments) => Self::Op(*op, arguments.iter().copied().map(replace).collect()),
             Self::Call(function, arguments) => Self::Call(*function, arguments.iter().copied().map(replace).collect()),
+            Self::Solve(unknown, arguments) => Self::Solve(*unknown, arguments.iter().copied().map(replace).collect()),
             leaf => leaf.clone(),
         }
     }
@@ -105,7 +108,7 @@ impl Tree {
         }
         let ty = match &node {
             Node::Literal(value) => value.ty,
-            Node::Scalar(_) | Node::Field { .. } | Node::Call(..) => Type::F64,
+            Node::Scalar(_) | Node::Field { .. } | Node::Call(..) | Node::Solve(..) => Type::F64,
             Node::Index(_) => Type::I32,
             Node::Shift(inner, _) => self.ty(*inner),
             Node::Op(op, arguments) => {

@@ -56,6 +56,7 @@ pub fn lower(program: &Program, signature: &Signature) -> Result<Sdfg, Error> {
             Node::Op(Op::Cast(to), _) => Kind::Op(Op::Cast(narrowed(to))),
             Node::Op(op, _) => Kind::Op(op),
             Node::Call(function, _) => Kind::Call(function),
+            Node::Solve(unknown, _) => Kind::Solve(unknown),
         };
         let arguments = node.arguments().iter().map(|argument| edges[argument.index()]).collect();
         let source = Some(Arc::new(program.tree.source(id).clone()));

@@ -2,7 +2,7 @@
 //! `cargo run --release --example shallow_water`.
 
 use patchflux::dsl::{Condition, Expr, Param, Real};
-use patchflux::equations::Law;
+use patchflux::equations::{Law, Point};
 use patchflux::run::{Destination, Format, Frames, RunPlan, run};
 use patchflux::{Boundary, Error, Mesh, Options, Problem};
 
@@ -23,13 +23,13 @@ impl Law<2> for ShallowWater {
         vec!["h"]
     }
 
-    fn flux<R: Real>(&self, (depth, discharge): (R, [R; 2]), axis: usize) -> (R, [R; 2]) {
+    fn flux<R: Real>(&self, (depth, discharge): (R, [R; 2]), _: &Point<R>, axis: usize) -> (R, [R; 2]) {
         let mut stress = discharge.map(|component| component * (discharge[axis] / depth));
         stress[axis] += 0.5 * self.gravity.get::<R>() * depth * depth;
         (discharge[axis], stress)
     }
 
-    fn max_speed<R: Real>(&self, (depth, discharge): (R, [R; 2]), axis: usize) -> R {
+    fn max_speed<R: Real>(&self, (depth, discharge): (R, [R; 2]), _: &Point<R>, axis: usize) -> R {
         (discharge[axis] / depth).abs() + (self.gravity.get::<R>() * depth).sqrt()
     }
 }
@@ -37,7 +37,7 @@ impl Law<2> for ShallowWater {
 fn main() -> Result<(), Error> {
     let water = ShallowWater { gravity: Param::new("gravity", 9.81) };
     // The same text runs on plain numbers.
-    assert_eq!(water.flux((2.0, [0.0, 0.0]), 0), (0.0, [19.62, 0.0]));
+    assert_eq!(water.flux((2.0, [0.0, 0.0]), &Point::default(), 0), (0.0, [19.62, 0.0]));
 
     let mesh = Mesh::new(&[-4.0, -5.0], &[6.0, 5.0], &[400, 400])?;
     let problem = Problem::from_law(mesh, water, |cell| {

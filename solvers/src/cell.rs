@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use patchflux_dsl::{AXIS_NAMES, Centring, Expr, Param, Real, Trace, reject};
+use patchflux_dsl::{AXIS_NAMES, Centring, Expr, MAX_DIMENSIONS, Param, Real, Trace, reject};
 
-use crate::{Boundary, Problem};
+use crate::equations::State;
+use crate::{Boundary, Coordinates, Problem};
 
 /// One value in each cell.
 pub type Formula = Arc<dyn Fn(&Cell) -> Expr + Send + Sync>;
@@ -12,14 +13,28 @@ pub type Formula = Arc<dyn Fn(&Cell) -> Expr + Send + Sync>;
 /// Several values in each cell, one for each variable.
 pub type Formulas = Arc<dyn Fn(&Cell) -> Vec<Expr> + Send + Sync>;
 
+/// One value in each cell that depends on the solution there.
+pub type StateFormula = Arc<dyn Fn(&Cell, &State) -> Expr + Send + Sync>;
+
+/// A value for each variable that depends on the solution.
+pub type StateFormulas = Arc<dyn Fn(&Cell, &State) -> Vec<Expr> + Send + Sync>;
+
 /// The scalar that holds the time of the state that a program reads.
 pub(crate) const TIME: &str = "t";
 /// The scalar that holds the time of the state that a program writes.
 pub(crate) const NEXT_TIME: &str = "t_next";
 /// The scalar that holds the step size.
 pub(crate) const STEP: &str = "dt";
+/// The scalar that holds the gap between 1 and the next number of the run's precision.
+pub(crate) const EPSILON: &str = "epsilon";
 /// The array that holds the coefficients.
 pub(crate) const COEFFICIENTS: &str = "coefficients";
+
+#[derive(Clone, Copy)]
+enum Time {
+    Scalar(&'static str),
+    Given(Expr),
+}
 
 /// The place and time at which a formula is evaluated. Shifting a value moves the place with it.
 #[derive(Clone)]
@@ -27,9 +42,11 @@ pub struct Cell<'a> {
     problem: &'a Problem,
     trace: &'a Trace,
     coefficients: Vec<Expr>,
-    time: &'static str,
-    /// The axis and side (-0.5 or 0.5) of the face that stands in for the centre.
-    face: Option<(usize, f64)>,
+    time: Time,
+    /// The coordinates, unless they follow from the cell's number.
+    position: Option<Vec<Expr>>,
+    /// How far from the centre the place lies, in cells.
+    within: [f64; MAX_DIMENSIONS],
 }
 
 impl<'a> Cell<'a> {
@@ -43,21 +60,54 @@ impl<'a> Cell<'a> {
     }
 
     pub(crate) fn without_coefficients(problem: &'a Problem, trace: &'a Trace) -> Self {
-        Self { problem, trace, coefficients: Vec::new(), time: TIME, face: None }
+        let (coefficients, position, within) = Default::default();
+        Self { problem, trace, coefficients, time: Time::Scalar(TIME), position, within }
     }
 
     /// The same cell at the time of the state that the program writes.
     pub(crate) fn afterwards(&self) -> Self {
-        Self { time: NEXT_TIME, ..self.clone() }
+        Self { time: Time::Scalar(NEXT_TIME), ..self.clone() }
+    }
+
+    pub(crate) fn with_time(&self, time: Expr) -> Self {
+        Self { time: Time::Given(time), ..self.clone() }
+    }
+
+    pub(crate) fn with_position(&self, position: Vec<Expr>) -> Self {
+        Self { position: Some(position), ..self.clone() }
+    }
+
+    /// The same cell with other values for all the problem's coefficients.
+    pub(crate) fn with_coefficients(&self, coefficients: Vec<Expr>) -> Self {
+        Self { coefficients, ..self.clone() }
     }
 
     /// The same cell, with its position moved to its lower and its upper face.
-    pub(crate) fn faces(&self, axis: usize) -> [Self; 2] {
-        [-0.5, 0.5].map(|side| Self { face: Some((axis, side)), ..self.clone() })
+    pub fn faces(&self, axis: usize) -> [Self; 2] {
+        [-0.5, 0.5].map(|side| {
+            let mut face = self.clone();
+            face.within[axis] = side;
+            face
+        })
+    }
+
+    /// The same cell, with its position on the lower face of each axis that has a bit in `axes`.
+    pub(crate) fn staggered(&self, axes: u8) -> Self {
+        Self { within: std::array::from_fn(|axis| -0.5 * f64::from(axes >> axis & 1)), ..self.clone() }
+    }
+
+    /// The cell `cells` away along `axis`.
+    pub fn at(&self, axis: usize, cells: i32) -> Self {
+        let shift = |values: &[Expr]| values.iter().map(|value| value.at(axis, cells)).collect();
+        self.with_position(shift(&self.positions())).with_coefficients(shift(&self.coefficients))
     }
 
     pub(crate) fn trace(&self) -> &'a Trace {
         self.trace
+    }
+
+    pub(crate) fn problem(&self) -> &'a Problem {
+        self.problem
     }
 
     /// The number of axes.
@@ -65,19 +115,40 @@ impl<'a> Cell<'a> {
         self.problem.mesh.dimensions()
     }
 
+    /// What the axes stand for.
+    pub fn coordinates(&self) -> Coordinates {
+        self.problem.mesh.coordinates()
+    }
+
+    /// The cell's number along `axis`, from 0, and the number of cells there.
+    pub(crate) fn count(&self, axis: usize) -> [Expr; 2] {
+        [self.trace.index(axis).to_real(), self.of_axis(axis, "cells", self.problem.mesh.cells()[axis] as f64)]
+    }
+
+    fn of_axis(&self, axis: usize, what: &str, value: f64) -> Expr {
+        Param::new(&format!("{}_{what}", AXIS_NAMES[axis]), value).get()
+    }
+
     /// The coordinate along `axis`. It wraps on a periodic axis.
     #[track_caller]
     pub fn position(&self, axis: usize) -> Expr {
-        let mesh = &self.problem.mesh;
-        let mut index = self.trace.index(axis).to_real();
-        let Some(&cells) = mesh.cells().get(axis) else { return index };
-        let parameter = |what: &str, value| Param::new(&format!("{}_{what}", AXIS_NAMES[axis]), value).get::<Expr>();
+        if axis >= self.dimensions() {
+            return self.spacing(axis);
+        }
+        if let Some(position) = &self.position {
+            return position[axis];
+        }
+        let [mut index, cells] = self.count(axis);
         if matches!(self.problem.boundaries[axis][0], Boundary::Periodic) {
-            let cells = parameter("cells", cells as f64);
             index -= cells * (index / cells).floor();
         }
-        let side = self.face.filter(|face| face.0 == axis).map_or(0.0, |face| face.1);
-        parameter("lower", mesh.lower()[axis]) + (index + (0.5 + side)) * self.spacing(axis)
+        let lower = self.of_axis(axis, "lower", self.problem.mesh.lower()[axis]);
+        lower + (index + (0.5 + self.within[axis])) * self.spacing(axis)
+    }
+
+    /// All coordinates, x first.
+    pub fn positions(&self) -> Vec<Expr> {
+        (0..self.dimensions()).map(|axis| self.position(axis)).collect()
     }
 
     /// The cell's width along `axis`.
@@ -98,7 +169,10 @@ impl<'a> Cell<'a> {
     /// The time of the current stage.
     #[track_caller]
     pub fn time(&self) -> Expr {
-        self.trace.scalar(self.time)
+        match self.time {
+            Time::Scalar(name) => self.trace.scalar(name),
+            Time::Given(time) => time,
+        }
     }
 
     /// The size of the current step.
@@ -107,14 +181,33 @@ impl<'a> Cell<'a> {
         self.trace.scalar(STEP)
     }
 
+    /// The gap between 1 and the next number of the run's precision.
+    #[track_caller]
+    pub fn epsilon(&self) -> Expr {
+        self.trace.scalar(EPSILON)
+    }
+
+    /// The values of all the problem's coefficients, in order.
+    pub fn coefficients(&self) -> &[Expr] {
+        &self.coefficients
+    }
+
+    fn place_of(&self, name: &str) -> Option<usize> {
+        self.problem.coefficients.iter().take(self.coefficients.len()).position(|(known, _)| known == name)
+    }
+
     /// The value of one of the problem's coefficients. A coefficient's own formula cannot read the others.
     #[track_caller]
     pub fn coefficient(&self, name: &str) -> Expr {
-        let place = self.problem.coefficients.iter().position(|(known, _)| known == name);
-        match place.and_then(|place| self.coefficients.get(place)) {
-            Some(&value) => value,
+        match self.place_of(name) {
+            Some(place) => self.coefficients[place],
             None => reject(format!("no coefficient called `{name}` is available here")),
         }
+    }
+
+    /// The same, or `otherwise` if the problem has no such coefficient.
+    pub fn coefficient_or(&self, name: &str, otherwise: impl Into<Expr>) -> Expr {
+        self.place_of(name).map_or_else(|| otherwise.into(), |place| self.coefficients[place])
     }
 }
 
@@ -124,4 +217,14 @@ pub(crate) fn complete(what: &str, values: Vec<Expr>, needed: usize) -> Vec<Expr
         given if given == needed => values,
         given => vec![reject(format!("the {what} has {given} entries for {needed} variables")); needed],
     }
+}
+
+/// `combine` of the entries of two lists, place by place.
+pub(crate) fn zipped(a: &[Expr], b: &[Expr], combine: impl Fn(Expr, Expr) -> Expr) -> Vec<Expr> {
+    a.iter().zip(b).map(|(&a, &b)| combine(a, b)).collect()
+}
+
+/// `change` of each entry of a list.
+pub(crate) fn mapped(values: &[Expr], change: impl Fn(Expr) -> Expr) -> Vec<Expr> {
+    values.iter().copied().map(change).collect()
 }

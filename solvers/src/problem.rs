@@ -1,13 +1,14 @@
 //! A whole problem: what is solved, where, from which state, and how.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use patchflux_dsl::{Expr, MAX_DIMENSIONS, Source};
 
-use crate::equations::{Components, Law, Stencil, System, Typed};
+use crate::cell::complete;
+use crate::equations::{Components, Law, State, Stencil, System};
 use crate::schemes::Scheme;
-use crate::{Cell, Error, Formula, Formulas, Mesh};
+use crate::{Cell, Error, Formula, Formulas, Mesh, Method, StateFormula, StateFormulas};
 
 /// What the ghost cells beyond one side of the grid hold. Axes are filled in order, so the later one wins at corners.
 #[derive(Clone, Default)]
@@ -21,6 +22,8 @@ pub enum Boundary {
     Wall,
     /// The variables of [`Problem::initial`], at the ghost cell's own centre and the stage's time.
     Value(Formulas),
+    /// The same variables, as a function of the state that lies as far inside as the ghost lies outside.
+    Mirror(StateFormulas),
 }
 
 impl Boundary {
@@ -28,21 +31,28 @@ impl Boundary {
     pub fn value<V: Components>(values: impl Fn(&Cell) -> V + Send + Sync + 'static) -> Self {
         Self::Value(formulas(values))
     }
-}
 
-/// How one step follows from the last.
-#[derive(Clone)]
-pub enum Method {
-    /// Finite volumes for a system of conservation laws.
-    FiniteVolume(Arc<dyn System>, Scheme),
-    /// An explicit formula for each field's next value.
-    Stencil(Stencil),
+    /// A [`Boundary::Mirror`] from a closure on the primitive variables inside.
+    ///
+    /// ```
+    /// use patchflux::Boundary;
+    /// use patchflux::dsl::Expr;
+    ///
+    /// // A wall that moves along x at speed 1, and drags the gas with it.
+    /// let lid = Boundary::mirror(|_, (rho, [u, v], p): (Expr, [Expr; 2], Expr)| (rho, [2.0 - u, -v], p));
+    /// ```
+    pub fn mirror<V: Components>(image: impl Fn(&Cell, V) -> V + Send + Sync + 'static) -> Self {
+        Self::Mirror(Arc::new(move |cell, inside| {
+            let inside = complete("boundary's state", inside.primitive.clone(), V::COUNT);
+            image(cell, V::from_list(&inside)).into_list()
+        }))
+    }
 }
 
 /// How long a step is.
 #[derive(Clone, Default)]
 pub enum StepSize {
-    /// The scheme's own CFL number for finite volumes, and 1 for a stencil.
+    /// [`Method::default_cfl`], or else steps of 1.
     #[default]
     Default,
     /// This number over the largest sum, in any cell, of wave speed over spacing along each axis.
@@ -62,6 +72,10 @@ pub struct Problem {
     pub boundaries: [[Boundary; 2]; MAX_DIMENSIONS],
     /// Named fields that do not evolve.
     pub coefficients: Vec<(String, Formula)>,
+    /// What is added to the rates of change of a system's conserved variables, beside its own source.
+    pub sources: Vec<StateFormulas>,
+    /// Further variables that can be written.
+    pub derived: Vec<(String, StateFormula)>,
     /// The state at time 0, in the order of [`Problem::initial_names`].
     pub initial: Formulas,
     /// The size of a step.
@@ -74,9 +88,9 @@ impl Problem {
     /// A problem with outflow boundaries, no coefficients and the default step size.
     #[track_caller]
     pub fn new(mesh: Mesh, method: Method, initial: Formulas) -> Self {
-        let (boundaries, coefficients, step) = Default::default();
+        let (boundaries, coefficients, sources, derived, step) = Default::default();
         let places = BTreeMap::from([(String::new(), Source::caller())]);
-        Self { mesh, method, boundaries, coefficients, initial, step, places }
+        Self { mesh, method, boundaries, coefficients, sources, derived, initial, step, places }
     }
 
     /// `law` by the default finite-volume scheme, from `initial` primitive variables.
@@ -89,7 +103,17 @@ impl Problem {
     where
         L: Law<D, State<Expr>: Components>,
     {
-        Self::new(mesh, Method::FiniteVolume(Arc::new(Typed::<L, D>(law)), Scheme::default()), formulas(initial))
+        Self::new(mesh, Method::from_law(law), formulas(initial))
+    }
+
+    /// `system` by the default finite-volume scheme, from `initial` primitive variables.
+    #[track_caller]
+    pub fn from_system<V: Components>(
+        mesh: Mesh,
+        system: impl System + 'static,
+        initial: impl Fn(&Cell) -> V + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(mesh, Method::from_system(system), formulas(initial))
     }
 
     /// `stencil`, from the `initial` values of its fields.
@@ -129,6 +153,18 @@ impl Problem {
         self
     }
 
+    /// Adds to the rates of change of a system's conserved variables.
+    pub fn source<V: Components>(mut self, rates: impl Fn(&Cell, &State) -> V + Send + Sync + 'static) -> Self {
+        self.sources.push(Arc::new(move |cell, state| rates(cell, state).into_list()));
+        self
+    }
+
+    /// Adds a variable that can be written. Its formula may read neighbours, as a vorticity does.
+    pub fn derive(mut self, name: &str, formula: impl Fn(&Cell, &State) -> Expr + Send + Sync + 'static) -> Self {
+        self.derived.push((name.into(), Arc::new(formula)));
+        self
+    }
+
     /// Sizes each step by a CFL number.
     pub fn cfl(self, cfl: f64) -> Self {
         Self { step: StepSize::Cfl(cfl), ..self }
@@ -141,41 +177,59 @@ impl Problem {
 
     /// The variables that are stepped.
     pub fn evolved_names(&self) -> Vec<String> {
-        match &self.method {
-            Method::FiniteVolume(system, _) => system.variables(),
-            Method::Stencil(stencil) => stencil.fields.clone(),
-        }
+        self.method.evolved_names()
     }
 
     /// The variables of the initial state and of [`Boundary::Value`].
     pub fn initial_names(&self) -> Vec<String> {
-        match &self.method {
-            Method::FiniteVolume(system, _) => system.primitives(),
-            Method::Stencil(stencil) => stencil.fields.clone(),
-        }
+        self.method.initial_names()
     }
 
     /// The variables that are written if none is named.
     pub fn default_output_names(&self) -> Vec<String> {
-        self.initial_names()
+        self.method.reported(self.initial_names())
     }
 
-    /// Every variable that can be written: primitive ones, evolved ones and coefficients.
+    /// Every variable that can be written: primitive ones, evolved ones, coefficients and derived ones.
     pub fn output_names(&self) -> Vec<String> {
-        let mut names = self.initial_names();
-        for name in self.evolved_names().into_iter().chain(self.coefficients.iter().map(|(name, _)| name.clone())) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
+        let own = self.coefficients.iter().map(|(name, _)| name).chain(self.derived.iter().map(|(name, _)| name));
+        let mut names =
+            [self.initial_names(), self.evolved_names(), own.cloned().collect(), self.method.derived_names()].concat();
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
         names
     }
 
-    /// For each vector, the places of its components among the variables, x first.
-    pub(crate) fn vectors(&self) -> Vec<Vec<usize>> {
+    /// The values of some of [`Problem::output_names`].
+    pub(crate) fn outputs(&self, names: &[String], cell: &Cell, state: &State) -> Vec<Expr> {
+        let named = |names: Vec<String>, values: Vec<Expr>| names.into_iter().zip(values);
+        let variables: HashMap<String, Expr> = named(self.initial_names(), state.primitive.clone())
+            .chain(named(self.evolved_names(), state.conserved.clone()))
+            .collect();
+        let of_system = |name: &String| {
+            let Method::FiniteVolume(system, _) = &self.method else { return None };
+            let (names, values) = (system.derived_names(), system.derived(cell, state));
+            let place = names.iter().position(|known| known == name)?;
+            Some(complete("list of derived values", values, names.len())[place])
+        };
+        let derived = |name: &String| Some(self.derived.iter().find(|(known, _)| known == name)?.1(cell, state));
+        let value = |name| variables.get(name).copied().or_else(|| derived(name)).or_else(|| of_system(name));
+        names.iter().map(|name| value(name).unwrap_or_else(|| cell.coefficient(name))).collect()
+    }
+
+    /// The state whose evolved variables are `evolved`.
+    pub(crate) fn state(&self, cell: &Cell, evolved: Vec<Expr>) -> State {
         match &self.method {
-            Method::FiniteVolume(system, _) => system.vectors(),
-            Method::Stencil(stencil) => stencil.vectors.clone(),
+            Method::FiniteVolume(system, _) => State::of_conserved(&**system, cell, evolved),
+            Method::Stencil(_) => State::of_fields(evolved),
+        }
+    }
+
+    /// For each variable, a bit for each axis whose mirror image negates it.
+    pub(crate) fn odd_axes(&self) -> Vec<u8> {
+        match &self.method {
+            Method::FiniteVolume(system, _) => system.odd_axes(),
+            Method::Stencil(stencil) => stencil.odd_axes.clone(),
         }
     }
 

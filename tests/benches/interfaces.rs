@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use patchflux::dsl::{Expr, Real};
-use patchflux::equations::{Law, Stencil};
+use patchflux::equations::{Law, Point, Stencil};
 use patchflux::schemes::{Flux, Integrator, Reconstruction, Scheme};
 use patchflux::{Boundary, Error, Problem, case};
 use patchflux_tests::timing::best_rates;
@@ -22,14 +22,19 @@ impl Law<2> for Gas {
         vec!["rho", "mx", "my", "energy"]
     }
 
-    fn flux<R: Real>(&self, q @ (density, momentum, energy): (R, [R; 2], R), axis: usize) -> (R, [R; 2], R) {
+    fn flux<R: Real>(
+        &self,
+        q @ (density, momentum, energy): (R, [R; 2], R),
+        _: &Point<R>,
+        axis: usize,
+    ) -> (R, [R; 2], R) {
         let velocity = momentum[axis] / density;
         let mut stress = momentum.map(|component| component * velocity);
         stress[axis] += pressure(q);
         (momentum[axis], stress, (energy + pressure(q)) * velocity)
     }
 
-    fn max_speed<R: Real>(&self, q @ (density, momentum, _): (R, [R; 2], R), axis: usize) -> R {
+    fn max_speed<R: Real>(&self, q @ (density, momentum, _): (R, [R; 2], R), _: &Point<R>, axis: usize) -> R {
         (momentum[axis] / density).abs() + (1.4 * pressure(q) / density).sqrt()
     }
 }

@@ -92,7 +92,7 @@ impl Setting {
             vec![neighbours.sum::<Expr>() + MEMORY * old[1], old[0]]
         };
         let stencil =
-            Stencil { fields: vec!["u".into(), "older".into()], vectors: vec![vec![0]], update: Arc::new(update) };
+            Stencil { odd_axes: vec![1, 0], ..Stencil::of_lists(vec!["u".into(), "older".into()], Arc::new(update)) };
         let given = move |cell: &patchflux::Cell| {
             let value = ramp(from_fn(|axis| if axis < dimensions { cell.position(axis) } else { 0.5.into() }));
             (if pace > 0.0 { value + cell.time() } else { value }, Expr::from(0.0))

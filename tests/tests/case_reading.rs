@@ -143,7 +143,7 @@ fn bad_conservation_laws_are_refused_at_their_place() {
         ("= 1\n", "= 1\nadmissible = \"a\"\n", "6:15", "must be a condition"),
         ("= 1\n", "= 1\nvectors = [[\"B\"]]\n", "6:13", "did you mean `b`?"),
         ("b = 0", "", "12:1", "`initial.b` is missing"),
-        ("= 2", "= 2\n[scheme]\nflux = \"hllc\"", "18:8", "needs a contact wave"),
+        ("= 2", "= 2\n[scheme]\nflux = \"hllc\"", "18:8", "have no `hllc` flux"),
     ];
     assert_refusals(LAW, &mistakes);
 }
@@ -151,10 +151,7 @@ fn bad_conservation_laws_are_refused_at_their_place() {
 #[test]
 fn unsupported_settings_say_so() {
     for option in [
-        "equations.name=mhd",
-        "scheme.reconstruction=weno5",
-        "scheme.integrator=rk4",
-        "domain.coordinates=spherical",
+        "domain.coordinates=lonlat",
         "refine.levels=2",
         "output.checkpoint=10",
         "initial.rho={file='rho.npy'}",

@@ -11,8 +11,7 @@ use patchflux_sdfg::{Signature, Sweep, lower};
 /// The C++ of all kernels of a 3D stencil.
 fn source(fields: usize, update: impl Fn(&[Expr]) -> Vec<Expr> + Send + Sync + 'static) -> String {
     let names = (0..fields).map(|field| format!("u{field}")).collect();
-    let stencil =
-        Stencil { fields: names, vectors: Vec::new(), update: std::sync::Arc::new(move |_, old| update(old)) };
+    let stencil = Stencil::of_lists(names, std::sync::Arc::new(move |_, old| update(old)));
     let mesh = Mesh::new(&[0.0; 3], &[1.0; 3], &[45; 3]).unwrap();
     let initial = std::sync::Arc::new(move |_: &patchflux::Cell| vec![Expr::from(0.0); fields]);
     let problem = Problem::new(mesh, patchflux::Method::Stencil(stencil), initial).boundary(Boundary::Outflow);

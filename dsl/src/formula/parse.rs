@@ -4,7 +4,7 @@
 
 use std::f64::consts::PI;
 
-use super::term::{self, Arithmetic, COMPARISONS, FUNCTIONS, Function, MISSING_FUNCTIONS, Term};
+use super::term::{self, Arithmetic, COMPARISONS, DERIVATIVES, FUNCTIONS, Function, MISSING_FUNCTIONS, Term};
 use super::token::{Token, tokens};
 use super::{Fault, MAX_LENGTH, MAX_NESTING};
 use crate::suggest;
@@ -233,7 +233,8 @@ fn starts_operand(token: Token) -> bool {
 }
 
 fn function(name: &str) -> Result<(&'static str, Function), String> {
-    FUNCTIONS.into_iter().find(|&(known, _)| known == name).ok_or_else(|| {
+    let derivatives = DERIVATIVES.map(|name| (name, Function::Derivative));
+    FUNCTIONS.into_iter().chain(derivatives).find(|&(known, _)| known == name).ok_or_else(|| {
         let hint = match MISSING_FUNCTIONS.iter().find(|&&(missing, _)| missing == name) {
             Some((_, spelling)) => format!("write {spelling}"),
             None => suggest(name, FUNCTIONS.map(|(known, _)| known)),

@@ -23,6 +23,11 @@ pub trait Names {
 
     /// The names to suggest for an unknown one.
     fn known(&self) -> Vec<&str>;
+
+    /// What a derivative such as `d(value)` or `dxx(value)` stands for, or why it cannot be used.
+    fn derivative(&self, name: &str, _value: Expr) -> Result<Expr, String> {
+        Err(format!("`{name}(...)` has no meaning here"))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -177,6 +182,7 @@ impl<'a> Scope<'a> {
             Term::Not { .. } => Truth(!operands.condition("not")?),
             Term::Call(name, Function::Unary(function)) => Number(function(operands.number(name)?)),
             Term::Call(name, Function::Binary(function)) => Number(operands.combine(name, function)?),
+            Term::Call(name, Function::Derivative) => Number(self.names.derivative(name, operands.number(name)?)?),
             Term::Call(_, Function::If) => {
                 let (no, yes) = (operands.pop(), operands.pop());
                 match (operands.pop().condition("the first argument of `if`")?, yes, no) {

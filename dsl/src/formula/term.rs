@@ -87,13 +87,15 @@ pub enum Function {
     Unary(fn(Expr) -> Expr),
     Binary(fn(Expr, Expr) -> Expr),
     If,
+    /// One of [`DERIVATIVES`].
+    Derivative,
 }
 
 impl Function {
     /// Stand-ins for the arguments, to show in a message.
     pub fn parameters(self) -> &'static [&'static str] {
         match self {
-            Self::Unary(_) => &["a"],
+            Self::Unary(_) | Self::Derivative => &["a"],
             Self::Binary(_) => &["a", "b"],
             Self::If => &["condition", "a", "b"],
         }
@@ -116,6 +118,10 @@ pub const FUNCTIONS: [(&str, Function); 14] = [
     ("floor", Function::Unary(Real::floor)),
     ("sign", Function::Unary(Real::sign)),
 ];
+
+/// Functions whose meaning depends on what a formula is for.
+pub const DERIVATIVES: [&str; 13] =
+    ["d", "dx", "dy", "dz", "dxx", "dyy", "dzz", "dx_up", "dy_up", "dz_up", "dx_down", "dy_down", "dz_down"];
 
 /// Functions that users look for, and how to write them. Several are one letter from a different function.
 pub const MISSING_FUNCTIONS: [(&str, &str); 11] = [

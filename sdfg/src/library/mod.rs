@@ -1,5 +1,6 @@
 //! Library nodes, which stand for an operation with several implementations, and the expanders that choose one.
 
+mod solve;
 mod standard;
 mod sum;
 
@@ -27,6 +28,8 @@ pub enum Kind {
     Reduce(ReductionKind),
     /// Applies a transcendental function to each element.
     Math(Function),
+    /// Solves a linear system for each element: from its rows and its right-hand side, to these of its unknowns.
+    Solve(Vec<usize>),
     /// An operation of another crate's.
     Named(String),
 }
@@ -187,13 +190,14 @@ pub struct Registry {
 /// Expansions that are nested deeper than this are taken to go round in circles.
 const MAX_NESTING: usize = 16;
 
-/// The standard expanders: fill, copy, reductions and the transcendentals.
+/// The standard expanders: fill, copy, reductions, dense solves and the transcendentals.
 impl Default for Registry {
     fn default() -> Self {
         let mut registry = Self { by_kind: FxHashMap::default(), by_predicate: Vec::new(), needs_fences: false };
         registry.for_kind(&Kind::Fill, standard::Transfer);
         registry.for_kind(&Kind::Copy, standard::Transfer);
         registry.for_kind(&Kind::Math(Function::Exp), standard::Polynomial);
+        registry.for_kind(&Kind::Solve(Vec::new()), solve::Elimination);
         registry.for_kind(&Kind::Reduce(ReductionKind::Maximum), standard::Join);
         registry.when(|node| node.kind == Kind::Reduce(ReductionKind::Sum), sum::FixedPoint);
         registry

@@ -116,6 +116,10 @@ impl Rules<'_> {
         let is_one = |id| self.literal(id) == Some(Value::new(Type::F64, 1.0));
         match (op, arguments) {
             (Op::Neg, &[a]) => self.operands(a, Op::Neg).map(|[inner]| inner),
+            (Op::And, &[a, b]) if self.tree.ty(a) == Type::Bool => [(a, b), (b, a)]
+                .into_iter()
+                .find(|&(own, _)| self.literal(own).is_some_and(|v| v.bits != 0))
+                .map(|(_, other)| other),
             (Op::Abs, &[a]) => self.is_unsigned(a).then_some(a),
             (Op::Mul, &[a, b]) if is_one(a) => Some(b),
             (Op::Mul | Op::Div, &[a, b]) if is_one(b) => Some(a),

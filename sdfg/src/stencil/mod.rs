@@ -31,6 +31,8 @@ pub(crate) enum Kind {
     Op(Op),
     /// A library node.
     Call(Function),
+    /// One unknown of a library node that solves for all of them.
+    Solve(usize),
 }
 
 #[derive(Clone, Debug)]

@@ -29,8 +29,14 @@ impl Stencil {
     pub fn write_separately(&self) -> Control {
         let mut writer = Writer { stencil: self, locals: Vec::new(), homes: vec![None; self.vertices.len()] };
         let mut body = Vec::new();
-        for (place, (vertex, reach)) in self.vertices.iter().zip(self.reaches()).enumerate() {
-            let Some(reach) = reach.filter(|_| !vertex.is_leaf()) else { continue };
+        let reaches = self.reaches();
+        for (place, vertex) in self.vertices.iter().enumerate() {
+            let is_due = !vertex.is_leaf() && writer.homes[place].is_none();
+            let Some(reach) = reaches[place].filter(|_| is_due) else { continue };
+            if let Kind::Solve(_) = vertex.kind {
+                body.push(writer.solve(place, &reaches));
+                continue;
+            }
             let (ranges, result) = (box_range(vertex.axes, reach.span()), writer.store(place, reach));
             let arguments = vertex.arguments.iter().map(|&edge| self.shifted(edge, reach.upper));
             let mut block = BlockBuilder::default();
@@ -145,6 +151,23 @@ impl Writer<'_> {
         self.homes[place] = Some((self.locals.len(), reach.upper));
         self.locals.push(Local { ty, axes, halo: reach.span(), storage, slot: None, partial: None });
         Memlet::local(self.locals.len() - 1, axes, Offset::ZERO)
+    }
+
+    /// One library node for all the unknowns of the system at `first` that are needed.
+    fn solve(&mut self, first: usize, reaches: &[Option<Reach>]) -> Control {
+        let (stencil, system) = (self.stencil, &self.stencil.vertices[first]);
+        let sibling = |(place, other): (usize, &Vertex)| match other.kind {
+            Kind::Solve(unknown) if other.arguments == system.arguments => Some((place, unknown, reaches[place]?)),
+            _ => None,
+        };
+        let wanted: Vec<_> = stencil.vertices.iter().enumerate().skip(first).filter_map(sibling).collect();
+        let reach = wanted.iter().map(|wanted| wanted.2).reduce(Reach::union).unwrap_or_default();
+        let mut operands: Vec<Operand> =
+            system.arguments.iter().map(|&edge| self.operand(stencil.shifted(edge, reach.upper))).collect();
+        operands.extend(wanted.iter().map(|&(place, ..)| Operand::Memlet(self.store(place, reach))));
+        let kind = library::Kind::Solve(wanted.iter().map(|wanted| wanted.1).collect());
+        let (ranges, source) = (box_range(system.axes, reach.span()), system.source.clone());
+        Control::Library(Library { kind, ranges, operands, source })
     }
 
     /// A real leaf, or a stored vertex.

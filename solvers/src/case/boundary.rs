@@ -5,31 +5,27 @@ use std::sync::Arc;
 
 use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 
-use super::Checked;
 use super::equations::Equations;
 use super::formulas::Role;
 use super::item::{Item, Value};
-use super::vocabulary::Vocabulary;
-use crate::Boundary;
+use super::{Catalogue, Checked};
+use crate::{Boundary, Method};
 
 const KEYS_BY_AXIS: [[&str; 3]; MAX_DIMENSIONS] =
     [["x", "x_lower", "x_upper"], ["y", "y_lower", "y_upper"], ["z", "z_lower", "z_upper"]];
 
-pub fn read(
-    table: &Item,
-    equations: &Equations,
-    vocabulary: &Arc<Vocabulary>,
-) -> Checked<[[Boundary; 2]; MAX_DIMENSIONS]> {
-    let (present, absent) = KEYS_BY_AXIS.split_at(vocabulary.dimensions);
+pub fn read(table: &Item, equations: &Equations, catalogue: &Catalogue) -> Checked<[[Boundary; 2]; MAX_DIMENSIONS]> {
+    let (present, absent) = KEYS_BY_AXIS.split_at(equations.vocabulary.dimensions);
     if let Some(item) = absent.as_flattened().iter().find_map(|key| table.get(key)) {
         return Err(item.key_error(format!("there is no `{}` in a {}D domain", item.key, present.len())));
     }
     table.allow(&[&["all"], present.as_flattened()].concat(), &[])?;
-    let given = table.entries()?.iter().map(|(key, item)| Ok((&**key, (item, one(item, equations, vocabulary)?))));
-    let given: BTreeMap<&str, (&Item, Boundary)> = given.collect::<Checked<_>>()?;
 
     let mut boundaries: [[Boundary; 2]; MAX_DIMENSIONS] = Default::default();
     for (axis, &[both, lower, upper]) in present.iter().enumerate() {
+        let given =
+            table.entries()?.iter().map(|(key, item)| Ok((&**key, (item, one(item, axis, equations, catalogue)?))));
+        let given: BTreeMap<&str, (&Item, Boundary)> = given.collect::<Checked<_>>()?;
         let side = |own: &str| {
             let missing = || table.error(format!("the side `{own}` has no boundary; give `{own}`, `{both}` or `all`"));
             [own, both, "all"].iter().find_map(|&key| given.get(key)).ok_or_else(missing)
@@ -49,19 +45,44 @@ pub fn read(
     Ok(boundaries)
 }
 
-fn one(item: &Item, equations: &Equations, vocabulary: &Arc<Vocabulary>) -> Checked<Boundary> {
+fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -> Checked<Boundary> {
     match &item.value {
         Value::Text(text) if !["value", "dirichlet"].contains(&&*text.to_lowercase()) => {
-            let choices = [("periodic", Boundary::Periodic), ("outflow", Boundary::Outflow), ("wall", Boundary::Wall)];
+            let listed = catalogue.boundaries.iter().map(|(name, boundary)| (&**name, boundary.clone()));
+            let choices: Vec<_> =
+                listed.chain(no_slip(&equations.method, axis).map(|wall| ("no-slip", wall))).collect();
             item.choice(&choices, &[]).map_err(|mut error| {
                 error.message += "; a given value is written `{ value = { NAME = formula } }`";
                 error
             })
         }
         Value::Table(_) => {
-            item.allow(&["value"], &["incoming"])?;
-            Ok(Boundary::Value(equations.state(item.require("value")?, Role::Boundary, vocabulary)?))
+            item.allow(&["value", "mirror"], &["incoming"])?;
+            item.exclude(["value", "mirror"])?;
+            let Some(table) = item.get("mirror") else {
+                return Ok(Boundary::Value(equations.state(item.require("value")?, Role::Boundary)?));
+            };
+            let names = equations.method.initial_names();
+            table.allow(&names.iter().map(String::as_str).collect::<Vec<_>>(), &[])?;
+            let (places, formulas): (Vec<usize>, Vec<_>) =
+                names.iter().enumerate().filter_map(|(place, name)| Some((place, table.get(name)?.formula()))).unzip();
+            let changed = equations.on_state(Role::State, formulas.into_iter().collect::<Checked<_>>()?)?;
+            Ok(Boundary::Mirror(Arc::new(move |cell, inside| {
+                let mut values = inside.primitive.clone();
+                places.iter().zip(changed(cell, inside)).for_each(|(&place, value)| values[place] = value);
+                values
+            })))
         }
         _ => Err(item.mismatch(r#""periodic", "outflow", "wall" or { value = { NAME = formula } }"#)),
     }
+}
+
+/// A wall across `axis` that negates the whole of a system's first vector.
+fn no_slip(method: &Method, axis: usize) -> Option<Boundary> {
+    let Method::FiniteVolume(system, _) = method else { return None };
+    let (velocity, odd_axes) = (system.vectors().into_iter().next()?, system.odd_axes());
+    Some(Boundary::Mirror(Arc::new(move |_, inside| {
+        let is_odd = |variable| velocity.contains(&variable) || odd_axes[variable] >> axis & 1 == 1;
+        inside.primitive.iter().enumerate().map(|(variable, &w)| if is_odd(variable) { -w } else { w }).collect()
+    })))
 }

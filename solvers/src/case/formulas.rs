@@ -12,7 +12,7 @@ use crate::Cell;
 
 const SPACING_NAMES: [&str; 3] = ["dx", "dy", "dz"];
 
-/// What a formula is for. Each role may use all that the ones before it may.
+/// What a formula is for. Each role may use all the names that the ones before it may.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Role {
     /// Plain numbers only.
@@ -28,8 +28,12 @@ pub enum Role {
     Boundary,
     /// A function of the state that is needed before the step size is known.
     State,
+    /// The same, in which `dx(...)` is a component of the gradient that the scheme gives.
+    Viscous,
     /// The size of the current step too.
     Update,
+    /// The same with `d(...)`, the change along a path.
+    Product,
 }
 
 impl Role {
@@ -43,21 +47,29 @@ impl Role {
     }
 }
 
+/// The derivative of a value along an axis or a path, as the scheme has it.
+pub type Slope<'a> = &'a dyn Fn(Expr, usize) -> Result<Expr, String>;
+
 /// The names as one role sees them in one trace.
 pub struct Context<'a> {
     vocabulary: &'a Vocabulary,
     role: Role,
     /// Without one, whatever varies is a stand-in, which is enough to find mistakes.
     cell: Option<&'a Cell<'a>>,
-    /// The formulas of the variables, in `[initial]` and in a boundary's values.
+    /// The variables that can be used.
+    variables: &'a [String],
+    /// Their formulas, in `[initial]` and in a boundary's values.
     siblings: &'a [Formula],
+    /// Their values, in the later roles.
     state: &'a [Expr],
+    slope: Option<Slope<'a>>,
     first_variable: OnceCell<usize>,
 }
 
 impl<'a> Context<'a> {
-    pub fn without_cell(vocabulary: &'a Vocabulary, role: Role, siblings: &'a [Formula]) -> Self {
-        Self { vocabulary, role, cell: None, siblings, state: &[], first_variable: OnceCell::new() }
+    pub fn without_cell(vocabulary: &'a Vocabulary, role: Role, variables: &'a [String]) -> Self {
+        let (cell, siblings, state, slope, first_variable) = Default::default();
+        Self { vocabulary, role, cell, variables, siblings, state, slope, first_variable }
     }
 
     /// Traces `body` into a program of its own.
@@ -85,9 +97,9 @@ impl<'a> Context<'a> {
             (_, _, Some(axis)) => (Role::StepSize, self.of_cell(|cell| cell.spacing(axis))),
             ("t", ..) if self.role == Role::Initial => (Role::Initial, Meaning::Value(0.0.into())),
             ("t", ..) => (Role::Initial, self.of_cell(|cell| cell.time())),
-            ("dt", ..) if self.role == Role::Update => (Role::Update, self.of_cell(|cell| cell.dt())),
+            ("dt", ..) if self.role >= Role::Update => (Role::Update, self.of_cell(|cell| cell.dt())),
             // Steps may shrink to hit the output times, and an older time level must lie one real step back.
-            ("dt", ..) if fixed_step.is_some() && self.role != Role::State => {
+            ("dt", ..) if fixed_step.is_some() && self.role < Role::State => {
                 (Role::Coefficient, self.of_cell(|cell| cell.dt()))
             }
             ("dt", ..) => {
@@ -101,15 +113,20 @@ impl<'a> Context<'a> {
                     (Role::Coefficient, Meaning::Formula(formula))
                 }
                 Declared::Coefficient(_) => (Role::Coefficient, self.of_cell(|cell| cell.coefficient(name))),
-                &Declared::Variable(index) if matches!(self.role, Role::Initial | Role::Boundary) => {
-                    (Role::Initial, Meaning::Formula(&self.siblings[index]))
-                }
-                &Declared::Variable(index) => {
-                    self.first_variable.get_or_init(|| index);
-                    (Role::Initial, self.of_cell(|_| self.state[index]))
-                }
+                Declared::Variable => (Role::Initial, self.variable(name)),
             },
         })
+    }
+
+    fn variable(&self, name: &str) -> Meaning<'a> {
+        match self.variables.iter().position(|known| known == name) {
+            None => Meaning::Refused(format!("`{name}` is not known here, but only {}", self.variables.join(", "))),
+            Some(index) if self.role < Role::State => Meaning::Formula(&self.siblings[index]),
+            Some(index) => {
+                self.first_variable.get_or_init(|| index);
+                self.of_cell(|_| self.state[index])
+            }
+        }
     }
 }
 
@@ -125,7 +142,44 @@ impl Names for Context<'_> {
 
     fn known(&self) -> Vec<&str> {
         let axes = ..self.vocabulary.dimensions;
-        self.vocabulary.names().chain([&AXIS_NAMES[axes], &["t"], &SPACING_NAMES[axes], &["dt"]].concat()).collect()
+        let is_usable = |name: &&str| {
+            !matches!(self.vocabulary.get(name), Some(Declared::Variable))
+                || self.variables.iter().any(|own| own == name)
+        };
+        self.vocabulary
+            .names()
+            .filter(is_usable)
+            .chain([&AXIS_NAMES[axes], &["t"], &SPACING_NAMES[axes], &["dt"]].concat())
+            .collect()
+    }
+
+    fn derivative(&self, name: &str, value: Expr) -> Result<Expr, String> {
+        let Vocabulary { dimensions, differences, .. } = *self.vocabulary;
+        let (axis, kind) = match SPACING_NAMES.iter().position(|&first| name.starts_with(first)) {
+            None if self.role == Role::Product => (0, ""),
+            None => return Err("`d(...)` belongs in `nonconservative`; a finite difference is `dx(...)`".into()),
+            Some(axis) if axis >= dimensions => return Err(format!("there is no `{name}` in a {dimensions}D domain")),
+            Some(axis) => (axis, &name[2..]),
+        };
+        match (self.cell, self.slope) {
+            _ if self.role < Role::Coefficient => {
+                Err(format!("`{name}(...)` is not available, as {}", self.role.limit()))
+            }
+            _ if self.role == Role::Viscous && !kind.is_empty() => {
+                Err(format!("a viscous flux takes first derivatives only, as `{}(...)`", &name[..2]))
+            }
+            (None, _) => Ok(value),
+            (_, Some(_)) if self.role == Role::Product && name != "d" => {
+                Err(format!("in `nonconservative`, write `d(...)` for `{name}(...)`; the key gives the axis"))
+            }
+            (_, Some(slope)) => slope(value, axis),
+            (Some(cell), None) => Ok(match kind {
+                "" => differences.first(cell, value, axis),
+                "_up" => differences.up(cell, value, axis),
+                "_down" => differences.down(cell, value, axis),
+                _ => differences.second(cell, value, axis),
+            }),
+        }
     }
 }
 
@@ -133,23 +187,34 @@ impl Names for Context<'_> {
 pub struct Group {
     vocabulary: Arc<Vocabulary>,
     role: Role,
+    variables: Vec<String>,
     formulas: Vec<Formula>,
 }
 
 impl Group {
-    /// Formulas that give numbers.
-    pub fn new(vocabulary: &Arc<Vocabulary>, role: Role, formulas: Vec<Formula>) -> Checked<Self> {
-        Context::without_cell(vocabulary, role, &formulas).trial(|scope, _| {
-            for formula in &formulas {
-                scope.number(formula);
-            }
-        })?;
-        Ok(Self { vocabulary: vocabulary.clone(), role, formulas })
+    /// Formulas that give numbers, and may use `variables`. In `[initial]` and boundaries, they are those variables'.
+    pub fn new(
+        vocabulary: &Arc<Vocabulary>,
+        role: Role,
+        variables: &[String],
+        formulas: Vec<Formula>,
+    ) -> Checked<Self> {
+        let group = Self { vocabulary: vocabulary.clone(), role, variables: variables.into(), formulas };
+        group.context().trial(|scope, _| group.formulas.iter().for_each(|formula| _ = scope.number(formula)))?;
+        Ok(group)
     }
 
+    fn context(&self) -> Context<'_> {
+        Context { siblings: &self.formulas, ..Context::without_cell(&self.vocabulary, self.role, &self.variables) }
+    }
+
+    /// The formulas' values, if the variables have the values `state`.
     pub fn trace(&self, cell: &Cell, state: &[Expr]) -> Vec<Expr> {
-        let unbound = Context::without_cell(&self.vocabulary, self.role, &self.formulas);
-        let context = Context { cell: Some(cell), state, ..unbound };
+        self.trace_with(cell, state, None)
+    }
+
+    pub fn trace_with(&self, cell: &Cell, state: &[Expr], slope: Option<Slope>) -> Vec<Expr> {
+        let context = Context { cell: Some(cell), state, slope, ..self.context() };
         let mut scope = context.scope();
         self.formulas.iter().map(|formula| scope.number(formula)).collect()
     }
@@ -157,6 +222,11 @@ impl Group {
     /// The only formula, of a role that reads no state.
     pub fn into_formula(self) -> crate::Formula {
         Arc::new(move |cell| self.trace(cell, &[])[0])
+    }
+
+    /// Formulas on the values of any of a problem's output variables.
+    pub fn on_outputs(self) -> crate::StateFormulas {
+        Arc::new(move |cell, state| self.trace(cell, &cell.problem().outputs(&self.variables, cell, state)))
     }
 }
 
@@ -169,15 +239,15 @@ pub struct Rule {
 }
 
 impl Rule {
-    pub fn new(vocabulary: &Arc<Vocabulary>, formula: Formula) -> Checked<Self> {
-        let context = Context::without_cell(vocabulary, Role::State, &[]);
+    pub fn new(vocabulary: &Arc<Vocabulary>, variables: &[String], formula: Formula) -> Checked<Self> {
+        let context = Context::without_cell(vocabulary, Role::State, variables);
         context.trial(|scope, _| _ = scope.condition(&formula))?;
         let variable = context.first_variable.get().copied().unwrap_or(0);
         Ok(Self { vocabulary: vocabulary.clone(), formula, variable })
     }
 
-    pub fn trace(&self, cell: &Cell, state: &[Expr]) -> Mask {
-        let context = Context { cell: Some(cell), state, ..Context::without_cell(&self.vocabulary, Role::State, &[]) };
-        context.scope().condition(&self.formula)
+    pub fn trace(&self, cell: &Cell, variables: &[String], state: &[Expr]) -> Mask {
+        let unbound = Context::without_cell(&self.vocabulary, Role::State, variables);
+        Context { cell: Some(cell), state, ..unbound }.scope().condition(&self.formula)
     }
 }

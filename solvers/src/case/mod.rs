@@ -1,6 +1,7 @@
 //! Case files: a whole run, described in TOML. `docs/case-files.md` lists their keys.
 
 mod boundary;
+mod catalogue;
 mod document;
 mod equations;
 mod examples;
@@ -21,7 +22,8 @@ use std::sync::Arc;
 
 use patchflux_dsl::suggest;
 
-use self::equations::Equations;
+pub use self::catalogue::{Catalogue, Constants, Mistake};
+use self::equations::Draft;
 pub use self::examples::{EXAMPLES, Example};
 use self::formulas::{Group, Role};
 use self::item::Item;
@@ -56,18 +58,38 @@ pub struct Case {
 ///
 /// Each override is a dotted key and a value, as in `domain.cells=[64,64]`.
 pub fn load(name_or_path: &OsStr, overrides: &[String]) -> Result<Case, Error> {
-    let path = Path::new(name_or_path);
-    let example = EXAMPLES.iter().find(|example| name_or_path == example.name && !path.is_file());
-    let origin = Rc::new(match example {
-        Some(example) => Origin::file(format!("example {}", example.name), example.text),
-        None => Origin::file(path.display().to_string(), &read(path)?),
-    });
-    let name = path.file_stem().unwrap_or(name_or_path).to_string_lossy().into_owned();
-    let case = document::parse(&origin).and_then(|mut root| {
-        overrides::apply(&mut root, overrides)?;
-        interpret(name, &root)
-    });
-    case.map_err(|error| Error::Input(format!("{error}{}", origin.excerpt(&error.place))))
+    Catalogue::default().load(name_or_path, overrides)
+}
+
+impl Catalogue {
+    /// The same as [`load`], for cases that may name what this catalogue holds.
+    pub fn load(&self, name_or_path: &OsStr, overrides: &[String]) -> Result<Case, Error> {
+        let path = Path::new(name_or_path);
+        let name = path.file_stem().unwrap_or(name_or_path).to_string_lossy();
+        match EXAMPLES.iter().find(|example| name_or_path == example.name && !path.is_file()) {
+            Some(example) => {
+                self.read(&name, Origin::file(format!("example {}", example.name), example.text), overrides)
+            }
+            None => self.read(&name, Origin::file(path.display().to_string(), &read(path)?), overrides),
+        }
+    }
+
+    /// The case that `text` describes. Messages call it by `name`.
+    pub fn parse(&self, name: &str, text: &str, overrides: &[String]) -> Result<Case, Error> {
+        self.read(name, Origin::file(name.into(), text), overrides)
+    }
+
+    fn read(&self, name: &str, origin: Origin, overrides: &[String]) -> Result<Case, Error> {
+        let origin = Rc::new(origin);
+        let case = document::parse(&origin).and_then(|mut root| {
+            let unused = overrides::apply(&mut root, overrides)?;
+            let case = interpret(name.into(), &root, self)?;
+            let read = case.problem.method.coefficient_names();
+            let misspelt = unused.into_iter().find(|(name, _)| !read.iter().any(|known| known == name));
+            misspelt.map_or(Ok(case), |(_, error)| Err(error))
+        });
+        case.map_err(|error| Error::Input(format!("{error}{}", origin.excerpt(&error.place))))
+    }
 }
 
 fn read(path: &Path) -> Result<String, Error> {
@@ -89,30 +111,37 @@ fn read(path: &Path) -> Result<String, Error> {
     Err(Error::Input(format!("{}: {cause}", path.display())))
 }
 
-fn interpret(name: String, root: &Item) -> Checked<Case> {
+fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> {
     root.allow(&TABLES, &["refine", "exact", "gauge"])?;
     let domain = root.require("domain")?;
     let time = root.require("time")?;
 
     let mut vocabulary = Vocabulary::read(root, settings::dimensions(domain)?)?;
-    let equations = Equations::read(root.require("equations")?, &mut vocabulary)?;
-    vocabulary.fixed_step = settings::fixed_step(time, &equations)?;
+    let draft = Draft::read(root.require("equations")?, catalogue, &mut vocabulary)?;
+    vocabulary.fixed_step = settings::fixed_step(time, draft.has_speed())?;
     vocabulary.check_definitions()?;
-    let vocabulary = Arc::new(vocabulary);
-
     let mesh = settings::mesh(domain, &vocabulary)?;
-    let method = equations.method(root.get("scheme"), &vocabulary)?;
-    let initial = equations.state(root.require("initial")?, Role::Initial, &vocabulary)?;
-    let mut problem = Problem::new(mesh, method, initial);
-    problem.boundaries = boundary::read(root.require("boundary")?, &equations, &vocabulary)?;
+    let equations = draft.finish(Arc::new(vocabulary))?;
+    let vocabulary = &equations.vocabulary;
+
+    let method = settings::method(root.get("scheme"), &equations.method, catalogue)?;
+    let mut problem = Problem::new(mesh, method, equations.state(root.require("initial")?, Role::Initial)?);
+    problem.sources.extend(equations.added_source()?);
+    problem.boundaries = boundary::read(root.require("boundary")?, &equations, catalogue)?;
+    let read = problem.method.coefficient_names();
     for (name, item) in root.entries_of("coefficients")? {
-        let formula = Group::new(&vocabulary, Role::Coefficient, vec![item.formula()?])?;
+        // A misspelt bed would be a flat one.
+        if !read.is_empty() && !read.contains(name) && !root.mentions(name) {
+            let hint = suggest(name, read.iter().map(String::as_str));
+            return Err(item.key_error(format!("neither the equations nor a formula read `{name}`; {hint}")));
+        }
+        let formula = Group::new(vocabulary, Role::Coefficient, &[], vec![item.formula()?])?;
         problem.coefficients.push((name.clone(), formula.into_formula()));
     }
-    problem.step = settings::step_size(time, &vocabulary)?;
+    problem.step = settings::step_size(time, vocabulary)?;
     problem.places = root.places();
 
-    let plan = settings::plan(root, &problem, &vocabulary)?;
+    let plan = settings::plan(root, &mut problem, &equations)?;
     let resolved = settings::resolved(root, &problem, &plan);
     Ok(Case { name, problem, plan, resolved })
 }

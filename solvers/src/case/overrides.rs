@@ -18,7 +18,8 @@ const ALTERNATIVES: [[&str; 2]; 3] =
 /// The tables whose keys the user chooses, so that a misspelt one is not unknown.
 const OPEN_TABLES: [&str; 3] = ["parameters", "define", "coefficients"];
 
-pub fn apply(root: &mut Item, overrides: &[String]) -> Checked<()> {
+/// Gives the names that are new and that no formula uses, each with the mistake that it is unless the equations read it.
+pub fn apply<'a>(root: &mut Item, overrides: &'a [String]) -> Checked<Vec<(&'a str, Error)>> {
     let mut new_names = Vec::new();
     for option in overrides {
         let (key, text) = option.split_once('=').unwrap_or((option, ""));
@@ -38,7 +39,8 @@ pub fn apply(root: &mut Item, overrides: &[String]) -> Checked<()> {
         }
         insert(root, &path, value(&origin, &path.join("."))?);
     }
-    new_names.into_iter().find(|(name, _)| !root.mentions(name)).map_or(Ok(()), |(_, error)| Err(error))
+    new_names.retain(|(name, _)| !root.mentions(name));
+    Ok(new_names)
 }
 
 fn item(origin: &Rc<Origin>, key: &str, value: Value) -> Item {

@@ -6,26 +6,19 @@ use patchflux_dsl::formula::Formula;
 use patchflux_dsl::{MAX_DIMENSIONS, suggest};
 use serde_json::json;
 
-use super::Checked;
 use super::equations::Equations;
 use super::formulas::{Group, Role};
 use super::item::Item;
-use super::vocabulary::Vocabulary;
-use crate::equations::System;
+use super::vocabulary::{Declared, Vocabulary};
+use super::{Catalogue, Checked};
 use crate::run::{Format, Frames, RunPlan};
 use crate::schemes::{Flux, Integrator, Limiter, Reconstruction, Scheme};
-use crate::{Mesh, Method, Problem, StepSize};
+use crate::{Coordinates, Mesh, Method, Problem, StepSize};
 
-const RECONSTRUCTIONS: [(&str, Reconstruction); 2] =
-    [("constant", Reconstruction::Constant), ("linear", Reconstruction::Linear)];
-const LIMITERS: [(&str, Limiter); 3] =
-    [("minmod", Limiter::Minmod), ("van-leer", Limiter::VanLeer), ("mc", Limiter::Mc)];
-const FLUXES: [(&str, Flux); 3] = [("rusanov", Flux::Rusanov), ("hll", Flux::Hll), ("hllc", Flux::Hllc)];
-const INTEGRATORS: [(&str, Integrator); 4] = [
-    ("euler", Integrator::Euler),
-    ("vl2", Integrator::Vl2),
-    ("ssprk2", Integrator::Ssprk2),
-    ("ssprk3", Integrator::Ssprk3),
+const COORDINATES: [(&str, Coordinates); 3] = [
+    ("cartesian", Coordinates::Cartesian),
+    ("cylindrical", Coordinates::Cylindrical),
+    ("spherical", Coordinates::Spherical),
 ];
 const FORMATS: [(&str, Format); 4] =
     [("vtk", Format::Vtk), ("png", Format::Png), ("npy", Format::Npy), ("csv", Format::Csv)];
@@ -41,9 +34,6 @@ pub fn dimensions(domain: &Item) -> Checked<usize> {
 }
 
 pub fn mesh(domain: &Item, vocabulary: &Vocabulary) -> Checked<Mesh> {
-    if let Some(item) = domain.get("coordinates") {
-        item.choice(&[("cartesian", ())], &["cylindrical", "spherical", "lonlat"])?;
-    }
     let cells = domain.require("cells")?;
     let per_axis = |name| {
         let (item, count) = (domain.require(name)?, vocabulary.dimensions);
@@ -57,61 +47,73 @@ pub fn mesh(domain: &Item, vocabulary: &Vocabulary) -> Checked<Mesh> {
     let (lower, upper) = (numbers("lower")?, numbers("upper")?);
     let is_ordered = lower.iter().zip(&upper).all(|(lower, upper)| lower < upper);
     let culprit = if is_ordered { cells } else { domain.require("upper")? };
-    let mesh = Mesh::new(&lower, &upper, &counts("cells")?).map_err(|error| culprit.error(error.to_string()))?;
+    let mut mesh = Mesh::new(&lower, &upper, &counts("cells")?).map_err(|error| culprit.error(error.to_string()))?;
+    if let Some(item) = domain.get("coordinates") {
+        let coordinates = item.choice(&COORDINATES, &["lonlat"])?;
+        mesh = mesh.with_coordinates(coordinates).map_err(|error| item.error(error.to_string()))?;
+    }
     match domain.get("patch") {
         Some(item) => mesh.with_patch(&counts("patch")?).map_err(|error| item.error(error.to_string())),
         None => Ok(mesh),
     }
 }
 
-pub fn scheme(table: Option<&Item>, system: &dyn System) -> Checked<Scheme> {
-    let mut scheme = Scheme::default();
-    let Some(table) = table else { return Ok(scheme) };
+/// `method` with the scheme that `table` chooses.
+pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> Checked<Method> {
+    fn choice<T: Copy>(table: &Item, key: &str, all: &[T], name: fn(&T) -> &'static str) -> Checked<Option<T>> {
+        let choices: Vec<_> = all.iter().map(|choice| (name(choice), *choice)).collect();
+        table.get(key).map(|item| item.choice(&choices, &[])).transpose()
+    }
+    let Some(table) = table else { return Ok(method.clone()) };
+    let Method::FiniteVolume(system, usual) = method else {
+        let refuse = |(_, setting): &(_, Item)| {
+            Err(setting.key_error("a stencil is its own scheme, so [scheme] does not apply to it"))
+        };
+        return table.entries()?.first().map_or(Ok(method.clone()), refuse);
+    };
     table.allow(&["reconstruction", "limiter", "flux", "integrator", "fallback"], &[])?;
-    if let Some(item) = table.get("reconstruction") {
-        scheme.reconstruction = item.choice(&RECONSTRUCTIONS, &["weno5"])?;
+    let reconstruction = choice(table, "reconstruction", &Reconstruction::ALL, Reconstruction::name)?;
+    let usual_integrator =
+        if reconstruction == Some(Reconstruction::Weno5) { Scheme::weno5() } else { *usual }.integrator;
+    let scheme = Scheme {
+        reconstruction: reconstruction.unwrap_or(usual.reconstruction),
+        limiter: choice(table, "limiter", &catalogue.limiters, Limiter::name)?.unwrap_or(usual.limiter),
+        flux: choice(table, "flux", &catalogue.fluxes, Flux::name)?.or(usual.flux),
+        integrator: choice(table, "integrator", &catalogue.integrators, Integrator::name)?.unwrap_or(usual_integrator),
+        fallback: table.get("fallback").map_or(Ok(usual.fallback), Item::boolean)?,
+    };
+    match scheme.flux.and_then(|flux| flux.objection(&**system)) {
+        Some(why) => Err(table.get("flux").unwrap_or(table).error(why)),
+        None => Ok(Method::FiniteVolume(system.clone(), scheme)),
     }
-    if let Some(item) = table.get("limiter") {
-        scheme.limiter = item.choice(&LIMITERS, &[])?;
-    }
-    if let Some(item) = table.get("flux") {
-        scheme.flux = Some(item.choice(&FLUXES, &["hlld"])?);
-        if scheme.flux == Some(Flux::Hllc) && system.sharpest_flux() != Flux::Hllc {
-            return Err(item.error("`hllc` needs a contact wave, which these equations lack; use `rusanov` or `hll`"));
-        }
-    }
-    if let Some(item) = table.get("integrator") {
-        scheme.integrator = item.choice(&INTEGRATORS, &["muscl-hancock", "rk4"])?;
-    }
-    if let Some(item) = table.get("fallback") {
-        scheme.fallback = item.boolean()?;
-    }
-    Ok(scheme)
 }
 
 /// The formula of the step size, unless a CFL number decides it.
-pub fn fixed_step(time: &Item, equations: &Equations) -> Checked<Option<Formula>> {
+pub fn fixed_step(time: &Item, has_speed: bool) -> Checked<Option<Formula>> {
     time.allow(&["end", "steps", "cfl", "dt"], &[])?;
     time.exclude(["cfl", "dt"])?;
     match (time.get("dt"), time.get("cfl")) {
         (Some(dt), _) => dt.formula().map(Some),
-        (_, Some(cfl)) if equations.is_stencil() => {
+        (_, Some(cfl)) if !has_speed => {
             Err(cfl.key_error("a stencil has no wave speeds for `cfl` to use; give `dt`, which is 1 by default"))
         }
-        _ => Ok(equations.is_stencil().then(|| Formula::number(1.0, time.place()))),
+        _ => Ok((!has_speed).then(|| Formula::number(1.0, time.place()))),
     }
 }
 
 pub fn step_size(time: &Item, vocabulary: &Arc<Vocabulary>) -> Checked<StepSize> {
     Ok(match (time.get("dt"), time.get("cfl")) {
-        (Some(dt), _) => StepSize::Fixed(Group::new(vocabulary, Role::StepSize, vec![dt.formula()?])?.into_formula()),
+        (Some(dt), _) => {
+            StepSize::Fixed(Group::new(vocabulary, Role::StepSize, &[], vec![dt.formula()?])?.into_formula())
+        }
         (_, Some(cfl)) => StepSize::Cfl(vocabulary.number_that(cfl, "above 0", |cfl| cfl > 0.0)?),
         _ => StepSize::Default,
     })
 }
 
-pub fn plan(root: &Item, problem: &Problem, vocabulary: &Vocabulary) -> Checked<RunPlan> {
-    let time = root.require("time")?;
+/// The definitions that are to be written join `problem`'s derived variables.
+pub fn plan(root: &Item, problem: &mut Problem, equations: &Equations) -> Checked<RunPlan> {
+    let (time, vocabulary) = (root.require("time")?, &equations.vocabulary);
     let instant = |item| vocabulary.number_that(item, "at least 0", |time| time >= 0.0);
     let mut plan = RunPlan {
         end: time.get("end").map(instant).transpose()?,
@@ -137,6 +139,13 @@ pub fn plan(root: &Item, problem: &Problem, vocabulary: &Vocabulary) -> Checked<
         plan.formats = distinct(item, |format| format.choice(&FORMATS, &[]))?;
     }
     if let Some(item) = output.get("variables") {
+        let stored = [problem.initial_names(), problem.evolved_names()].concat();
+        for name in distinct(item, |variable| variable.text().map(String::from))? {
+            if let (Some(Declared::Definition(formula)), false) = (vocabulary.get(&name), stored.contains(&name)) {
+                let formulas = equations.on_state(Role::State, vec![formula.clone()])?;
+                problem.derived.push((name, Arc::new(move |cell, state| formulas(cell, state)[0])));
+            }
+        }
         let known = problem.output_names();
         plan.variables = distinct(item, |variable| {
             let name = variable.text()?;
@@ -166,24 +175,21 @@ fn distinct<T: PartialEq>(list: &Item, read: impl Fn(&Item) -> Checked<T>) -> Ch
 
 /// The case as it is written, with the defaults that it left open.
 pub fn resolved(root: &Item, problem: &Problem, plan: &RunPlan) -> serde_json::Value {
-    fn name<T: PartialEq>(choices: &[(&'static str, T)], choice: T) -> Option<&'static str> {
-        choices.iter().find(|(_, known)| *known == choice).map(|&(name, _)| name)
-    }
     let mut case = root.to_json();
     case["output"]["formats"] = json!(plan.formats);
     case["output"]["variables"] = json!(plan.variables);
     if let Method::FiniteVolume(system, scheme) = &problem.method {
         case["scheme"] = json!({
-            "reconstruction": name(&RECONSTRUCTIONS, scheme.reconstruction),
-            "limiter": name(&LIMITERS, scheme.limiter),
-            "flux": name(&FLUXES, scheme.flux.unwrap_or_else(|| system.sharpest_flux())),
-            "integrator": name(&INTEGRATORS, scheme.integrator),
+            "reconstruction": scheme.reconstruction.name(),
+            "limiter": scheme.limiter.name(),
+            "flux": scheme.flux.unwrap_or_else(|| system.sharpest_flux()).name(),
+            "integrator": scheme.integrator.name(),
             "fallback": scheme.fallback,
         });
     }
-    match (&problem.step, &problem.method) {
-        (StepSize::Default, Method::FiniteVolume(_, scheme)) => case["time"]["cfl"] = json!(scheme.default_cfl()),
-        (StepSize::Default, Method::Stencil(_)) => case["time"]["dt"] = json!(1),
+    match (&problem.step, problem.method.default_cfl()) {
+        (StepSize::Default, Some(cfl)) => case["time"]["cfl"] = json!(cfl),
+        (StepSize::Default, None) => case["time"]["dt"] = json!(1),
         _ => {}
     }
     case

@@ -8,14 +8,14 @@ use patchflux_dsl::{Error, Param, Source};
 use super::Checked;
 use super::formulas::{Context, Role};
 use super::item::{Item, MAX_COUNT, Value};
+use crate::schemes::Differences;
 
 /// What a name was declared as.
 pub enum Declared {
     Parameter(Param),
     Definition(Formula),
     Coefficient(Formula),
-    /// A variable of `[initial]`, by its place among them.
-    Variable(usize),
+    Variable,
 }
 
 impl Declared {
@@ -24,7 +24,7 @@ impl Declared {
             Self::Parameter(_) => "a parameter",
             Self::Definition(_) => "a definition",
             Self::Coefficient(_) => "a coefficient",
-            Self::Variable(_) => "a variable",
+            Self::Variable => "a variable",
         }
     }
 }
@@ -34,13 +34,16 @@ pub struct Vocabulary {
     pub dimensions: usize,
     /// The step size, unless it follows from a CFL number.
     pub fixed_step: Option<Formula>,
+    /// What `dx(...)` and its like stand for.
+    pub differences: Differences,
     names: BTreeMap<String, (Declared, Source)>,
 }
 
 impl Vocabulary {
     /// The parameters, definitions and coefficients. The equations add their own names.
     pub fn read(root: &Item, dimensions: usize) -> Checked<Self> {
-        let mut vocabulary = Self { dimensions, fixed_step: None, names: BTreeMap::new() };
+        let mut vocabulary =
+            Self { dimensions, fixed_step: None, differences: Differences::default(), names: BTreeMap::new() };
         for (name, item) in root.entries_of("parameters")? {
             let value = vocabulary.evaluate(item, Role::Parameter)?;
             // The prefix keeps users' names apart from the library's scalars.
@@ -83,9 +86,20 @@ impl Vocabulary {
         self.names.keys().map(String::as_str)
     }
 
+    /// The names of all variables.
+    pub fn variables(&self) -> Vec<String> {
+        self.names().filter(|name| matches!(self.get(name), Some(Declared::Variable))).map(String::from).collect()
+    }
+
+    /// A mistake in the declaration of `name`.
+    pub fn error(&self, name: &str, message: String) -> Error {
+        Error { place: self.names[name].1.clone(), message }
+    }
+
     /// Finds the mistakes in all definitions, whether or not they are used.
     pub fn check_definitions(&self) -> Checked<()> {
-        let context = Context::without_cell(self, Role::Update, &[]);
+        let variables = self.variables();
+        let context = Context::without_cell(self, Role::Product, &variables);
         let program = context.trial(|scope, _| {
             for (declared, _) in self.names.values() {
                 if let Declared::Definition(formula) = declared {

@@ -1,25 +1,53 @@
-//! Conservation laws with typed states, written once for tracing and for plain `f64`.
+//! Hyperbolic systems with typed states, written once for tracing and for plain `f64`.
 
-use patchflux_dsl::{Expr, Real, reject};
+use patchflux_dsl::Real;
 
-use super::{Components, Requirement, State, System};
-use crate::Cell;
 use crate::schemes::Flux;
 
-/// A place and a time.
-#[derive(Clone, Copy, Debug)]
-pub struct Point<R, const D: usize> {
-    /// The coordinates, x first.
-    pub position: [R; D],
+/// Where and when a law is evaluated. The default is the origin at time 0, for unit tests.
+#[derive(Clone, Debug, Default)]
+pub struct Point<R> {
+    /// The coordinates, x first. They are 0 along axes that the grid lacks.
+    pub position: [R; 3],
     /// The time.
     pub time: R,
+    /// The values of [`Law::coefficients`], in order.
+    pub coefficients: Vec<R>,
+    /// The number of [angles](crate::Coordinates::angles) that nothing depends on.
+    pub angles: usize,
 }
 
-/// `∂q/∂t + ∇·F(q) = S(q, x, t)` in `D` dimensions. Only the names, the flux and a speed are required.
+/// A hyperbolic system in `D` dimensions. Only the names, the flux and a speed are required.
+///
+/// ```text
+/// ∂q/∂t + ∇·F(q) + Σ B(q) ∂q/∂x = ∇·V(q, ∇w) + S(q) + R(q)
+/// ```
 ///
 /// `q` is always a state in conserved variables, and `w` the same state in primitive ones.
+///
+/// ```
+/// use patchflux::dsl::Real;
+/// use patchflux::equations::{Law, Point};
+///
+/// struct Traffic;
+///
+/// impl Law<1> for Traffic {
+///     type State<R: Real> = R;
+///
+///     fn variables(&self) -> Vec<&str> {
+///         vec!["cars"]
+///     }
+///     fn flux<R: Real>(&self, cars: R, _: &Point<R>, _axis: usize) -> R {
+///         cars * (1.0 - cars)
+///     }
+///     fn max_speed<R: Real>(&self, cars: R, _: &Point<R>, _axis: usize) -> R {
+///         (1.0 - 2.0 * cars).abs()
+///     }
+/// }
+/// assert_eq!(Traffic.flux(0.5, &Point::default(), 0), 0.25);
+/// ```
 pub trait Law<const D: usize>: Send + Sync + 'static {
-    /// The variables, as a [`Components`] tuple such as `(R, [R; D])`.
+    /// The variables, as a [`Components`](super::Components) tuple such as `(R, [R; D])`.
     type State<R: Real>: Copy;
 
     /// The Riemann solver to use if none is chosen.
@@ -28,14 +56,63 @@ pub trait Law<const D: usize>: Send + Sync + 'static {
     /// The names of the conserved variables, in order.
     fn variables(&self) -> Vec<&str>;
 
-    /// The flux along `axis`.
-    fn flux<R: Real>(&self, q: Self::State<R>, axis: usize) -> Self::State<R>;
+    /// `F` along `axis`.
+    fn flux<R: Real>(&self, q: Self::State<R>, at: &Point<R>, axis: usize) -> Self::State<R>;
 
     /// A bound on the size of every wave's speed along `axis`.
-    fn max_speed<R: Real>(&self, q: Self::State<R>, axis: usize) -> R;
+    fn max_speed<R: Real>(&self, q: Self::State<R>, at: &Point<R>, axis: usize) -> R;
 
-    /// The source, if there is one.
-    fn source<R: Real>(&self, _q: Self::State<R>, _at: Point<R, D>) -> Option<Self::State<R>> {
+    /// The names of the fields that do not evolve, which the problem must have. See [`Point::coefficients`].
+    fn coefficients(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    /// `S`, which is stepped explicitly.
+    fn source<R: Real>(&self, _q: Self::State<R>, _at: &Point<R>) -> Option<Self::State<R>> {
+        None
+    }
+
+    /// `R`, which is solved for implicitly in each cell, with a Jacobian that is derived from this text.
+    fn stiff_source<R: Real>(&self, _q: Self::State<R>, _at: &Point<R>) -> Option<Self::State<R>> {
+        None
+    }
+
+    /// `B` along `axis`, applied to a change `dq` in the state and a change `dc` in the coefficients.
+    fn nonconservative<R: Real>(
+        &self,
+        _q: Self::State<R>,
+        _at: &Point<R>,
+        _dq: Self::State<R>,
+        _dc: &[R],
+        _axis: usize,
+    ) -> Option<Self::State<R>> {
+        None
+    }
+
+    /// `V` along `axis`, from the primitive variables and their derivative along each axis.
+    fn viscous_flux<R: Real>(
+        &self,
+        _w: Self::State<R>,
+        _gradient: [Self::State<R>; D],
+        _at: &Point<R>,
+        _axis: usize,
+    ) -> Option<Self::State<R>> {
+        None
+    }
+
+    /// A bound on every diffusion coefficient. Without one, it is derived from the viscous flux.
+    fn diffusivity<R: Real>(&self, _w: Self::State<R>, _at: &Point<R>) -> Option<R> {
+        None
+    }
+
+    /// What curved coordinates add to the sources, over `angles / radius`: the pressure, for a radial momentum.
+    /// A law with vectors runs in such coordinates only if it has this.
+    fn hoop_stress<R: Real>(
+        &self,
+        _w: Self::State<R>,
+        _gradient: [Self::State<R>; D],
+        _at: &Point<R>,
+    ) -> Option<Self::State<R>> {
         None
     }
 
@@ -44,117 +121,50 @@ pub trait Law<const D: usize>: Send + Sync + 'static {
         self.variables()
     }
 
-    /// The names of the primitive variables that must stay above zero.
-    fn positive(&self) -> Vec<&str> {
-        Vec::new()
-    }
-
     /// Converts to primitive variables.
-    fn to_primitive<R: Real>(&self, q: Self::State<R>) -> Self::State<R> {
+    fn to_primitive<R: Real>(&self, q: Self::State<R>, _at: &Point<R>) -> Self::State<R> {
         q
     }
 
     /// Converts to conserved variables.
-    fn to_conserved<R: Real>(&self, w: Self::State<R>) -> Self::State<R> {
+    fn to_conserved<R: Real>(&self, w: Self::State<R>, _at: &Point<R>) -> Self::State<R> {
         w
     }
 
-    /// [`Law::flux`] where the primitive variables are known too. Override it to save converting back.
-    fn flux_given<R: Real>(&self, q: Self::State<R>, _w: Self::State<R>, axis: usize) -> Self::State<R> {
-        self.flux(q, axis)
+    /// The names of the primitive or derived variables that must stay above zero.
+    fn positive(&self) -> Vec<&str> {
+        Vec::new()
     }
 
-    /// [`Law::max_speed`] where the primitive variables are known too.
-    fn max_speed_given<R: Real>(&self, q: Self::State<R>, _w: Self::State<R>, axis: usize) -> R {
-        self.max_speed(q, axis).abs()
+    /// The names of further variables that can be written.
+    fn derived_names(&self) -> Vec<&str> {
+        Vec::new()
     }
 
-    /// The slowest and the fastest wave's signed speed, for HLL.
-    fn wave_speeds<R: Real>(&self, q: Self::State<R>, w: Self::State<R>, axis: usize) -> [R; 2] {
-        let speed = self.max_speed_given(q, w, axis);
+    /// Their values.
+    fn derived<R: Real>(&self, _w: Self::State<R>, _at: &Point<R>) -> Vec<R> {
+        Vec::new()
+    }
+
+    /// [`Law::flux`] where `[q, w]` are both known. Override it to save converting back.
+    fn flux_given<R: Real>(&self, [q, _]: [Self::State<R>; 2], at: &Point<R>, axis: usize) -> Self::State<R> {
+        self.flux(q, at, axis)
+    }
+
+    /// [`Law::max_speed`] where `[q, w]` are both known.
+    fn max_speed_given<R: Real>(&self, [q, _]: [Self::State<R>; 2], at: &Point<R>, axis: usize) -> R {
+        self.max_speed(q, at, axis).abs()
+    }
+
+    /// The slowest and the fastest wave's signed speed, for HLL, from `[q, w]`.
+    fn wave_speeds<R: Real>(&self, state: [Self::State<R>; 2], at: &Point<R>, axis: usize) -> [R; 2] {
+        let speed = self.max_speed_given(state, at, axis);
         [-speed, speed]
     }
 
-    /// The HLLC flux between the primitive states on the left and the right of a face, if the law has one.
-    fn contact_flux<R: Real>(&self, _sides: [Self::State<R>; 2], _axis: usize) -> Option<Self::State<R>> {
+    /// The law's own flux between the primitive states on the left and the right of a face.
+    /// [`Law::SHARPEST_FLUX`] then gives it a name, such as [`Flux::Hllc`].
+    fn own_flux<R: Real>(&self, _sides: [Self::State<R>; 2], _at: &Point<R>, _axis: usize) -> Option<Self::State<R>> {
         None
-    }
-}
-
-/// A [`Law`] as a [`System`].
-pub struct Typed<L, const D: usize>(pub L);
-
-fn typed<S: Components>(list: &[Expr]) -> S {
-    if list.len() == S::COUNT {
-        return S::from_list(list);
-    }
-    let message = format!("the law's state has {} variables, but {} are named or given", S::COUNT, list.len());
-    S::from_list(&vec![reject(message); S::COUNT])
-}
-
-fn owned(names: Vec<&str>) -> Vec<String> {
-    names.into_iter().map(String::from).collect()
-}
-
-impl<L: Law<D, State<Expr>: Components>, const D: usize> System for Typed<L, D> {
-    fn dimensions(&self) -> Option<usize> {
-        Some(D)
-    }
-
-    fn variables(&self) -> Vec<String> {
-        owned(self.0.variables())
-    }
-
-    fn primitives(&self) -> Vec<String> {
-        owned(self.0.primitives())
-    }
-
-    fn vectors(&self) -> Vec<Vec<usize>> {
-        L::State::<Expr>::vectors(D).into_iter().map(|first| (first..first + D).collect()).collect()
-    }
-
-    fn state_of_conserved(&self, conserved: Vec<Expr>) -> State {
-        State { primitive: self.0.to_primitive::<Expr>(typed(&conserved)).into_list(), conserved }
-    }
-
-    fn state_of_primitive(&self, primitive: Vec<Expr>) -> State {
-        State { conserved: self.0.to_conserved::<Expr>(typed(&primitive)).into_list(), primitive }
-    }
-
-    fn flux(&self, _: &Cell, state: &State, axis: usize) -> Vec<Expr> {
-        self.0.flux_given::<Expr>(typed(&state.conserved), typed(&state.primitive), axis).into_list()
-    }
-
-    fn max_speed(&self, _: &Cell, state: &State, axis: usize) -> Expr {
-        self.0.max_speed_given(typed(&state.conserved), typed(&state.primitive), axis)
-    }
-
-    fn wave_speeds(&self, _: &Cell, state: &State, axis: usize) -> [Expr; 2] {
-        self.0.wave_speeds(typed(&state.conserved), typed(&state.primitive), axis)
-    }
-
-    fn source(&self, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
-        let at = Point { position: std::array::from_fn(|axis| cell.position(axis)), time: cell.time() };
-        self.0.source(typed(&state.conserved), at).map(Components::into_list)
-    }
-
-    fn requirements(&self, _: &Cell, state: &State) -> Vec<Requirement> {
-        let names = self.0.primitives();
-        let require = |name: &str| {
-            let value = match names.iter().zip(&state.primitive).find(|(known, _)| **known == name) {
-                Some((_, &value)) => value,
-                None => reject(format!("`{name}` is to stay positive, but is none of the primitives {names:?}")),
-            };
-            Requirement { variable: name.into(), value, rule: "be positive".into(), holds: value.gt(0.0) }
-        };
-        self.0.positive().into_iter().map(require).collect()
-    }
-
-    fn contact_flux(&self, left: &State, right: &State, axis: usize) -> Option<Vec<Expr>> {
-        self.0.contact_flux::<Expr>([left, right].map(|side| typed(&side.primitive)), axis).map(Components::into_list)
-    }
-
-    fn sharpest_flux(&self) -> Flux {
-        L::SHARPEST_FLUX
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use patchflux_dsl::Expr;
 
-use crate::Cell;
+use crate::{Cell, Formula};
 
 /// Every field's next value, from all the old ones.
 pub type Update = Arc<dyn Fn(&Cell, &[Expr]) -> Vec<Expr> + Send + Sync>;
@@ -16,19 +16,38 @@ pub type Update = Arc<dyn Fn(&Cell, &[Expr]) -> Vec<Expr> + Send + Sync>;
 pub struct Stencil {
     /// The fields' names.
     pub fields: Vec<String>,
-    /// For each vector, the places of its components, x first. A wall negates the normal one.
-    pub vectors: Vec<Vec<usize>>,
+    /// For each field, a bit for each axis whose mirror image negates it.
+    pub odd_axes: Vec<u8>,
+    /// For each field, a bit for each axis along which its values lie on the cells' lower faces.
+    pub staggered_axes: Vec<u8>,
+    /// The coefficients that it reads if a problem has them.
+    pub coefficients: Vec<String>,
+    /// The largest stable step in each cell, if a CFL number is to size the steps.
+    pub stable_step: Option<Formula>,
     /// One step.
     pub update: Update,
 }
 
 impl Stencil {
-    /// Scalar fields that `update` steps.
+    /// Scalar fields at the cells' centres, which `update` steps.
     pub fn new<const N: usize>(
         fields: [&str; N],
         update: impl Fn(&Cell, [Expr; N]) -> [Expr; N] + Send + Sync + 'static,
     ) -> Self {
         let update = move |cell: &Cell, old: &[Expr]| update(cell, std::array::from_fn(|field| old[field])).into();
-        Self { fields: fields.map(String::from).into(), vectors: Vec::new(), update: Arc::new(update) }
+        Self::of_lists(fields.map(String::from).into(), Arc::new(update))
+    }
+
+    /// The same for a number of fields that is known only at run time.
+    pub fn of_lists(fields: Vec<String>, update: Update) -> Self {
+        let none = vec![0; fields.len()];
+        Self {
+            fields,
+            odd_axes: none.clone(),
+            staggered_axes: none,
+            coefficients: Vec::new(),
+            stable_step: None,
+            update,
+        }
     }
 }

@@ -1,9 +1,10 @@
-//! A system of conservation laws as the schemes see it: lists of traced values.
+//! A hyperbolic system as the schemes see it: lists of traced values.
 
-use patchflux_dsl::{Expr, Mask, Real};
+use patchflux_dsl::{Condition, Expr, Mask, Real};
 
 use crate::Cell;
-use crate::schemes::Flux;
+use crate::cell::{complete, mapped, zipped};
+use crate::schemes::{Crossing, Face, Flux, Side, weno};
 
 /// One state in both sets of variables. Whatever goes unused costs nothing.
 #[derive(Clone, Debug, Default)]
@@ -15,10 +16,40 @@ pub struct State {
 }
 
 impl State {
+    /// The state of `system` with these conserved variables.
+    pub fn of_conserved(system: &(impl System + ?Sized), cell: &Cell, conserved: Vec<Expr>) -> Self {
+        Self {
+            primitive: complete("primitive state", system.to_primitive(cell, &conserved), conserved.len()),
+            conserved,
+        }
+    }
+
+    /// The state of `system` with these primitive variables.
+    pub fn of_primitive(system: &(impl System + ?Sized), cell: &Cell, primitive: Vec<Expr>) -> Self {
+        Self {
+            conserved: complete("conserved state", system.to_conserved(cell, &primitive), primitive.len()),
+            primitive,
+        }
+    }
+
+    /// The state whose two sets of variables are the same, as a stencil's fields are.
+    pub fn of_fields(fields: Vec<Expr>) -> Self {
+        Self { conserved: fields.clone(), primitive: fields }
+    }
+
     /// The state `cells` away along `axis`.
     pub fn at(&self, axis: usize, cells: i32) -> Self {
-        let shift = |values: &[Expr]| values.iter().map(|value| value.at(axis, cells)).collect();
+        let shift = |values| mapped(values, |value| value.at(axis, cells));
         Self { conserved: shift(&self.conserved), primitive: shift(&self.primitive) }
+    }
+
+    /// This state where `mask` holds, and `other` elsewhere.
+    pub fn or(&self, other: &Self, mask: Mask) -> Self {
+        let select = |own, other| zipped(own, other, |own, other| mask.select(own, other));
+        Self {
+            conserved: select(&self.conserved, &other.conserved),
+            primitive: select(&self.primitive, &other.primitive),
+        }
     }
 }
 
@@ -35,9 +66,40 @@ pub struct Requirement {
     pub holds: Mask,
 }
 
-/// `∂q/∂t + ∇·F(q) = S(q)`, with a number of variables that may be known only at run time.
+impl Requirement {
+    /// The rule that `variable` stays above zero.
+    pub fn positive(variable: &str, value: Expr) -> Self {
+        Self { variable: variable.into(), value, rule: "be positive".into(), holds: value.gt(0.0) }
+    }
+
+    /// Whether all of `rules` are met.
+    pub(crate) fn all(rules: &[Self]) -> Mask {
+        rules.iter().map(|rule| rule.holds).reduce(|a, b| a & b).unwrap_or(Mask::from(true))
+    }
+}
+
+/// How much things change along a short path in the direction of an axis.
+#[derive(Clone)]
+pub struct Change<'a> {
+    /// The change in each conserved variable.
+    pub conserved: Vec<Expr>,
+    /// A cell whose coefficients are the changes in the coefficients.
+    pub cell: Cell<'a>,
+    /// The path's length, which is 0 across a face.
+    pub distance: Expr,
+}
+
+/// For each axis, the derivative along it of each primitive variable.
+pub type Gradient = [Vec<Expr>];
+
+/// A hyperbolic system, with a number of variables that may be known only at run time:
 ///
-/// [`Law`](super::Law) is the typed way to write one. Every list has one entry for each variable.
+/// ```text
+/// ∂q/∂t + ∇·F(q) + Σ B(q) ∂q/∂x = ∇·V(q, ∇w) + S(q) + R(q)
+/// ```
+///
+/// [`Law`](super::Law) is the typed way to write one. Every list has one entry for each variable, and an entry that
+/// is the literal 0 costs nothing.
 pub trait System: Send + Sync {
     /// The number of axes that the system is written for, unless it suits any.
     fn dimensions(&self) -> Option<usize> {
@@ -52,22 +114,37 @@ pub trait System: Send + Sync {
         self.variables()
     }
 
+    /// The places of the variables that only serve the scheme. They start at 0, and are reported only on request.
+    fn auxiliaries(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// The coefficients that it reads, each with whether a problem must have it.
+    fn coefficients(&self) -> Vec<(String, bool)> {
+        Vec::new()
+    }
+
     /// For each vector, the places of its components, x first. They are the same in both sets of variables.
     fn vectors(&self) -> Vec<Vec<usize>> {
         Vec::new()
     }
 
-    /// The state with these conserved variables.
-    fn state_of_conserved(&self, conserved: Vec<Expr>) -> State {
-        State { primitive: conserved.clone(), conserved }
+    /// For each variable, a bit for each axis whose mirror image negates it. By default, vectors' normal components.
+    fn odd_axes(&self) -> Vec<u8> {
+        super::odd_axes(self.variables().len(), &self.vectors())
     }
 
-    /// The state with these primitive variables.
-    fn state_of_primitive(&self, primitive: Vec<Expr>) -> State {
-        State { conserved: primitive.clone(), primitive }
+    /// Converts to primitive variables.
+    fn to_primitive(&self, _cell: &Cell, conserved: &[Expr]) -> Vec<Expr> {
+        conserved.into()
     }
 
-    /// The flux along `axis`.
+    /// Converts to conserved variables.
+    fn to_conserved(&self, _cell: &Cell, primitive: &[Expr]) -> Vec<Expr> {
+        primitive.into()
+    }
+
+    /// `F` along `axis`.
     fn flux(&self, cell: &Cell, state: &State, axis: usize) -> Vec<Expr>;
 
     /// A bound, not negative, on the size of every wave's speed along `axis`.
@@ -79,8 +156,34 @@ pub trait System: Send + Sync {
         [-speed, speed]
     }
 
-    /// The source, if there is one.
+    /// `B` along `axis`, applied to a `change`. It must be linear in the change.
+    fn nonconservative(&self, _cell: &Cell, _state: &State, _change: &Change, _axis: usize) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// `V` along `axis`.
+    fn viscous_flux(&self, _cell: &Cell, _state: &State, _gradient: &Gradient, _axis: usize) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// A bound on every diffusion coefficient along `axis`. Without one, it is derived from the viscous flux.
+    fn diffusivity(&self, _cell: &Cell, _state: &State, _axis: usize) -> Option<Expr> {
+        None
+    }
+
+    /// `S`, which is stepped explicitly.
     fn source(&self, _cell: &Cell, _state: &State) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// `R`, which is solved for implicitly in each cell.
+    fn stiff_source(&self, _cell: &Cell, _state: &State) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// What curved coordinates add to the sources, over `angles / radius`: the pressure, for a radial momentum.
+    /// A system with vectors runs in such coordinates only if it has this.
+    fn hoop_stress(&self, _cell: &Cell, _state: &State, _gradient: &Gradient) -> Option<Vec<Expr>> {
         None
     }
 
@@ -89,13 +192,53 @@ pub trait System: Send + Sync {
         Vec::new()
     }
 
-    /// The HLLC flux between two states, if the system has one.
-    fn contact_flux(&self, _left: &State, _right: &State, _axis: usize) -> Option<Vec<Expr>> {
-        None
+    /// The names of further variables that can be written.
+    fn derived_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Their values.
+    fn derived(&self, _cell: &Cell, _state: &State) -> Vec<Expr> {
+        Vec::new()
     }
 
     /// The Riemann solver to use if none is chosen.
     fn sharpest_flux(&self) -> Flux {
         Flux::Rusanov
+    }
+
+    /// What the system's own Riemann solver makes of a face, if [`System::sharpest_flux`] is no general one.
+    fn own_flux(&self, _face: &Face) -> Option<Crossing> {
+        None
+    }
+
+    /// The conserved variables at the end of a stage, which has `advanced` them by `dt` of the `last` state's rates.
+    /// A system that has this applies its stiff source here.
+    fn settle(&self, _cell: &Cell, _last: &State, _advanced: &[Expr], _dt: Expr) -> Option<Vec<Expr>> {
+        None
+    }
+
+    /// The states at a cell's two faces along `axis`, where `faces_of` reconstructs any one value.
+    ///
+    /// This and the next three are for a system that must keep some steady states exactly.
+    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+        centre.faces(self, faces_of, faces_of, axis)
+    }
+
+    /// The integral of the non-conservative product from a cell's lower face to its upper one.
+    fn within(&self, centre: &Side, faces: [&Side; 2], axis: usize) -> Option<Vec<Expr>> {
+        let change = Change { distance: centre.cell.spacing(axis), ..faces[0].change_to(faces[1]) };
+        self.nonconservative(&centre.cell, &centre.state, &change, axis)
+    }
+
+    /// A face for the Riemann solver to take in this one's place, and what is then added to the crossing.
+    /// That stands for the non-conservative product's integral across the face.
+    fn balance<'a>(&self, _face: &Face<'a>) -> Option<(Face<'a>, Crossing)> {
+        None
+    }
+
+    /// What raises the crossing of a cell's upper face to fifth order, from the values at the centres around it.
+    fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
+        weno::corrections(self, centre, axis)
     }
 }

@@ -1,5 +1,6 @@
 //! A box of equal cells, cut into equal patches. It knows no physics and no devices.
 
+mod coordinates;
 mod ghosts;
 
 use std::array::from_fn;
@@ -7,6 +8,7 @@ use std::array::from_fn;
 use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 use patchflux_sdfg::graph::Record;
 
+pub use coordinates::Coordinates;
 pub(crate) use ghosts::{Exchange, Side};
 
 use crate::Error;
@@ -16,13 +18,14 @@ const MAX_CELLS_ALONG_AXIS: usize = 1 << 30;
 /// The most patches in a mesh.
 const MAX_PATCHES: usize = 1 << 20;
 
-/// A uniform Cartesian grid in 1D to 3D. Every list of coordinates has x first.
+/// A uniform grid in 1D to 3D. Every list of coordinates has x first.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mesh {
     lower: Vec<f64>,
     upper: Vec<f64>,
     cells: Vec<usize>,
     patch: Vec<usize>,
+    coordinates: Coordinates,
 }
 
 impl Mesh {
@@ -38,7 +41,9 @@ impl Mesh {
                 "`lower`, `upper` and `cells` need one entry an axis, but have {lower}, {upper} and {cells}"
             ));
         }
-        let mesh = Self { lower: lower.into(), upper: upper.into(), cells: cells.into(), patch: cells.into() };
+        let coordinates = Coordinates::Cartesian;
+        let mesh =
+            Self { lower: lower.into(), upper: upper.into(), cells: cells.into(), patch: cells.into(), coordinates };
         for (axis, name) in AXIS_NAMES.iter().enumerate().take(cells.len()) {
             let (lower, upper, cells) = (lower[axis], upper[axis], cells[axis]);
             if !(1..=MAX_CELLS_ALONG_AXIS).contains(&cells) {
@@ -74,6 +79,32 @@ impl Mesh {
                 "patches of {patch:?} cells would number {count}, and the limit is {MAX_PATCHES}; make `patch` larger"
             ))),
         }
+    }
+
+    /// The same grid, with other meanings for its axes.
+    pub fn with_coordinates(self, coordinates: Coordinates) -> Result<Self, Error> {
+        let (most, dimensions, radius) = (MAX_DIMENSIONS - coordinates.angles(), self.dimensions(), self.lower[0]);
+        let name = format!("{coordinates:?}").to_lowercase();
+        if dimensions > most {
+            return Err(Error::Input(format!(
+                "a {name} grid has no axes for angles, so it is at most {most}D, not {dimensions}D"
+            )));
+        }
+        if coordinates != Coordinates::Cartesian && radius < 0.0 {
+            return Err(Error::Input(format!("x is the radius of a {name} grid, so it cannot start at {radius}")));
+        }
+        Ok(Self { coordinates, ..self })
+    }
+
+    /// What the axes stand for.
+    pub fn coordinates(&self) -> Coordinates {
+        self.coordinates
+    }
+
+    /// The volume of the cells with the number `index` along x. Angles go all the way round.
+    pub fn volume(&self, index: usize) -> f64 {
+        let widths: f64 = (0..self.dimensions()).map(|axis| self.spacing(axis)).product();
+        widths * self.coordinates.volume(self.centre(0, index as i64), self.spacing(0))
     }
 
     /// The number of axes.

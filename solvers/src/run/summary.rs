@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::backends::Traffic;
 use crate::output::brief;
-use crate::{Error, Simulation, Statistics};
+use crate::{Error, Fallbacks, Simulation, Statistics};
 
 /// The figures of a finished run. It prints as a short report.
 #[derive(Clone, Debug, Serialize)]
@@ -29,6 +29,9 @@ pub struct Summary {
     pub compile_seconds: f64,
     /// Million cell updates a second.
     pub mcups: f64,
+    /// How often the scheme had to fall back.
+    #[serde(flatten)]
+    pub fallbacks: Fallbacks,
     /// The evolved variables.
     #[serde(flatten, serialize_with = "by_name")]
     pub variables: Vec<VariableSummary>,
@@ -104,6 +107,7 @@ impl Summary {
             step_seconds: simulation.step_seconds(),
             compile_seconds: simulation.compile_seconds(),
             mcups: ratio(cell_updates as f64, simulation.step_seconds()) / 1e6,
+            fallbacks: simulation.fallbacks(),
             variables: initial.iter().zip(last).map(variable).collect(),
             backend: simulation.backend_name().to_owned(),
             device: simulation.device().map(|device| device.name.clone()),
@@ -152,7 +156,12 @@ impl fmt::Display for Summary {
         let steps = self.dt.map_or(steps.clone(), |dt| format!("{steps} of {}", brief(dt)));
         writeln!(f, "Reached t = {time} in {steps} and {step_seconds:.3} s: {mcups:.2} million cell updates a second")?;
         let place = self.device.as_ref().unwrap_or(&threads);
-        writeln!(f, "Backend {backend}, {precision}, {place}; compiled in {compile_seconds:.2} s\n")?;
+        writeln!(f, "Backend {backend}, {precision}, {place}; compiled in {compile_seconds:.2} s")?;
+        if self.fallbacks != Fallbacks::default() {
+            let (cells, steps) = (count(self.fallbacks.cells, "cell"), count(self.fallbacks.halvings, "step"));
+            writeln!(f, "To stay admissible, {cells} fell back to first order and {steps} had to be halved")?;
+        }
+        writeln!(f)?;
         let width = self.variables.iter().map(|variable| variable.name.chars().count()).fold(5, usize::max);
         writeln!(f, "  {:width$} {:>13} {:>13} {:>10}", "total", "initial", "final", "drift")?;
         for VariableSummary { name, totals, drift, .. } in &self.variables {

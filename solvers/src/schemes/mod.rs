@@ -1,18 +1,46 @@
 //! Finite-volume schemes, written in the public DSL: a reconstruction, a Riemann solver and an integrator.
 
 mod centred;
+mod differences;
+mod face;
+mod implicit;
 mod integrator;
 mod reconstruction;
 mod riemann;
+mod transport;
 mod update;
+mod viscous;
+pub mod weno;
 
 use patchflux_dsl::{Condition, Real};
 
-pub use integrator::Integrator;
-pub(crate) use integrator::Stage;
-pub use reconstruction::{Limiter, Reconstruction};
-pub use riemann::Flux;
-pub(crate) use update::{advanced, crossing_rate};
+pub use differences::Differences;
+pub use face::{Crossing, Face, Side};
+pub(crate) use integrator::{Earlier, Stage};
+pub use integrator::{Integrator, Tableau};
+pub use reconstruction::{Limiter, Reconstruction, SlopeLimiter};
+pub use riemann::{Flux, RiemannSolver};
+pub(crate) use update::{Retry, Update, crossing_rate, sources};
+
+/// Choices print as their names, and are equal if those are.
+macro_rules! named {
+    ($($choice:ty),*) => {$(
+        impl fmt::Debug for $choice {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+
+        impl PartialEq for $choice {
+            fn eq(&self, other: &Self) -> bool {
+                self.name() == other.name()
+            }
+        }
+
+        impl Eq for $choice {}
+    )*};
+}
+use named;
 
 /// The parts of a finite-volume scheme. The default is second order and survives strong shocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +53,8 @@ pub struct Scheme {
     pub flux: Option<Flux>,
     /// The stages of a step.
     pub integrator: Integrator,
-    /// Whether a cell that would become inadmissible may drop to first order. No scheme of this version does so.
+    /// Whether the faces of a cell that would become inadmissible drop to first order. If that is not enough, the step
+    /// is taken again at half the size.
     pub fallback: bool,
 }
 
@@ -37,10 +66,15 @@ impl Default for Scheme {
 }
 
 impl Scheme {
+    /// `weno5` with `ssprk3`.
+    pub fn weno5() -> Self {
+        Self { reconstruction: Reconstruction::Weno5, integrator: Integrator::Ssprk3, ..Self::default() }
+    }
+
     /// The CFL number that is used if none is given.
     pub fn default_cfl(&self) -> f64 {
         // One forward Euler stage with limited slopes diminishes variation only up to a half.
-        if (self.integrator, self.reconstruction) == (Integrator::Euler, Reconstruction::Linear) { 0.4 } else { 0.8 }
+        if self.integrator == Integrator::Euler && self.reconstruction != Reconstruction::Constant { 0.4 } else { 0.8 }
     }
 }
 

@@ -1,22 +1,62 @@
-//! The states at a cell's faces, from the averages of its neighbours.
+//! The values at a cell's faces, from those of its neighbours.
+
+use std::fmt;
 
 use patchflux_dsl::{Condition, Expr, Precision, Real};
 
 use super::{larger, smaller};
-use crate::equations::{State, System};
 
 /// The shape of the solution inside a cell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub enum Reconstruction {
     /// First order.
     Constant,
     /// Limited slopes of the primitive variables: second order.
     #[default]
     Linear,
+    /// Fifth order. Values are then those at the cells' centres, and not their means.
+    Weno5,
 }
 
-/// How a slope follows from the differences to the two neighbours. Each gives zero at an extremum.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+impl Reconstruction {
+    /// All of them.
+    pub const ALL: [Self; 3] = [Self::Constant, Self::Linear, Self::Weno5];
+
+    /// What case files call it.
+    pub fn name(&self) -> &'static str {
+        ["constant", "linear", "weno5"][*self as usize]
+    }
+}
+
+/// A limiter of another crate's, for [`Limiter::Custom`].
+///
+/// ```
+/// use patchflux::dsl::{Condition, Expr, Real};
+/// use patchflux::schemes::{Limiter, Scheme, SlopeLimiter};
+///
+/// struct VanAlbada;
+///
+/// impl SlopeLimiter for VanAlbada {
+///     fn name(&self) -> &str {
+///         "van-albada"
+///     }
+///     fn slope(&self, a: Expr, b: Expr) -> Expr {
+///         (a * b).gt(0.0).select(a * b * (a + b) / (a * a + b * b), 0.0)
+///     }
+/// }
+/// let scheme = Scheme { limiter: Limiter::Custom(&VanAlbada), ..Scheme::default() };
+/// assert_eq!(scheme.limiter.name(), "van-albada");
+/// ```
+pub trait SlopeLimiter: Sync {
+    /// What case files and summaries call it.
+    fn name(&self) -> &str;
+
+    /// The change across a cell, from the changes to it and from it.
+    fn slope(&self, backward: Expr, forward: Expr) -> Expr;
+}
+
+/// How a slope follows from the differences to the two neighbours. The library's give zero at an extremum.
+#[derive(Clone, Copy, Default)]
 pub enum Limiter {
     /// The smaller difference: the most diffusive.
     Minmod,
@@ -25,12 +65,32 @@ pub enum Limiter {
     VanLeer,
     /// Monotonised central: their mean, up to twice the smaller one.
     Mc,
+    /// A limiter of your own.
+    Custom(&'static dyn SlopeLimiter),
 }
 
 impl Limiter {
-    /// The change from a cell's centre to its upper face.
-    pub fn half_slope<R: Real>(self, backward: R, forward: R, precision: Precision) -> R {
-        let nearest_zero = |lowest, highest| larger(lowest, smaller(highest, R::from(0.0)));
+    /// The library's limiters.
+    pub const ALL: [Self; 3] = [Self::Minmod, Self::VanLeer, Self::Mc];
+
+    /// What case files call it.
+    pub fn name(&self) -> &'static str {
+        match *self {
+            Self::Minmod => "minmod",
+            Self::VanLeer => "van-leer",
+            Self::Mc => "mc",
+            Self::Custom(limiter) => limiter.name(),
+        }
+    }
+
+    /// The values at a cell's lower and upper face along `axis`.
+    pub(super) fn faces(self, value: Expr, axis: usize, precision: Precision) -> [Expr; 2] {
+        let half_slope = self.half_slope(value - value.at(axis, -1), value.at(axis, 1) - value, precision);
+        [value - half_slope, value + half_slope]
+    }
+
+    fn half_slope(self, backward: Expr, forward: Expr, precision: Precision) -> Expr {
+        let nearest_zero = |lowest, highest| larger(lowest, smaller(highest, Expr::from(0.0)));
         let (lowest, highest) = (smaller(backward, forward), larger(backward, forward));
         match self {
             Self::Minmod => 0.5 * nearest_zero(lowest, highest),
@@ -44,30 +104,9 @@ impl Limiter {
                 let central = 0.25 * (backward + forward);
                 nearest_zero(smaller(lowest, central), larger(highest, central))
             }
+            Self::Custom(limiter) => 0.5 * limiter.slope(backward, forward),
         }
     }
 }
 
-impl Reconstruction {
-    /// The states at the cell's lower and upper face along `axis`.
-    pub(super) fn faces(
-        self,
-        limiter: Limiter,
-        precision: Precision,
-        system: &dyn System,
-        state: &State,
-        axis: usize,
-    ) -> [State; 2] {
-        match self {
-            Self::Constant => [state.clone(), state.clone()],
-            Self::Linear => {
-                let faces = |&w: &Expr| {
-                    let half_slope = limiter.half_slope(w - w.at(axis, -1), w.at(axis, 1) - w, precision);
-                    (w - half_slope, w + half_slope)
-                };
-                let (lower, upper) = state.primitive.iter().map(faces).unzip();
-                [lower, upper].map(|primitive| system.state_of_primitive(primitive))
-            }
-        }
-    }
-}
+super::named!(Reconstruction, Limiter);

@@ -1,62 +1,123 @@
-//! Approximate Riemann solvers. To add one, add a variant and an arm of [`Flux::through_upper_face`].
+//! Riemann solvers. To add one, implement [`RiemannSolver`].
+
+use std::fmt;
 
 use patchflux_dsl::{Condition, Expr, Real, reject};
 
-use super::{larger, smaller};
-use crate::Cell;
-use crate::equations::{State, System};
+use super::{Crossing, Face, larger, smaller};
+use crate::cell::complete;
+use crate::equations::System;
+
+/// A Riemann solver of another crate's, for [`Flux::Custom`].
+///
+/// ```
+/// use patchflux::dsl::Expr;
+/// use patchflux::equations::System;
+/// use patchflux::schemes::{Face, Flux, RiemannSolver, Scheme};
+///
+/// /// The mean flux, damped as if every wave had one given speed.
+/// struct LaxFriedrichs(f64);
+///
+/// impl RiemannSolver for LaxFriedrichs {
+///     fn name(&self) -> &str {
+///         "lax-friedrichs"
+///     }
+///     fn flux(&self, system: &dyn System, face: &Face) -> Vec<Expr> {
+///         let ([left, right], jump) = (face.fluxes(system), face.jump(system));
+///         (0..jump.len()).map(|n| 0.5 * (left[n] + right[n] - self.0 * jump[n])).collect()
+///     }
+/// }
+/// let scheme = Scheme { flux: Some(Flux::Custom(&LaxFriedrichs(2.0))), ..Scheme::default() };
+/// assert_eq!(scheme.flux.unwrap().name(), "lax-friedrichs");
+/// ```
+pub trait RiemannSolver: Sync {
+    /// What case files and summaries call it.
+    fn name(&self) -> &str;
+
+    /// The flux through `face`. The scheme gives each side half of any non-conservative product.
+    fn flux(&self, system: &dyn System, face: &Face) -> Vec<Expr>;
+}
 
 /// How the flux through a face follows from the states on its two sides.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Flux {
     /// The mean flux, damped at the larger of the two wave speeds.
     Rusanov,
     /// One state between the slowest and the fastest wave.
     Hll,
-    /// HLL with the contact wave restored, for systems that have one.
+    /// HLL with the contact wave restored: for the Euler equations and shallow water.
     Hllc,
+    /// HLL with the contact and the Alfvén waves restored: for MHD.
+    Hlld,
+    /// The exact solution: for Burgers' equation, acoustics and elasticity.
+    Exact,
+    /// A solver of your own.
+    Custom(&'static dyn RiemannSolver),
 }
 
 impl Flux {
-    /// What [`Flux::through_upper_face`] must still be multiplied by. That is done once for all faces of a cell.
-    pub(super) fn weight(self) -> f64 {
-        if self == Self::Rusanov { 0.5 } else { 1.0 }
+    /// The library's solvers.
+    pub const ALL: [Self; 5] = [Self::Rusanov, Self::Hll, Self::Hllc, Self::Hlld, Self::Exact];
+
+    /// What case files call it.
+    pub fn name(&self) -> &'static str {
+        match *self {
+            Self::Rusanov => "rusanov",
+            Self::Hll => "hll",
+            Self::Hllc => "hllc",
+            Self::Hlld => "hlld",
+            Self::Exact => "exact",
+            Self::Custom(solver) => solver.name(),
+        }
     }
 
-    /// The flux through a cell's upper face, given the cell's own states at its lower and upper face.
-    pub(super) fn through_upper_face(
-        self,
-        system: &dyn System,
-        cell: &Cell,
-        [lower, upper]: &[State; 2],
-        axis: usize,
-    ) -> Vec<Expr> {
-        // The right side is the next cell's lower face, with that cell's coefficients.
-        let [lower_face, upper_face] = cell.faces(axis);
-        let next = |value: Expr| value.at(axis, 1);
-        let fluxes = system.flux(&upper_face, upper, axis).into_iter().zip(system.flux(&lower_face, lower, axis));
-        let jumps = upper.conserved.iter().zip(&lower.conserved).map(|(&left, &right)| next(right) - left);
-        let sides = fluxes.zip(jumps).map(|((left, right), jump)| (left, next(right), jump));
+    /// Why `system` cannot use this solver, if it cannot.
+    pub(crate) fn objection(self, system: &dyn System) -> Option<String> {
+        let (is_general, own) = (matches!(self, Self::Rusanov | Self::Hll | Self::Custom(_)), system.sharpest_flux());
+        let third = if matches!(own, Self::Rusanov | Self::Hll) { String::new() } else { format!(", `{own:?}`") };
+        (!is_general && self != own)
+            .then(|| format!("these equations have no `{self:?}` flux; use `rusanov`{third} or `hll`"))
+    }
+
+    pub(super) fn through(self, system: &dyn System, face: &Face) -> Crossing {
+        match system.balance(face) {
+            Some((face, extra)) => self.solve(system, &face.balanced()).zipped(&extra, Expr::plus),
+            None => self.solve(system, face),
+        }
+    }
+
+    fn solve(self, system: &dyn System, face: &Face) -> Crossing {
+        let ([left, right], jump, axis) = (face.fluxes(system), face.jump(system), face.axis());
+        let (variables, halves) = (0..jump.len(), [0.5.into(); 2]);
         match self {
             Self::Rusanov => {
-                let left = system.max_speed(&upper_face, upper, axis);
-                let speed = larger(left, next(system.max_speed(&lower_face, lower, axis)));
-                sides.map(|(left, right, jump)| left + right - speed * jump).collect()
+                let [from_left, from_right] = face.each(|side| system.max_speed(&side.cell, &side.state, axis));
+                let speed = larger(from_left, from_right);
+                let flux = variables.map(|n| 0.5 * left[n].plus(right[n]).minus(speed * jump[n]));
+                face.sharing_products(system, flux.collect(), halves)
             }
             Self::Hll => {
-                let left = system.wave_speeds(&upper_face, upper, axis);
-                let right = system.wave_speeds(&lower_face, lower, axis).map(next);
-                let slowest = smaller(0.0.into(), smaller(left[0], right[0]));
-                let fastest = larger(0.0.into(), larger(left[1], right[1]));
+                let [from_left, from_right] =
+                    face.lists(|side| system.wave_speeds(&side.cell, &side.state, axis).into());
+                let slowest = smaller(0.0.into(), smaller(from_left[0], from_right[0]));
+                let fastest = larger(0.0.into(), larger(from_left[1], from_right[1]));
                 // Where no wave moves, the two sides weigh the same.
                 let (still, scale) = (fastest.equals(slowest), 1.0 / (fastest - slowest));
-                let weights = [fastest, -slowest].map(|speed| still.select(0.5, speed * scale));
+                let weights: [Expr; 2] = [fastest, -slowest].map(|speed| still.select(0.5, speed * scale));
                 let damping = still.select(0.0, slowest * fastest * scale);
-                sides.map(|(left, right, jump)| weights[0] * left + weights[1] * right + damping * jump).collect()
+                let mean = |n: usize| weights[0].times(left[n]).plus(weights[1].times(right[n]));
+                let flux = variables.map(|n| mean(n).plus(damping * jump[n]));
+                face.sharing_products(system, flux.collect(), [weights[1], weights[0]])
             }
-            Self::Hllc => system.contact_flux(upper, &lower.at(axis, 1), axis).unwrap_or_else(|| {
-                vec![reject("these equations have no `hllc` flux; choose `hll` or `rusanov`"); upper.conserved.len()]
+            Self::Custom(solver) => {
+                face.sharing_products(system, complete("flux", solver.flux(system, face), jump.len()), halves)
+            }
+            _ => system.own_flux(face).filter(|_| self.objection(system).is_none()).unwrap_or_else(|| {
+                let missing = || format!("these equations name `{self:?}` as their flux, but have no `own_flux`");
+                Crossing::of(vec![reject(self.objection(system).unwrap_or_else(missing)); jump.len()])
             }),
         }
     }
 }
+
+super::named!(Flux);

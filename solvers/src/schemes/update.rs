@@ -1,53 +1,132 @@
 //! One stage of the finite-volume update.
 
-use patchflux_dsl::{Expr, Precision};
+use patchflux_dsl::{Expr, Mask, Precision, Real};
 
-use super::{Flux, Reconstruction, Scheme, Stage, centred};
-use crate::cell::{Cell, complete};
+use super::implicit::{Implicit, finite_or};
+use super::transport::{Faces, Fallback, Transport, areas};
+use super::{Earlier, Reconstruction, Scheme, Side, Stage, viscous};
+use crate::cell::{Cell, complete, zipped};
 use crate::equations::{State, System};
 
-/// The conserved variables after `stage`, from those at the step's `start` and from the `last` stage's state.
-pub(crate) fn advanced(
-    system: &dyn System,
-    scheme: &Scheme,
-    precision: Precision,
-    stage: &Stage,
-    cell: &Cell,
-    start: &[Expr],
-    last: &State,
-) -> Vec<Expr> {
-    let complete = |what, values| complete(what, values, start.len());
-    let reconstruction = if stage.first_order { Reconstruction::Constant } else { scheme.reconstruction };
-    let solver = scheme.flux.unwrap_or_else(|| system.sharpest_flux());
-    let dt = stage.advance * cell.dt();
-
-    let is_centred = (solver, reconstruction) == (Flux::Rusanov, Reconstruction::Constant);
-    let outflows = is_centred.then(|| centred::outflows(system, cell, last)).flatten().unwrap_or_else(|| {
-        let faces = |axis| reconstruction.faces(scheme.limiter, precision, system, last, axis);
-        let fluxes = |axis| complete("flux", solver.through_upper_face(system, cell, &faces(axis), axis));
-        let fluxes: Vec<Vec<Expr>> = (0..cell.dimensions()).map(fluxes).collect();
-        // Each axis is weighed against x, which costs nothing where the cells are square.
-        let net = |axis: usize, flux: Expr| cell.aspect(axis) * (flux - flux.at(axis, -1));
-        (0..start.len()).map(|v| fluxes.iter().enumerate().map(|(axis, along)| net(axis, along[v])).sum()).collect()
-    });
-    let ratio = solver.weight() * dt / cell.spacing(0);
-    let source = system.source(cell, last).map(|source| complete("source", source));
-
-    let advance = |(variable, &start): (usize, &Expr)| {
-        let mut loss = ratio * outflows[variable];
-        if let Some(source) = &source {
-            loss -= dt * source[variable];
-        }
-        if stage.keep != 0.0 {
-            loss -= stage.keep * (last.conserved[variable] - start);
-        }
-        start - loss
-    };
-    start.iter().enumerate().map(advance).collect()
+/// What a stage is given when it is taken again, because its result was not admissible everywhere.
+pub(crate) struct Retry {
+    /// The cells that drop to first order, if any may.
+    pub is_troubled: Option<Mask>,
+    /// The conserved variables of the last attempt, from which an implicit solve goes on.
+    pub previous: Vec<Expr>,
+    /// The change in that solve which is always small enough.
+    pub slack: Expr,
 }
 
-/// How many cells a unit of time lets waves cross, summed over the axes. A step is the CFL number over its maximum.
+/// A stage, and all that it reads.
+pub(crate) struct Update<'a> {
+    pub system: &'a dyn System,
+    pub scheme: &'a Scheme,
+    pub precision: Precision,
+    pub stage: &'a Stage,
+    /// The conserved variables at the step's start.
+    pub start: &'a [Expr],
+    /// The stage before.
+    pub last: Side<'a>,
+    pub retry: Option<Retry>,
+}
+
+/// What a stage makes.
+pub(crate) struct Advanced {
+    pub conserved: Vec<Expr>,
+    /// The same before the stiff source was solved for.
+    pub known: Vec<Expr>,
+    pub has_converged: Mask,
+}
+
+impl<'a> Update<'a> {
+    pub fn advance(&self, earlier: &dyn Fn(Earlier) -> Vec<Expr>) -> Advanced {
+        let Self { system, scheme, precision, stage, start, .. } = *self;
+        let transport = Transport {
+            system,
+            reconstruction: if stage.first_order { Reconstruction::Constant } else { scheme.reconstruction },
+            limiter: scheme.limiter,
+            solver: scheme.flux.unwrap_or_else(|| system.sharpest_flux()),
+            precision,
+        };
+        let (cell, mut faces) = (&self.last.cell, transport.faces(&self.last));
+        let centre = if stage.predicts { self.predict(&transport, &mut faces) } else { self.last.clone() };
+        let fallback = self.retry.as_ref().and_then(|retry| retry.is_troubled).map(|is_troubled| {
+            // Where all of a stage's change goes through these faces, that makes it a whole first-order step.
+            let from_start = || Side { cell: cell.clone(), state: State::of_conserved(system, cell, start.into()) };
+            Fallback { is_troubled, safe: if stage.carried.is_empty() { from_start() } else { self.last.clone() } }
+        });
+
+        let dt = stage.advance * cell.dt();
+        let mut losses = match transport.centred_outflows(&centre).filter(|_| fallback.is_none() && !stage.predicts) {
+            Some(twice) => self.losses(&centre, &twice, 0.5, dt),
+            None => self.losses(&centre, &transport.outflows(&centre, &faces, fallback.as_ref()), 1.0, dt),
+        };
+        for &(which, weight) in &stage.carried {
+            losses =
+                zipped(&losses, &zipped(&earlier(which), start, |q, start| q - start), |loss, d| loss - weight * d);
+        }
+        let known = self.settled(&centre, zipped(start, &losses, Expr::minus), dt);
+        if stage.implicit == 0.0 {
+            return Advanced { conserved: known.clone(), known, has_converged: true.into() };
+        }
+        let implicit = Implicit { system, cell: cell.afterwards(), known: &known, dt: stage.implicit * cell.dt() };
+        let last = &self.last.state.conserved;
+        let (conserved, has_converged) = match &self.retry {
+            Some(retry) => implicit.solve(&finite_or(&retry.previous, last), precision, retry.slack),
+            None => implicit.solve(last, precision, 0.0.into()),
+        };
+        Advanced { conserved, known, has_converged }
+    }
+
+    /// What `dt` takes from each variable, through `weight` of the `outflows` and through the sources.
+    fn losses(&self, centre: &Side, outflows: &[Expr], weight: f64, dt: Expr) -> Vec<Expr> {
+        let ratio = weight * dt / centre.cell.spacing(0);
+        let through_faces = outflows.iter().map(|&outflow| ratio.times(outflow)).collect();
+        let less =
+            |losses: Vec<_>, source: Vec<_>| zipped(&losses, &source, |loss, source| loss.minus(dt.times(source)));
+        sources(self.system, centre).into_iter().fold(through_faces, less)
+    }
+
+    fn settled(&self, Side { cell, state }: &Side, advanced: Vec<Expr>, dt: Expr) -> Vec<Expr> {
+        complete("settled state", self.system.settle(cell, state, &advanced, dt).unwrap_or(advanced), self.start.len())
+    }
+
+    /// Advances the `faces` by half a step, and gives the centre at that time.
+    fn predict(&self, transport: &Transport, faces: &mut Faces<'a>) -> Side<'a> {
+        let (system, now) = (self.system, &self.last);
+        let dt = 0.5 * now.cell.dt();
+        let losses = self.losses(now, &transport.own_outflows(now, faces), 1.0, dt);
+        let cell = now.cell.with_time(now.cell.time() + dt);
+        let conserved = self.settled(now, zipped(&now.state.conserved, &losses, Expr::minus), dt);
+        let half = Side { state: State::of_conserved(system, &cell, conserved), cell };
+        let change = zipped(&half.state.primitive, &now.state.primitive, |half, now| half - now);
+        for face in faces.iter_mut().flatten() {
+            let cell = face.cell.with_time(half.cell.time());
+            let state = State::of_primitive(system, &cell, zipped(&face.state.primitive, &change, Expr::plus));
+            *face = Side { cell, state }.if_admissible_or(now, system);
+        }
+        half.if_admissible_or(now, system)
+    }
+}
+
+/// The explicit sources: the system's, and those that the problem adds.
+pub(crate) fn sources(system: &dyn System, Side { cell, state }: &Side) -> Vec<Vec<Expr>> {
+    let added = cell.problem().sources.iter().map(|source| source(cell, state));
+    let all = system.source(cell, state).into_iter().chain(added);
+    all.map(|source| complete("source", source, state.conserved.len())).collect()
+}
+
+/// How many cells a unit of time lets waves and diffusion cross, summed over the axes.
+/// A step is the CFL number over its maximum.
 pub(crate) fn crossing_rate(system: &dyn System, cell: &Cell, state: &State) -> Expr {
-    let speeds = (0..cell.dimensions()).map(|axis| cell.aspect(axis) * system.max_speed(cell, state, axis));
-    speeds.sum::<Expr>() * (1.0 / cell.spacing(0))
+    let centre = Side { cell: cell.clone(), state: state.clone() };
+    let speed = |axis| {
+        let diffusion = viscous::diffusivity(system, &centre, axis).map(|own| own * (2.0 / cell.spacing(axis)));
+        let speed = diffusion.into_iter().fold(system.max_speed(cell, state, axis), Expr::plus);
+        // A sphere's innermost cell has more surface for its volume.
+        let surface = areas(cell, axis).map(|[inner, outer]| (0.5 * (inner + outer)).max(1.0));
+        cell.aspect(axis) * surface.map_or(speed, |surface| surface * speed)
+    };
+    (0..cell.dimensions()).map(speed).sum::<Expr>() * (1.0 / cell.spacing(0))
 }

@@ -1,21 +1,19 @@
 //! Everything about a run that is known before a backend is: its stores, graphs and tables, and their order.
 
-use std::array::from_fn;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use patchflux_dsl::{AXIS_NAMES, Centring, Footprint, Program, Trace};
+use patchflux_dsl::{Centring, Footprint, Program, Trace};
 use patchflux_sdfg::graph::Record;
 
+use super::careful::Mending;
 use super::kernels::{Call, Cells, Kernels};
+use super::observation::{OBSERVED, Observation};
 use super::pacing::Pacing;
 use super::{Options, validate};
-use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP};
-use crate::mesh::{Exchange, Side};
-use crate::time::{Clock, Forcing, Held, Pace, Recipe, Store};
-use crate::{Boundary, Error, Formulas, Method, Problem};
-
-/// The array of primitive variables that are worked out for output.
-const OBSERVED: &str = "observed";
+use crate::cell::{COEFFICIENTS, Cell, STEP};
+use crate::time::{Clock, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
+use crate::{Error, Formulas, Problem};
 
 /// What a launch's guard watches.
 #[derive(Clone)]
@@ -52,7 +50,7 @@ pub(super) struct Pass {
 
 pub(crate) struct Blueprint {
     pub kernels: Kernels,
-    /// The recipe's stores, then the coefficients, then the observed variables.
+    /// The recipe's stores, then the coefficients, the observed variables and the marks of trouble.
     pub(super) stores: Vec<Store>,
     pub(super) state_stores: usize,
     pub(super) rotation: Vec<usize>,
@@ -68,8 +66,14 @@ pub(crate) struct Blueprint {
     /// What guards the last state, if a step leaves that to the next one.
     pub(super) last_check: Option<Pass>,
     pub(super) patches: Arc<[Record]>,
-    /// The job that works out the observed variables, once they are asked for.
-    pub(super) observe: Option<Job>,
+    /// What works out the output variables that have been asked for so far.
+    pub(super) observations: Vec<Observation>,
+    /// What traces the programs that take a failed stage again, if it can be.
+    pub(super) retries: Option<Stages>,
+    /// Their passes, for the stages that have failed so far.
+    pub(super) mendings: BTreeMap<usize, Mending>,
+    /// What finds the state's crossing rate, once a fixed step has to be judged.
+    pub(super) survey: Option<Pass>,
     writes_output: bool,
 }
 
@@ -78,19 +82,18 @@ impl Blueprint {
         validate::problem(problem)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
         let pace = Pace::of(problem)?;
-        let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing } =
+        let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing, retries } =
             Recipe::new(problem, pace.adapts(), options.precision)?;
         let clock = Clock::new(problem, pace, flexibility, &options.times)?;
 
-        let (evolved, initial) = (problem.evolved_names(), problem.initial_names());
-        let derived: Vec<usize> = (0..initial.len()).filter(|&place| !evolved.contains(&initial[place])).collect();
-        let is_observed = derived.iter().any(|&place| options.outputs.contains(&initial[place]));
-        stores.push(Store {
-            name: COEFFICIENTS.into(),
-            variables: (0..problem.coefficients.len()).collect(),
+        let observed = problem.to_observe(&options.outputs);
+        let others =
+            [(COEFFICIENTS, problem.coefficients.len()), (OBSERVED, observed.len()), (TROUBLE, retries.iter().len())];
+        stores.extend(others.map(|(name, count)| Store {
+            name: name.into(),
+            variables: (0..count).collect(),
             primitive: false,
-        });
-        stores.push(Store { name: OBSERVED.into(), variables: derived, primitive: true });
+        }));
 
         let tracer = Tracer { problem, stores: &stores, adapts: pace.adapts() };
         let initial = tracer.given("initial", &problem.initial, "initial", &(0..state_stores).collect::<Vec<_>>())?;
@@ -102,15 +105,18 @@ impl Blueprint {
                 footprints[store] = fields.into_iter().fold(footprints[store], Footprint::union);
             }
         }
+        let derived: Vec<String> = problem.derived.iter().map(|(name, _)| name.clone()).collect();
+        let derived = tracer.observation(state_stores, &derived)?.field_footprints().concat();
+        for footprint in &mut footprints[..state_stores] {
+            *footprint = derived.iter().copied().fold(*footprint, Footprint::union);
+        }
         // A boundary's formula may read the coefficients in any ghost cell.
         let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
         footprints[rotation.len()] = widest;
 
         let kernels = Kernels::new(problem, options, widest.reach.radius());
-        for Footprint { reach, .. } in footprints.iter_mut().filter(|_| kernels.has_rings) {
-            (reach.lower.0[0], reach.upper.0[0]) = (0, 0);
-        }
-        let (setup, step, patches, observe) = Default::default();
+        let footprints: Vec<Footprint> = footprints.into_iter().map(|footprint| kernels.stored(footprint)).collect();
+        let (setup, step, patches, observations, mendings) = Default::default();
         let writes_output = !options.outputs.is_empty();
         let mut blueprint = Self {
             kernels,
@@ -125,7 +131,10 @@ impl Blueprint {
             pacing: None,
             last_check: None,
             patches,
-            observe,
+            observations,
+            retries,
+            mendings,
+            survey: None,
             writes_output,
         };
         if problem.mesh.patch_count() > 1 {
@@ -142,8 +151,8 @@ impl Blueprint {
             blueprint.plan_last_check(&tracer)?;
         }
         blueprint.plan_setup(&tracer, initial, &footprints)?;
-        if is_observed {
-            blueprint.plan_observation(problem)?;
+        if !observed.is_empty() {
+            blueprint.plan_observation(&tracer, observed, tracer.store_of(OBSERVED))?;
         }
         Ok(blueprint)
     }
@@ -152,14 +161,13 @@ impl Blueprint {
         self.rotation.len()
     }
 
-    pub(super) fn observed_store(&self) -> usize {
-        self.rotation.len() + 1
+    pub(super) fn is_stiff(&self) -> bool {
+        self.retries.as_ref().is_some_and(|stages| stages.is_stiff)
     }
 
     /// The memory that the fields take, with one more for the copy that is being written out.
     pub(super) fn bytes(&self) -> usize {
-        let used = self.stores.iter().take(self.observed_store() + usize::from(self.observe.is_some()));
-        let counts = used.map(|store| store.variables.len()).chain(self.writes_output.then_some(1));
+        let counts = self.stores.iter().map(|store| store.variables.len()).chain(self.writes_output.then_some(1));
         counts.map(|fields| self.kernels.layout(fields).used_bytes()).fold(0, usize::saturating_add)
     }
 
@@ -177,7 +185,7 @@ impl Blueprint {
             .fold(0, usize::saturating_add)
     }
 
-    fn on_patches(&self, call: Call, subject: Subject) -> Job {
+    pub(super) fn on_patches(&self, call: Call, subject: Subject) -> Job {
         Job { call, boxes: self.patches.clone(), subject, is_constant: false }
     }
 
@@ -214,7 +222,7 @@ impl Blueprint {
         self.step[0].jobs[0].subject = Subject::Input;
         let program = Program::trace_in(tracer.problem.mesh.dimensions(), "check", |trace| {
             let (cell, state) = (Cell::new(tracer.problem, trace), &self.stores[0]);
-            Held::stored(tracer.problem, &[(state, state.read(trace))]).watch(&cell, false);
+            Held::stored(&cell, &[(state, state.read(trace))]).watch(&cell, false);
         })?;
         let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
         self.last_check = Some(Pass { jobs: vec![self.on_patches(call, Subject::Input)], span: [0.0; 2] });
@@ -250,100 +258,22 @@ impl Blueprint {
         self.setup = passes.into_iter().chain([jobs]).map(|jobs| Pass { jobs, span: [0.0; 2] }).collect();
         Ok(())
     }
-
-    /// The jobs that give `store`'s buffer the ghosts that the store `meaning` needs.
-    fn ghost_jobs(
-        &mut self,
-        tracer: &Tracer,
-        store: usize,
-        meaning: usize,
-        footprint: Footprint,
-    ) -> Result<Vec<Job>, Error> {
-        let (problem, evolves) = (tracer.problem, meaning < self.coefficient_store());
-        let sides = from_fn(|axis| {
-            problem.boundaries[axis].each_ref().map(|boundary| match boundary {
-                Boundary::Periodic => Side::Wrap,
-                Boundary::Wall => Side::Mirror,
-                Boundary::Value(_) if evolves => Side::Given,
-                Boundary::Value(_) | Boundary::Outflow => Side::Repeat,
-            })
-        });
-        let Exchange { given, copies } = problem.mesh.exchange(sides, footprint).map_err(|axis| {
-            let (name, cells, reach) = (AXIS_NAMES[axis], problem.mesh.cells()[axis], footprint.reach.radius()[axis]);
-            let message =
-                format!("a wall that faces a `value` boundary needs {reach} cells in {name}, but there are {cells}");
-            problem.refusal("domain.cells", message)
-        })?;
-
-        let mut jobs = Vec::new();
-        for (axis, boxes) in given.into_iter().enumerate() {
-            for ((boundary, boxes), side) in problem.boundaries[axis].iter().zip(boxes).zip(["lower", "upper"]) {
-                let (Boundary::Value(formulas), false) = (boundary, boxes.is_empty()) else { continue };
-                let keys = [format!("{}_{side}", AXIS_NAMES[axis]), AXIS_NAMES[axis].into(), "all".into()]
-                    .map(|key| format!("boundary.{key}"));
-                let key =
-                    keys.iter().find(|key| problem.places.contains_key(*key)).unwrap_or(&keys[0]).clone() + ".value";
-                let program = tracer.given("boundary", formulas, &key, &[meaning])?;
-                if program.ghost_width() != [0; 3] {
-                    return Err(problem.refusal(&key, "a boundary's value cannot read coefficients at other cells"));
-                }
-                let is_constant = !program.reads_scalar(NEXT_TIME) && !program.reads_scalar(STEP);
-                let store_of = |name: &str| if name == COEFFICIENTS { tracer.store_of(name) } else { store };
-                let call = self.kernels.program(program, Cells::Any, store_of)?;
-                jobs.push(Job {
-                    call,
-                    boxes: boxes.into(),
-                    subject: Subject::Given(formulas.clone(), key),
-                    is_constant,
-                });
-            }
-        }
-        // A device's threads take boxes of any shape alike.
-        let is_narrow = |ghosts: &Record| ghosts.extent(0) <= 2 && !self.kernels.is_on_device;
-        let (narrow, wide): (Vec<_>, Vec<_>) = copies.into_iter().partition(is_narrow);
-        for (copies, is_narrow) in [(narrow, true), (wide, false)].into_iter().filter(|(copies, _)| !copies.is_empty())
-        {
-            let vectors =
-                if evolves && copies.iter().any(|record| record.flips != 0) { problem.vectors() } else { Vec::new() };
-            let normal =
-                |variable| vectors.iter().find_map(|vector| vector.iter().position(|component| component == variable));
-            let normals: Vec<_> = self.stores[meaning].variables.iter().map(normal).collect();
-            let call = self.kernels.copy(store, &normals, is_narrow);
-            jobs.push(Job { call, boxes: copies.into(), subject: Subject::Nothing, is_constant: false });
-        }
-        Ok(jobs)
-    }
-
-    /// Adds the job that works out the primitive variables that are not evolved.
-    pub(super) fn plan_observation(&mut self, problem: &Problem) -> Result<(), Error> {
-        let (Method::FiniteVolume(system, _), None) = (&problem.method, &self.observe) else { return Ok(()) };
-        let observed = self.observed_store();
-        let program = Program::trace_in(problem.mesh.dimensions(), "observe", |trace| {
-            let primitive = system.state_of_conserved(self.stores[0].read(trace)).primitive;
-            let store = &self.stores[observed];
-            store.write(trace, &store.variables.iter().map(|&variable| primitive[variable]).collect::<Vec<_>>());
-        })?;
-        let call =
-            self.kernels.program(program, Cells::Interior, |name| if name == OBSERVED { observed } else { 0 })?;
-        self.observe = Some(self.on_patches(call, Subject::Nothing));
-        Ok(())
-    }
 }
 
 /// Traces the programs that write formulas' values.
-struct Tracer<'a> {
-    problem: &'a Problem,
-    stores: &'a [Store],
-    adapts: bool,
+pub(super) struct Tracer<'a> {
+    pub problem: &'a Problem,
+    pub stores: &'a [Store],
+    pub adapts: bool,
 }
 
 impl Tracer<'_> {
-    fn store_of(&self, name: &str) -> usize {
+    pub fn store_of(&self, name: &str) -> usize {
         self.stores.iter().position(|store| store.name == name).expect("programs declare only stores")
     }
 
     /// A program that runs before a step's size is known.
-    fn trace(&self, name: &str, key: &str, body: impl FnOnce(&Trace)) -> Result<Program, Error> {
+    pub fn trace(&self, name: &str, key: &str, body: impl FnOnce(&Trace)) -> Result<Program, Error> {
         let program = Program::trace_in(self.problem.mesh.dimensions(), name, body)?;
         if self.adapts && program.reads_scalar(STEP) {
             let message = "these values, and wave speeds, can use `dt` only if it is fixed, since they decide it";
@@ -352,10 +282,10 @@ impl Tracer<'_> {
         Ok(program)
     }
 
-    fn given(&self, name: &str, formulas: &Formulas, key: &str, stores: &[usize]) -> Result<Program, Error> {
+    pub fn given(&self, name: &str, formulas: &Formulas, key: &str, stores: &[usize]) -> Result<Program, Error> {
         self.trace(name, key, |trace| {
             let cell = Cell::new(self.problem, trace).afterwards();
-            let held = Held::given(self.problem, formulas, &cell);
+            let held = Held::given(formulas, &cell);
             stores
                 .iter()
                 .map(|&store| &self.stores[store])
@@ -367,7 +297,7 @@ impl Tracer<'_> {
     fn coefficients(&self) -> Result<Program, Error> {
         self.trace("coefficients", "coefficients", |trace| {
             let cell = Cell::without_coefficients(self.problem, trace);
-            let held = Held::coefficients(self.problem, &cell);
+            let held = Held::coefficients(&cell);
             trace.outputs(COEFFICIENTS, &held.values().collect::<Vec<_>>(), Centring::Cell);
             held.watch(&cell, false);
         })

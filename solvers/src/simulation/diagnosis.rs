@@ -44,10 +44,10 @@ impl Engine {
         let program = Program::trace_in(problem.mesh.dimensions(), "diagnose", |trace| {
             let cell = Cell::new(problem, trace).afterwards();
             let held = match &failed.job.subject {
-                Subject::Given(formulas, _) => Held::given(problem, formulas, &cell),
-                Subject::Coefficients => Held::coefficients(problem, &cell),
+                Subject::Given(formulas, _) => Held::given(formulas, &cell),
+                Subject::Coefficients => Held::coefficients(&cell),
                 _ => Held::stored(
-                    problem,
+                    &cell,
                     &written
                         .iter()
                         .map(|&(at, meaning)| (&stores[meaning], stores[at].read(trace)))
@@ -95,8 +95,11 @@ impl Engine {
         let start =
             [2, 1, 0].map(|axis| boxes.first().map_or(0, |first| i64::from(first.origin[axis] + first.lower[axis])));
         let (cell, rule, value) = first.unwrap_or((start, usize::MAX, f64::NAN));
-        let (variable, rule) =
-            rules.get(rule).map_or(("a value near here", "be admissible"), |rule| (&rule.variable, &rule.rule));
+        let otherwise = match self.blueprint.is_stiff() {
+            true => ("the stiff source near here", "have an implicit solution that Newton's method finds"),
+            false => ("a value near here", "be admissible"),
+        };
+        let (variable, rule) = rules.get(rule).map_or(otherwise, |rule| (&rule.variable, &rule.rule));
         let cell: Vec<i64> = cell.into_iter().rev().take(problem.mesh.dimensions()).collect();
         let position = cell.iter().enumerate().map(|(axis, &index)| problem.mesh.centre(axis, index)).collect();
         Ok(Fault { variable: variable.into(), value, rule: rule.into(), cell, position })

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence, Stage, Stop};
 
-use super::blueprint::{Blueprint, Job, Pass, Subject};
+use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
 use super::kernels::Supply;
 use super::pacing::{Paced, Pacing};
 use crate::{Error, Problem, Sweep};
@@ -20,8 +20,7 @@ pub(super) struct Engine {
     buffers: Vec<Arc<dyn Buffer>>,
     /// How many steps have rotated the buffers, modulo the number that brings them back.
     pub turn: usize,
-    /// The step at which the observed variables were last worked out.
-    pub observed_at: Option<u64>,
+    period: usize,
     pub compile_seconds: f64,
 }
 
@@ -33,6 +32,7 @@ pub(super) struct Prepared {
 }
 
 /// A job in a [`Prepared`].
+#[derive(Clone)]
 pub(super) struct Placed {
     pub job: Job,
     /// Its step, from the first of the sequence.
@@ -48,6 +48,14 @@ pub(super) struct Moment {
     pub start: f64,
     pub end: f64,
     pub dt: f64,
+}
+
+impl Moment {
+    /// The first and the second half of the step.
+    pub fn halves(self) -> [Self; 2] {
+        let (dt, middle) = (0.5 * self.dt, self.start + 0.5 * self.dt);
+        [Self { end: middle, dt, ..self }, Self { start: middle, dt, ..self }]
+    }
 }
 
 impl Placed {
@@ -78,13 +86,12 @@ impl Engine {
         started: Instant,
     ) -> Result<Self, Error> {
         let compile_seconds = started.elapsed().as_secs_f64();
-        // Memory that is never written costs nothing, so the observed variables can have theirs from the start.
         let layouts = blueprint.stores.iter().map(|store| blueprint.kernels.layout(store.variables.len()));
         let buffers = layouts.map(|layout| backend.allocate(&layout)).collect::<Result<_, _>>();
         let buffers = buffers.map_err(|error| problem.refusal("domain.cells", error))?;
         let (problem, backend, kernels) = (problem.clone(), backend.into(), Vec::new());
-        let mut engine =
-            Self { problem, blueprint, backend, kernels, buffers, turn: 0, observed_at: None, compile_seconds };
+        let period = period(&blueprint.rotation);
+        let mut engine = Self { problem, blueprint, backend, kernels, buffers, turn: 0, period, compile_seconds };
         engine.compile()?;
         Ok(engine)
     }
@@ -95,6 +102,15 @@ impl Engine {
         self.kernels.extend(self.backend.compile(self.blueprint.kernels.graphs[self.kernels.len()..].to_vec())?);
         self.compile_seconds += started.elapsed().as_secs_f64();
         Ok(())
+    }
+
+    /// Lets `plan` add to the blueprint, and compiles what it has added.
+    pub fn extend<T>(&mut self, plan: impl FnOnce(&mut Blueprint, &Tracer) -> Result<T, Error>) -> Result<T, Error> {
+        let (started, stores, adapts) =
+            (Instant::now(), self.blueprint.stores.clone(), self.blueprint.clock.pace.adapts());
+        let planned = plan(&mut self.blueprint, &Tracer { problem: &self.problem, stores: &stores, adapts })?;
+        self.compile_seconds += started.elapsed().as_secs_f64();
+        self.compile().map(|()| planned)
     }
 
     /// Adds a store that takes no part in a step, and gives its number.
@@ -109,15 +125,9 @@ impl Engine {
         &self.buffers[(0..self.turn + later).fold(store, |store, _| rotation.get(store).copied().unwrap_or(store))]
     }
 
-    /// The number of steps after which every store has its first buffer again.
-    pub fn period(&self) -> usize {
-        let rotation = &self.blueprint.rotation;
-        let cycle = |first| {
-            1 + std::iter::successors(Some(rotation[first]), |&s| Some(rotation[s])).take_while(|&s| s != first).count()
-        };
-        let common =
-            |period: usize, cycle: usize| (1..=cycle).map(|n| n * period).find(|n| n % cycle == 0).unwrap_or(period);
-        (0..rotation.len()).map(cycle).fold(1, common)
+    /// Gives the stores the buffers that they have after so many steps.
+    pub fn turn_by(&mut self, steps: usize) {
+        self.turn = (self.turn + steps) % self.period;
     }
 
     /// A pass on the buffers that it has `later` steps from now.
@@ -157,6 +167,16 @@ impl Engine {
             stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
         Ok(Prepared { sequence: self.backend.prepare(&stages, sweep)?, scalars, launches })
     }
+}
+
+/// The number of steps after which every store has its first buffer again.
+fn period(rotation: &[usize]) -> usize {
+    let cycle = |first| {
+        1 + std::iter::successors(Some(rotation[first]), |&s| Some(rotation[s])).take_while(|&s| s != first).count()
+    };
+    let common =
+        |period: usize, cycle: usize| (1..=cycle).map(|n| n * period).find(|n| n % cycle == 0).unwrap_or(period);
+    (0..rotation.len()).map(cycle).fold(1, common)
 }
 
 impl Prepared {

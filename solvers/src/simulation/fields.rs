@@ -9,11 +9,9 @@ use patchflux_sdfg::graph::{Layout, Record};
 use patchflux_sdfg::runtime::Buffer;
 use rayon::prelude::*;
 
-use super::blueprint::Pass;
-use super::engine::Moment;
 use super::{Simulation, validate};
 use crate::mesh::padded;
-use crate::{Error, Mesh};
+use crate::{Coordinates, Error, Mesh};
 
 /// One variable over the whole grid, x fastest, in the run's precision.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,18 +113,20 @@ impl Reader<'_> {
         values
     }
 
-    /// The sums of one field's values, magnitudes and squares, after scaling each value.
+    /// The sums of one field's values, magnitudes and squares, after scaling each value. The first two are
+    /// weighed by volume, in units of the first cell's.
     fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 3] {
         const BLOCK: usize = 4096;
         let block_sums = |values: &mut Vec<f64>, block: usize| {
             values.clear();
             self.gather(mesh, field, block * BLOCK..mesh.cell_count().min((block + 1) * BLOCK), values);
             let scaled = |value: f64| value * scale;
-            [
-                pairwise(values, &scaled),
-                pairwise(values, &|v| scaled(v).abs()),
-                pairwise(values, &|v| scaled(v).powi(2)),
-            ]
+            let squares = pairwise(values, &|v| scaled(v).powi(2));
+            if mesh.coordinates() != Coordinates::Cartesian {
+                let volumes = (block * BLOCK..).map(|cell| mesh.volume(cell % mesh.cells()[0]) / mesh.volume(0));
+                values.iter_mut().zip(volumes).for_each(|(value, volume)| *value *= volume);
+            }
+            [pairwise(values, &scaled), pairwise(values, &|v| scaled(v).abs()), squares]
         };
         let blocks = (0..mesh.cell_count().div_ceil(BLOCK)).into_par_iter().with_min_len(64);
         let blocks: Vec<[f64; 3]> = blocks.map_init(Vec::new, block_sums).collect();
@@ -165,7 +165,7 @@ impl Simulation {
         let (store, field) = match (evolved, problem.coefficients.iter().position(|(known, _)| known == name)) {
             (Some(variable), _) => self.place_of(variable),
             (None, Some(coefficient)) => (self.engine.blueprint.coefficient_store(), coefficient),
-            (None, None) => self.observe(name)?,
+            (None, None) => self.engine.observe(name, self.stepper.now())?,
         };
         let (buffer, mesh) = (self.engine.buffer(store, 0), self.mesh());
         Ok(match self.engine.blueprint.kernels.precision {
@@ -174,26 +174,11 @@ impl Simulation {
         })
     }
 
-    /// Brings the primitive variables that are not evolved up to date, and gives the place of one.
-    fn observe(&mut self, name: &str) -> Result<(usize, usize), Error> {
-        let (steps, engine) = (self.steps(), &mut self.engine);
-        if engine.observed_at != Some(steps) {
-            engine.blueprint.plan_observation(&engine.problem)?;
-            engine.compile()?;
-            let pass = Pass { jobs: engine.blueprint.observe.iter().cloned().collect(), span: [0.0; 2] };
-            engine.prepare_once(&[pass], 0)?.run(|_| Moment { start: 0.0, end: 0.0, dt: 0.0 })?;
-            engine.observed_at = Some(steps);
-        }
-        let (store, names) = (engine.blueprint.observed_store(), engine.problem.initial_names());
-        let field = engine.blueprint.stores[store].variables.iter().position(|&variable| names[variable] == name);
-        Ok((store, field.expect("an output is evolved, a coefficient or observed")))
-    }
-
     /// The current sums of each evolved variable.
     pub fn statistics(&self) -> Result<Vec<Statistics>, Error> {
         self.check_sound()?;
         let mesh = self.mesh();
-        let volume: f64 = (0..mesh.dimensions()).map(|axis| mesh.spacing(axis)).product();
+        let volume = mesh.volume(0);
         let statistics = |(variable, name)| {
             let (store, field) = self.place_of(variable);
             let ([sum, magnitude, squares], scale) = Reader::with(self.engine.buffer(store, 0), |reader| {
@@ -209,6 +194,7 @@ impl Simulation {
             let rms = (squares / mesh.cell_count() as f64).sqrt() / scale;
             Ok(Statistics { name, total: sum * volume / scale, magnitude: magnitude * volume / scale, rms })
         };
-        self.engine.problem.evolved_names().into_iter().enumerate().map(statistics).collect()
+        let (names, auxiliaries) = (self.engine.problem.evolved_names(), self.engine.problem.method.auxiliaries());
+        names.into_iter().enumerate().filter(|(variable, _)| !auxiliaries.contains(variable)).map(statistics).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
+use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
 use patchflux_sdfg::graph::{
     BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, SHORT_ROW_BYTES, Sdfg,
     Symbol, box_range,
@@ -11,7 +11,7 @@ use patchflux_sdfg::library::Library;
 use patchflux_sdfg::{Signature, lower};
 
 use super::pacing::Paced;
-use crate::cell::{NEXT_TIME, STEP};
+use crate::cell::{EPSILON, NEXT_TIME, STEP};
 use crate::mesh::padded;
 use crate::time::CROSSING_RATE;
 use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
@@ -54,7 +54,7 @@ pub(crate) struct Kernels {
     mesh: Mesh,
     ghosts: [usize; MAX_DIMENSIONS],
     /// Whether the rows are rings, and so have no ghosts.
-    pub(super) has_rings: bool,
+    has_rings: bool,
     pub(super) is_on_device: bool,
 }
 
@@ -84,6 +84,14 @@ impl Kernels {
         let ring = self.has_rings.then(|| Layout::ring_field(real, fields, cells, &self.ghosts)).flatten();
         let layout = ring.unwrap_or_else(|| Layout::field(real, self.mesh.patch_count(), fields, cells, &self.ghosts));
         if self.is_on_device { layout.by_plane() } else { layout }
+    }
+
+    /// The part of `footprint` that ghosts must hold.
+    pub(super) fn stored(&self, mut footprint: Footprint) -> Footprint {
+        if self.has_rings {
+            (footprint.reach.lower.0[0], footprint.reach.upper.0[0]) = (0, 0);
+        }
+        footprint
     }
 
     /// A patch of half the size, if the layers that a cell needs of so many fields span more than `window` bytes.
@@ -136,6 +144,8 @@ impl Kernels {
         let (graph, is_new) = self.intern(lower(&program, &signature)?);
         let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
             (Some(value), _) => Supply::Constant(value),
+            (None, EPSILON) if self.precision == Precision::F32 => Supply::Constant(f32::EPSILON.into()),
+            (None, EPSILON) => Supply::Constant(f64::EPSILON),
             (None, STEP) => Supply::Step,
             (None, NEXT_TIME) => Supply::NextTime,
             (None, _) => Supply::Time,
@@ -183,9 +193,9 @@ impl Kernels {
         })
     }
 
-    /// Copies ghosts. For each field, `normals` has the axis whose mirror images negate it. Boxes that are
+    /// Copies ghosts. For each field, `odd_axes` has the axes whose mirror images negate it. Boxes that are
     /// `narrow` in x are copied down their columns, since a vector along the row would be mostly empty.
-    pub(super) fn copy(&mut self, store: usize, normals: &[Option<usize>], narrow: bool) -> Call {
+    pub(super) fn copy(&mut self, store: usize, odd_axes: &[u8], narrow: bool) -> Call {
         let (dimensions, has_rings) = (self.mesh.dimensions(), self.has_rings);
         let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);
         let source = |container, field: Index| {
@@ -193,25 +203,25 @@ impl Kernels {
             let cell = (0..dimensions).map(|axis| shift(axis) + Symbol(axis));
             Memlet { container, subscripts: [Column::Source.into(), field].into_iter().chain(cell).collect() }
         };
-        if !narrow && normals.iter().all(Option::is_none) {
-            return self.on_store("copy_ghosts", store, normals.len(), |array, ranges| {
+        if !narrow && odd_axes.iter().all(|&axes| axes == 0) {
+            return self.on_store("copy_ghosts", store, odd_axes.len(), |array, ranges| {
                 Library::copy(
                     source(array, FIELD.into()),
                     target(array, FIELD.into()),
-                    with_fields(ranges, normals.len()),
+                    with_fields(ranges, odd_axes.len()),
                 )
             });
         }
         self.on_store(
             if narrow { "column_ghosts" } else { "mirror_ghosts" },
             store,
-            normals.len(),
+            odd_axes.len(),
             |array, mut ranges| {
                 ranges.rotate_right(narrow.into());
                 let mut block = BlockBuilder::default();
-                for (field, normal) in (0..).zip(normals) {
+                for (field, axes) in (0..).zip(odd_axes) {
                     let mut value = block.read(source(array, field.into()));
-                    if let Some(axis) = normal {
+                    for axis in (0..dimensions).filter(|axis| axes >> axis & 1 == 1) {
                         let flip = block.index(Index::from(Column::Flips).quotient(1 << axis).remainder(2));
                         let zero = block.constant(Value::new(Type::I32, 0.0));
                         let (flips, negated) = (block.apply(Op::Ne, &[flip, zero]), block.apply(Op::Neg, &[value]));

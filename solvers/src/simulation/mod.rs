@@ -1,10 +1,13 @@
 //! A problem on a backend: its buffers, its kernels, and how far it has come.
 
 mod blueprint;
+mod careful;
 mod diagnosis;
 mod engine;
 mod fields;
+mod ghosts;
 mod kernels;
+mod observation;
 mod pacing;
 mod profile;
 mod stepping;
@@ -17,6 +20,7 @@ use patchflux_sdfg::Schedule;
 use patchflux_sdfg::library::Registry;
 
 pub(crate) use blueprint::Blueprint;
+pub use careful::Fallbacks;
 pub use fields::{Statistics, Values};
 pub(crate) use profile::Timed;
 
@@ -108,9 +112,10 @@ impl Simulation {
     /// The same, often telling `progress` the number of steps and the time.
     pub fn advance(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64)) -> Result<(), Error> {
         self.check_sound()?;
-        let (started, before) = (Instant::now(), self.engine.backend.traffic());
+        let (started, before, compiled) = (Instant::now(), self.engine.backend.traffic(), self.compile_seconds());
+        self.engine.forget_observations();
         let outcome = self.stepper.advance(&mut self.engine, until, progress);
-        self.step_seconds += started.elapsed().as_secs_f64();
+        self.step_seconds += started.elapsed().as_secs_f64() - (self.compile_seconds() - compiled);
         self.step_traffic.add_between(before, self.engine.backend.traffic());
         self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
         outcome
@@ -128,6 +133,11 @@ impl Simulation {
     /// The steps taken so far.
     pub fn steps(&self) -> u64 {
         self.stepper.clock.steps
+    }
+
+    /// How often the scheme has had to fall back so far.
+    pub fn fallbacks(&self) -> Fallbacks {
+        self.stepper.fallbacks
     }
 
     /// The size of a whole step, unless it adapts. It may have shrunk to hit [`Options::times`].

@@ -9,6 +9,7 @@ use patchflux_sdfg::runtime::Stop;
 use rustc_hash::FxHashMap;
 
 use super::blueprint::Subject;
+use super::careful::Fallbacks;
 use super::engine::{Engine, Moment, Prepared};
 use super::pacing::{Paced, Tick};
 use super::profile::{self, Timed};
@@ -23,11 +24,30 @@ const TIMED_STEPS: f64 = 100.0;
 const BRIEF_CELLS: usize = 1 << 16;
 const BRIEF_STEPS: u64 = 8;
 
+/// Some of a blueprint's passes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Passes {
+    /// Whole steps, with the kernels that pace them if a device does that.
+    Paced,
+    /// The first of a step's passes, and one past the last.
+    Plain([usize; 2]),
+    /// What marks a stage's troubled cells.
+    Marking(usize),
+    /// A stage again, and whether leniently.
+    Retry(usize, bool),
+    Survey,
+}
+
+impl Passes {
+    pub fn once(self) -> Stretch {
+        Stretch { passes: self, steps: 1, sweep: Sweep::SINGLE, is_checked: false }
+    }
+}
+
 /// What is run as one sequence.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Stretch {
-    /// The first of a step's passes, and one past the last; or `None` for whole steps that a device paces.
-    passes: Option<[usize; 2]>,
+pub(super) struct Stretch {
+    passes: Passes,
     steps: usize,
     sweep: Sweep,
     /// Whether the blueprint's last check follows, while the state is still in cache.
@@ -37,14 +57,16 @@ struct Stretch {
 pub(super) struct Stepper {
     pub clock: Clock,
     /// The largest crossing rate in the current state, ghosts included.
-    rate: f64,
+    pub rate: f64,
     /// The largest in the ghosts that never change.
     constant_rate: f64,
     /// What the rate is raised to: that, or what keeps up with forcing that reads the time.
-    least_rate: f64,
+    pub least_rate: f64,
     /// The time at which the last step began.
-    last_start: f64,
-    period: usize,
+    pub last_start: f64,
+    /// Whether the next step is likely to need mending.
+    pub is_wary: bool,
+    pub fallbacks: Fallbacks,
     pub tuner: Tuner,
     pub profile: Option<Vec<Timed>>,
     /// By the turn of the buffers that they start on.
@@ -54,9 +76,15 @@ pub(super) struct Stepper {
 impl Stretch {
     fn prepare(self, engine: &Engine) -> Result<Prepared, Error> {
         let Self { passes, steps, mut sweep, is_checked } = self;
-        let pacing = engine.blueprint.pacing.as_ref().filter(|_| passes.is_none());
-        let [first, end] = passes.unwrap_or([0, engine.blueprint.step.len()]);
-        let passes = pacing.map_or(&engine.blueprint.step[first..end], |pacing| &pacing.step);
+        let blueprint = &engine.blueprint;
+        let pacing = blueprint.pacing.as_ref().filter(|_| passes == Passes::Paced);
+        let passes = match passes {
+            Passes::Paced => pacing.map_or(&blueprint.step[..], |pacing| &pacing.step),
+            Passes::Plain([first, end]) => &blueprint.step[first..end],
+            Passes::Marking(stage) => blueprint.mendings[&stage].mark.as_slice(),
+            Passes::Retry(stage, is_lenient) => &blueprint.mendings[&stage].retries[is_lenient.into()..][..1],
+            Passes::Survey => blueprint.survey.as_slice(),
+        };
         let passes = (0..steps).flat_map(|step| passes.iter().map(move |pass| (step, pass)));
         let check = engine.blueprint.last_check.iter().filter(|_| is_checked).map(|pass| (steps, pass));
         sweep.stages += usize::from(is_checked && sweep.stages > 1);
@@ -75,11 +103,20 @@ fn prepared<'a>(
     })
 }
 
+/// The times for a program that runs between steps.
+fn instant(clock: &Clock) -> Moment {
+    Moment { start: clock.time, end: clock.time, dt: if let Pace::Fixed(dt) = clock.pace { dt } else { 0.0 } }
+}
+
 impl Stepper {
+    pub fn now(&self) -> Moment {
+        instant(&self.clock)
+    }
+
     /// Makes the initial state.
     pub fn start(engine: &mut Engine) -> Result<Self, Error> {
         let clock = engine.blueprint.clock.clone();
-        let moment = Moment { start: 0.0, end: 0.0, dt: if let Pace::Fixed(dt) = clock.pace { dt } else { 0.0 } };
+        let moment = instant(&clock);
         let mut setup = engine.prepare_once(&engine.blueprint.setup, 0)?;
         if let Some(Stop { launch, boxes }) = setup.run(|_| moment)? {
             let placed = &setup.launches[launch];
@@ -90,11 +127,12 @@ impl Stepper {
         }
         let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
         let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass, 0)).collect();
-        // A step that adapts must see the one before it done.
-        let tuner = engine.backend.tuner(&stages, if clock.pace.adapts() { stages.len() } else { usize::MAX });
+        // A step that adapts must see the one before it done, and one that may be taken again must keep its start.
+        let is_single = clock.pace.adapts() || engine.blueprint.retries.is_some();
+        let tuner = engine.backend.tuner(&stages, if is_single { stages.len() } else { usize::MAX });
         if engine.backend.device().is_some() {
             let (started, is_checked) = (Instant::now(), engine.blueprint.last_check.is_some());
-            Stretch { passes: None, steps: 1, sweep: tuner.sweep(), is_checked }
+            Stretch { passes: Passes::Paced, steps: 1, sweep: tuner.sweep(), is_checked }
                 .prepare(engine)?
                 .sequence
                 .rehearse()?;
@@ -106,7 +144,8 @@ impl Stepper {
             constant_rate,
             least_rate: constant_rate,
             last_start: 0.0,
-            period: engine.period(),
+            is_wary: engine.blueprint.is_stiff(),
+            fallbacks: Fallbacks::default(),
             tuner,
             profile: None,
             prepared: FxHashMap::default(),
@@ -132,63 +171,76 @@ impl Stepper {
             return Err(Error::Input("stepping needs a time or a number of steps to stop at".into()));
         }
         until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
-        let passes = engine.blueprint.step.len();
         let is_driven = engine.blueprint.forcing != Forcing::None;
         let horizon = engine.blueprint.horizon.max(until.time.unwrap_or(0.0));
         if let (Pace::Cfl(cfl), Forcing::Timed, true) = (self.clock.pace, engine.blueprint.forcing, horizon > 0.0) {
             self.least_rate = self.constant_rate.max(cfl * TIMED_STEPS / horizon);
             self.rate = self.rate.max(self.least_rate);
         }
-        while let Some(mut steps) = self.clock.next(until, self.rate) {
-            let mut first_pass = 0;
-            if let Pace::Cfl(cfl) = self.clock.pace {
-                if self.rate == 0.0 && (is_driven || until.time.is_none()) {
-                    return Err(self.standstill(engine));
-                }
-                if engine.blueprint.pacing.is_some() && self.queue(engine, until, steps.dt)? {
-                    progress(self.clock.steps, self.clock.time);
-                    continue;
-                }
-                if is_driven {
-                    (steps, first_pass) = (self.first_stage(engine, steps, cfl)?, 1);
-                }
+        while let Some(steps) = self.clock.next(until, self.rate) {
+            if self.clock.pace.adapts() && self.rate == 0.0 && (is_driven || until.time.is_none()) {
+                return Err(self.standstill(engine));
             }
-            // Batches of about one size, so that the last is not a short one.
-            let sweep = self.tuner.sweep();
-            let is_brief = engine.problem.mesh.cell_count() <= BRIEF_CELLS && sweep == Sweep::SINGLE;
-            let batch = if is_brief { BRIEF_STEPS } else { (sweep.stages / passes).max(1) as u64 };
-            let taken = steps.count.div_ceil(steps.count.div_ceil(batch).max(1)) as usize;
-            let mut after = self.clock.clone();
-            after.advance(steps, taken as u64);
-            if first_pass < passes && taken > 0 {
-                let is_checked = engine.blueprint.last_check.is_some() && after.next(until, self.rate).is_none();
-                let stretch = Stretch { passes: Some([first_pass, passes]), steps: taken, sweep, is_checked };
-                if let Some(seconds) = self.run(engine, stretch, steps)? {
-                    self.tuner.record(taken as u64, seconds);
-                }
+            let is_queued =
+                engine.blueprint.pacing.is_some() && !self.is_wary && self.queue(engine, until, steps.dt)?;
+            match is_queued {
+                true => {}
+                false if self.is_wary || is_driven => self.step_with_care(engine, steps)?,
+                false => self.batch(engine, until, steps)?,
             }
-            self.last_start = self.clock.time_after(steps, taken.saturating_sub(1) as u64);
-            self.clock = after;
-            engine.turn = (engine.turn + taken) % self.period;
             progress(self.clock.steps, self.clock.time);
         }
         Ok(())
     }
 
-    /// Runs a step's first stage, which leaves the state as it was, until the step suits the waves that it stirs up.
-    fn first_stage(&mut self, engine: &mut Engine, mut steps: Steps, cfl: f64) -> Result<Steps, Error> {
-        loop {
-            self.run(
-                engine,
-                Stretch { passes: Some([0, 1]), steps: 1, sweep: Sweep::SINGLE, is_checked: false },
-                steps,
-            )?;
-            if self.rate * steps.dt <= OVERSHOOT * cfl {
-                return Ok(steps);
+    /// Takes as many of `steps` as suit one sequence, or those before one that needs mending.
+    fn batch(&mut self, engine: &mut Engine, until: Until, steps: Steps) -> Result<(), Error> {
+        // Batches of about one size, so that the last is not a short one.
+        let (sweep, passes, clock) = (self.tuner.sweep(), engine.blueprint.step.len(), self.clock.clone());
+        let is_brief = engine.problem.mesh.cell_count() <= BRIEF_CELLS && sweep == Sweep::SINGLE;
+        let batch = if is_brief { BRIEF_STEPS } else { (sweep.stages / passes).max(1) as u64 };
+        let mut taken = steps.count.div_ceil(steps.count.div_ceil(batch).max(1)) as usize;
+        let time = |step: usize| clock.time_after(steps, step as u64);
+        let moment = |step: usize| Moment { start: time(step), end: time(step + 1), dt: steps.dt };
+        if taken > 0 {
+            self.check_progress(engine, moment(0))?;
+            let mut after = clock.clone();
+            after.advance(steps, taken as u64);
+            let is_checked = engine.blueprint.last_check.is_some() && after.next(until, self.rate).is_none();
+            let stretch = Stretch { passes: Passes::Plain([0, passes]), steps: taken, sweep, is_checked };
+            self.prepared(engine, stretch)?;
+            let started = (!self.tuner.is_settled() && self.profile.is_none()).then(Instant::now);
+            match self.launch(engine, stretch, moment)? {
+                (prepared, None) => {
+                    self.rate = prepared.rate(|_| true).max(self.least_rate);
+                    started.inspect(|started| self.tuner.record(taken as u64, started.elapsed().as_secs_f64()));
+                }
+                (prepared, Some(Stop { launch, boxes })) => {
+                    let failed = prepared.launches[launch].clone();
+                    if engine.blueprint.retries.is_none() {
+                        // Steps count from 1 here, and 0 is the one before these.
+                        let step = failed.step + usize::from(!matches!(failed.job.subject, Subject::Input));
+                        let fault = Box::new(engine.diagnose(&failed, &boxes, moment(failed.step), f64::INFINITY)?);
+                        let time = step.checked_sub(1).map_or(self.last_start, time);
+                        return Err(Error::Breakdown(Breakdown { fault, step: clock.steps + step as u64, time }));
+                    }
+                    (taken, self.is_wary) = (failed.step, true);
+                }
             }
-            // The new rate grew with the step, so the right size lies between the old one and what that rate allows.
-            steps = Steps::shortened_to((steps.dt * cfl / self.rate).sqrt());
         }
+        self.last_start = time(taken.saturating_sub(1));
+        self.clock.advance(steps, taken as u64);
+        engine.turn_by(taken);
+        Ok(())
+    }
+
+    /// Fails if the waves have become so fast that a step no longer changes the time.
+    pub fn check_progress(&self, engine: &mut Engine, moment: Moment) -> Result<(), Error> {
+        if moment.end > moment.start || !self.clock.pace.adapts() {
+            return Ok(());
+        }
+        let fault = Box::new(engine.fastest_cell(moment, self.rate)?);
+        Err(Error::Breakdown(Breakdown { fault, step: self.clock.steps + 1, time: moment.start }))
     }
 
     /// Lets the device take adapting steps towards `until`, the first about `dt` long. False if it took none.
@@ -202,7 +254,8 @@ impl Stepper {
         if start + dt <= start || steps == 0 {
             return Ok(false);
         }
-        let prepared = prepared(&mut self.prepared, engine, Stretch { passes: None, steps, sweep, is_checked: false })?;
+        let prepared =
+            prepared(&mut self.prepared, engine, Stretch { passes: Passes::Paced, steps, sweep, is_checked: false })?;
         prepared.pace(|input| match input {
             Paced::Rate(_) => self.rate,
             Paced::LeastRate => self.least_rate,
@@ -222,6 +275,11 @@ impl Stepper {
             self.clock.advance(Steps::one(dt, until.time.filter(|&time| lands || self.clock.time + dt >= time)), 1);
         }
         match (stop, failed) {
+            (Some(_), Some(placed))
+                if !matches!(placed.job.subject, Subject::Pace) && engine.blueprint.retries.is_some() =>
+            {
+                (self.rate, self.is_wary) = (ticks[taken].rate, true);
+            }
             (Some(Stop { boxes, .. }), Some(placed)) if !matches!(placed.job.subject, Subject::Pace) => {
                 let (time, dt) = (self.clock.time, ticks[taken].dt);
                 let fault =
@@ -234,32 +292,23 @@ impl Stepper {
         if taken == steps && self.profile.is_none() {
             self.tuner.record(taken as u64, started.elapsed().as_secs_f64());
         }
-        engine.turn = (engine.turn + taken) % self.period;
+        engine.turn_by(taken);
         Ok(taken > 0)
     }
 
-    /// Gives the seconds that the stretch took once it was prepared, if the tuner wants them.
-    fn run(&mut self, engine: &mut Engine, stretch: Stretch, steps: Steps) -> Result<Option<f64>, Error> {
-        let prepared = prepared(&mut self.prepared, engine, stretch)?;
-        let clock = &self.clock;
-        let time = |step: usize| clock.time_after(steps, step as u64);
-        let moment = |step: usize| Moment { start: time(step), end: time(step + 1), dt: steps.dt };
-        // Steps count from 1 here, and 0 is the one before these.
-        let broken = |step: usize, fault| {
-            let time = step.checked_sub(1).map_or(self.last_start, time);
-            Error::Breakdown(Breakdown { fault: Box::new(fault), step: clock.steps + step as u64, time })
-        };
+    pub fn prepared(&mut self, engine: &Engine, stretch: Stretch) -> Result<&mut Prepared, Error> {
+        prepared(&mut self.prepared, engine, stretch)
+    }
 
-        if time(1) <= time(0) && clock.pace.adapts() {
-            return Err(broken(1, engine.fastest_cell(moment(0), self.rate)?));
-        }
-        let started = (!self.tuner.is_settled() && self.profile.is_none()).then(Instant::now);
-        if let Some(Stop { launch, boxes }) = profile::run(&mut self.profile, engine, prepared, moment)? {
-            let placed = &prepared.launches[launch];
-            let step = placed.step + usize::from(!matches!(placed.job.subject, Subject::Input));
-            return Err(broken(step, engine.diagnose(placed, &boxes, moment(placed.step), f64::INFINITY)?));
-        }
-        self.rate = prepared.rate(|_| true).max(self.least_rate);
-        Ok(started.map(|started| started.elapsed().as_secs_f64()))
+    /// Runs a stretch, with `moment` giving the times of each of its steps.
+    pub fn launch(
+        &mut self,
+        engine: &Engine,
+        stretch: Stretch,
+        moment: impl Fn(usize) -> Moment,
+    ) -> Result<(&Prepared, Option<Stop>), Error> {
+        let prepared = prepared(&mut self.prepared, engine, stretch)?;
+        let stop = profile::run(&mut self.profile, engine, prepared, moment)?;
+        Ok((prepared, stop))
     }
 }

@@ -6,7 +6,7 @@ use patchflux_dsl::AXIS_NAMES;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::backends::Device;
-use crate::{Boundary, Error, Method, Problem};
+use crate::{Boundary, Coordinates, Error, Method, Problem};
 
 /// The most evolved variables that a problem may have.
 const MAX_VARIABLES: usize = 1024;
@@ -34,11 +34,43 @@ pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
             return refuse("equations", format!("two variables or coefficients are called `{twice}`"));
         }
     }
-    if let Some(place) = problem.vectors().into_iter().flatten().find(|&place| place >= evolved.len()) {
+    let (vectors, staggered) = match &problem.method {
+        Method::FiniteVolume(system, _) => (system.vectors(), evolved.len()),
+        Method::Stencil(stencil) => (Vec::new(), stencil.staggered_axes.len()),
+    };
+    if let Some(place) = vectors.into_iter().flatten().find(|&place| place >= evolved.len()) {
         return refuse(
             "equations.vectors",
             format!("a vector lists variable {place}, but they count from 0 to {}", evolved.len() - 1),
         );
+    }
+    if [problem.odd_axes().len(), staggered] != [evolved.len(); 2] {
+        return refuse("equations", format!("the odd and the staggered axes need an entry for each of {evolved:?}"));
+    }
+    let is_curved = problem.mesh.coordinates() != Coordinates::Cartesian;
+    match &problem.method {
+        Method::FiniteVolume(system, scheme) => {
+            let is_missing = |name: &String| problem.coefficients.iter().all(|(given, _)| given != name);
+            if let Some((name, _)) = system.coefficients().iter().find(|(name, needed)| *needed && is_missing(name)) {
+                return refuse("coefficients", format!("these equations need a coefficient called `{name}`"));
+            }
+            if let Some(why) = scheme.flux.and_then(|flux| flux.objection(&**system)) {
+                return refuse("scheme.flux", why);
+            }
+        }
+        Method::Stencil(_) if is_curved => {
+            return refuse(
+                "domain.coordinates",
+                "curved coordinates need finite volumes, and these equations are a stencil".into(),
+            );
+        }
+        Method::Stencil(_) if !problem.sources.is_empty() => {
+            return refuse("equations", "a stencil takes no added source; make it part of the update".into());
+        }
+        Method::Stencil(_) => {}
+    }
+    if is_curved && matches!(problem.boundaries[0][0], Boundary::Periodic) {
+        return refuse("boundary", "x is a radius, which cannot be periodic".into());
     }
     for (sides, axis) in problem.boundaries.iter().zip(AXIS_NAMES).take(dimensions) {
         if sides.iter().filter(|side| matches!(side, Boundary::Periodic)).count() == 1 {

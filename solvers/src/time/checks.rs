@@ -4,7 +4,7 @@ use patchflux_dsl::{Condition, Expr, Mask, Real, ReductionKind};
 
 use super::Store;
 use crate::cell::{Cell, complete};
-use crate::equations::{Requirement, State};
+use crate::equations::{Requirement, State, Stencil};
 use crate::schemes::crossing_rate;
 use crate::{Formulas, Method, Problem};
 
@@ -18,46 +18,57 @@ pub(crate) struct Held<'a> {
     finite: Vec<(String, Expr)>,
     /// All variables of finite volumes, or of a stencil's formula.
     state: State,
+    condition: Option<Mask>,
 }
 
 impl<'a> Held<'a> {
     /// The `values` of some stores.
-    pub fn stored(problem: &'a Problem, stores: &[(&Store, Vec<Expr>)]) -> Self {
+    pub fn stored(cell: &Cell<'a>, stores: &[(&Store, Vec<Expr>)]) -> Self {
+        let problem = cell.problem();
         let names = [problem.evolved_names(), problem.initial_names()];
         let named = |(store, values): &(&Store, Vec<Expr>)| -> Vec<_> {
             let names = store.variables.iter().map(|&variable| names[usize::from(store.primitive)][variable].clone());
             names.zip(values.iter().copied()).collect()
         };
         let state = match (&problem.method, stores) {
-            (Method::FiniteVolume(system, _), [(store, values)]) if store.primitive => {
-                system.state_of_primitive(values.clone())
-            }
-            (Method::FiniteVolume(system, _), [(_, values)]) => system.state_of_conserved(values.clone()),
+            (Method::FiniteVolume(system, _), [(store, values), ..]) => store.state(&**system, cell, values.clone()),
             _ => State::default(),
         };
-        Self { problem, finite: stores.iter().flat_map(named).collect(), state }
+        Self { problem, finite: stores.iter().flat_map(named).collect(), state, condition: None }
     }
 
-    /// The state that initial or boundary `formulas` give.
-    pub fn given(problem: &'a Problem, formulas: &Formulas, cell: &Cell) -> Self {
-        let names = problem.initial_names();
-        let values = complete("list of initial or boundary values", formulas(cell), names.len());
+    /// The state that initial or boundary `formulas` give. A staggered field takes its value at its own place.
+    pub fn given(formulas: &Formulas, cell: &Cell<'a>) -> Self {
+        let (problem, names) = (cell.problem(), cell.problem().initial_names());
+        let at = |cell: &Cell| complete("list of initial or boundary values", formulas(cell), names.len());
+        let mut values = at(cell);
+        if let Method::Stencil(stencil) = &problem.method {
+            for (field, &axes) in stencil.staggered_axes.iter().enumerate().filter(|(_, axes)| **axes != 0) {
+                values[field] = at(&cell.staggered(axes))[field];
+            }
+        }
         let mut finite: Vec<_> = names.into_iter().zip(values.iter().copied()).collect();
         let state = match &problem.method {
             Method::FiniteVolume(system, _) => {
-                let state = system.state_of_primitive(values);
+                let state = State::of_primitive(&**system, cell, values);
                 finite.extend(problem.evolved_names().into_iter().zip(state.conserved.iter().copied()));
                 state
             }
-            Method::Stencil(_) => State { conserved: values.clone(), primitive: values },
+            Method::Stencil(_) => State::of_fields(values),
         };
-        Self { problem, finite, state }
+        Self { problem, finite, state, condition: None }
+    }
+
+    /// The same values, whose guard also fails where `condition` does.
+    pub fn provided(self, condition: Mask) -> Self {
+        Self { condition: Some(condition), ..self }
     }
 
     /// The coefficients, which have no rule but to be finite.
-    pub fn coefficients(problem: &'a Problem, cell: &Cell) -> Self {
+    pub fn coefficients(cell: &Cell<'a>) -> Self {
+        let problem = cell.problem();
         let finite = problem.coefficients.iter().map(|(name, formula)| (name.clone(), formula(cell))).collect();
-        Self { problem, finite, state: State::default() }
+        Self { problem, finite, state: State::default(), condition: None }
     }
 
     pub fn values(&self) -> impl Iterator<Item = Expr> {
@@ -75,6 +86,7 @@ impl<'a> Held<'a> {
             Method::FiniteVolume(system, _) if !self.state.conserved.is_empty() => {
                 (adapts.then(|| crossing_rate(&**system, cell, &self.state)), system.requirements(cell, &self.state))
             }
+            Method::Stencil(Stencil { stable_step: Some(step), .. }) if adapts => (Some(1.0 / step(cell)), Vec::new()),
             _ => (None, Vec::new()),
         }
     }
@@ -89,11 +101,17 @@ impl<'a> Held<'a> {
     /// Declares the guard and, if the step size `adapts`, the [`CROSSING_RATE`].
     pub fn watch(&self, cell: &Cell, adapts: bool) {
         let (rate, rules) = self.rate_and_rules(cell, adapts);
-        let admissible = rules.iter().map(|rule| rule.holds).reduce(|a, b| a & b).unwrap_or(Mask::from(true));
+        let admissible = self.condition.into_iter().fold(Requirement::all(&rules), |all, own| all & own);
         cell.trace().reduce("guard", ReductionKind::Guard, admissible.select(self.checksum(rate, &rules), f64::NAN));
         if let Some(rate) = rate {
             cell.trace().reduce(CROSSING_RATE, ReductionKind::Maximum, rate);
         }
+    }
+
+    /// Whether the values are finite and admissible.
+    pub fn is_sound(&self, cell: &Cell) -> Mask {
+        let (_, rules) = self.rate_and_rules(cell, false);
+        Requirement::all(&rules) & self.checksum(None, &rules).abs().lt(f64::INFINITY)
     }
 
     /// Every rule that [`Held::watch`] guards, the most telling first. An adapting step needs a rate below a limit.

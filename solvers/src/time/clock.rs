@@ -5,7 +5,7 @@ use patchflux_dsl::Program;
 use super::Flexibility;
 use crate::cell::Cell;
 use crate::error::shortened;
-use crate::{Error, Method, Problem, StepSize};
+use crate::{Error, Problem, StepSize};
 
 /// A step that misses a target by less than this share of itself reaches it, so that no sliver is left.
 pub(crate) const ROUNDING: f64 = 1e-9;
@@ -45,10 +45,9 @@ impl Pace {
             false => Err(problem.refusal(&format!("time.{key}"), format!("`{key}` must be positive, but is {value}"))),
         };
         match (&problem.step, &problem.method) {
-            (StepSize::Default, Method::Stencil(_)) => Ok(Self::Fixed(1.0)),
-            (StepSize::Default, Method::FiniteVolume(_, scheme)) => Ok(Self::Cfl(scheme.default_cfl())),
-            (StepSize::Cfl(cfl), Method::FiniteVolume(..)) => positive("cfl", *cfl).map(Self::Cfl),
-            (StepSize::Cfl(_), Method::Stencil(_)) => {
+            (StepSize::Default, method) => Ok(method.default_cfl().map_or(Self::Fixed(1.0), Self::Cfl)),
+            (StepSize::Cfl(cfl), method) if method.default_cfl().is_some() => positive("cfl", *cfl).map(Self::Cfl),
+            (StepSize::Cfl(_), _) => {
                 Err(problem.refusal("time.cfl", "a stencil has no wave speed for `cfl` to go by; set `dt`"))
             }
             (StepSize::Fixed(formula), _) => {

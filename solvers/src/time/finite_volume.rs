@@ -1,97 +1,222 @@
 //! The stages of a finite-volume step.
 
-use patchflux_dsl::{Centring, Precision, Program};
+use std::sync::Arc;
+
+use patchflux_dsl::{Centring, Condition, Expr, Param, Precision, Program, Real, ReductionKind, Trace};
 
 use super::{Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, NEXT_TIME, TIME};
-use crate::equations::System;
-use crate::schemes::{Scheme, Stage, advanced};
-use crate::{Boundary, Error, Problem};
+use crate::equations::{State, System};
+use crate::schemes::{Earlier, Reconstruction, Retry, Scheme, Side, Stage, Update, sources};
+use crate::{Boundary, Coordinates, Error, Problem};
 
-/// Each stage but the last writes a store of its own, and the last overwrites the state. A lone stage reads the state's
-/// neighbours, so it writes a second store, and the two swap.
+/// The array that marks the cells in which a stage's result was not admissible.
+pub(crate) const TROUBLE: &str = "trouble";
+
+/// The stages of a step and their stores.
+///
+/// Each stage but the last writes a store of its own. The last overwrites the state, unless it reads the state's
+/// neighbours or may have to be taken again. It then writes one more store, and the two swap.
+#[derive(Clone)]
+pub(crate) struct Stages {
+    system: Arc<dyn System>,
+    scheme: Scheme,
+    precision: Precision,
+    stages: Vec<Stage>,
+    /// The state, each stage's result, and then what each but the last knew before its implicit solve.
+    stores: Vec<Store>,
+    in_place: bool,
+    adapts: bool,
+    forcing: Forcing,
+    /// Whether troubled cells drop to first order, and steps are halved.
+    pub falls_back: bool,
+    pub is_stiff: bool,
+}
+
+/// What tracing a system once shows of it.
+#[derive(Default)]
+struct Traits {
+    has_source: bool,
+    is_stiff: bool,
+    has_rules: bool,
+    lacks_hoop_stress: bool,
+    reads_time: bool,
+    reads_neighbours: bool,
+}
+
 pub(super) fn recipe(
     problem: &Problem,
-    system: &dyn System,
+    system: &Arc<dyn System>,
     scheme: &Scheme,
     adapts: bool,
     precision: Precision,
 ) -> Result<Recipe, Error> {
-    let stages = scheme.integrator.stages();
     let store = |name: String, primitive| Store { name, variables: (0..system.variables().len()).collect(), primitive };
     let mut stores = vec![store("state".into(), false)];
-    // A stage that the next one only reconstructs from is kept in primitive variables, and is converted only once.
-    stores.extend(
-        (1..stages.len().max(2))
-            .map(|n| store(format!("stage{n}"), stages.get(n).is_some_and(|next| next.keep == 0.0))),
-    );
-    let forcing = if adapts { forcing(problem, system, &stores[0])? } else { Forcing::None };
-
-    let guards_input = stages.len() == 1 && !adapts;
-
-    let trace_stage = |(number, stage): (usize, &Stage)| {
-        let program = Program::trace_in(problem.mesh.dimensions(), &format!("stage{}", number + 1), |trace| {
-            let (cell, start) = (Cell::new(problem, trace), stores[0].read(trace));
-            let last = match &stores[number] {
-                _ if number == 0 => system.state_of_conserved(start.clone()),
-                Store { primitive: true, .. } => system.state_of_primitive(stores[number].read(trace)),
-                Store { primitive: false, .. } => system.state_of_conserved(stores[number].read(trace)),
-            };
-            let mut new = advanced(system, scheme, precision, stage, &cell, &start, &last);
-            let target = stores.get(number + 1).unwrap_or(&stores[0]);
-            if target.primitive {
-                new = system.state_of_conserved(new).primitive;
-            }
-            match number + 1 < stores.len() {
-                true => target.write(trace, &new),
-                false => start.iter().zip(&new).for_each(|(&old, &new)| trace.overwrite(old, new)),
-            }
-            if guards_input {
-                return Held::stored(problem, &[(&stores[0], start)]).watch(&cell, false);
-            }
-            let measures_speed = adapts && number + 1 == stages.len() || forcing != Forcing::None && number == 0;
-            Held::stored(problem, &[(target, new)]).watch(&cell.afterwards(), measures_speed);
-        })?;
-        Ok((program, stage.reaches))
+    let traits = Traits::of(problem, &**system, &stores[0], adapts)?;
+    let stages = scheme.integrator.stages(traits.is_stiff).map_err(|why| problem.refusal("scheme.integrator", why))?;
+    let forcing = match traits {
+        _ if !adapts => Forcing::None,
+        Traits { reads_time: true, .. } => Forcing::Timed,
+        Traits { has_source: true, .. } => Forcing::Steady,
+        _ => Forcing::None,
     };
-    let programs = stages.iter().enumerate().map(trace_stage).collect::<Result<_, Error>>()?;
-    let rotation = if stages.len() == 1 { vec![1, 0] } else { (0..stores.len()).collect() };
+    // Fixed first-order steps have nothing to fall back to, and many of them can then share a sweep.
+    let is_plain = stages.len() == 1 && scheme.reconstruction == Reconstruction::Constant && !adapts;
+    let falls_back = scheme.fallback && traits.has_rules && !is_plain;
+    let may_retry = falls_back || traits.is_stiff;
+    let in_place = stages.len() > 1 && !may_retry;
+
+    // A stage that the next one only reconstructs from is kept in primitive variables, and is converted only once.
+    let is_carried = |n| stages.iter().flat_map(|stage| &stage.carried).any(|(which, _)| *which == Earlier::Result(n));
+    let is_primitive = |n: usize| n + 1 < stages.len() && !is_carried(n) && !traits.is_stiff;
+    stores.extend((0..stages.len() - usize::from(in_place)).map(|n| store(format!("stage{}", n + 1), is_primitive(n))));
+    stores.extend((1..stages.len()).filter(|_| traits.is_stiff).map(|n| store(format!("known{n}"), false)));
+    let mut rotation: Vec<usize> = (0..stores.len()).collect();
+    rotation.swap(0, if in_place { 0 } else { stages.len() });
+
+    let (system, scheme, is_stiff) = (system.clone(), *scheme, traits.is_stiff);
+    let guards_input = stages.len() == 1 && !adapts && !may_retry;
+    let plan = Stages { system, scheme, precision, stages, stores, in_place, adapts, forcing, falls_back, is_stiff };
+    let trace_stage = |(number, stage): (usize, &Stage)| {
+        let body = |trace: &Trace| plan.trace(&Cell::new(problem, trace), number, None, guards_input);
+        Ok((Program::trace_in(problem.mesh.dimensions(), &format!("stage{}", number + 1), body)?, stage.reaches))
+    };
     Ok(Recipe {
-        stores,
+        stages: plan.stages.iter().enumerate().map(trace_stage).collect::<Result<_, Error>>()?,
+        stores: plan.stores.clone(),
         state_stores: 1,
-        stages: programs,
         rotation,
         guards_input,
         flexibility: Flexibility::Any,
         forcing,
+        retries: may_retry.then_some(plan),
     })
 }
 
-/// What the waves' speeds do not tell of the step size. It is an error if that is beyond judging.
-fn forcing(problem: &Problem, system: &dyn System, store: &Store) -> Result<Forcing, Error> {
-    let (dimensions, mut has_source) = (problem.mesh.dimensions(), false);
-    let drivers = Program::trace_in(dimensions, "drivers", |trace| {
-        let (cell, state) = (Cell::new(problem, trace), system.state_of_conserved(store.read(trace)));
-        let source = system.source(&cell, &state);
-        has_source = source.is_some();
-        let mut values: Vec<_> = (0..dimensions).flat_map(|axis| system.flux(&cell, &state, axis)).collect();
-        values.extend(source.into_iter().flatten());
-        for boundary in problem.boundaries[..dimensions].iter().flatten() {
-            if let Boundary::Value(formulas) = boundary {
-                values.extend(formulas(&cell));
-            }
+impl Stages {
+    /// With a `slack` for its implicit solve, the stage is taken again.
+    fn trace(&self, cell: &Cell, number: usize, slack: Option<Expr>, guards_input: bool) {
+        let (system, trace, count) = (&*self.system, cell.trace(), self.stages.len());
+        let stage = &self.stages[number];
+        let store_of = |which| match which {
+            Earlier::Result(stage) => 1 + stage,
+            Earlier::Known(stage) => 1 + count + stage,
+        };
+        let target = if self.in_place && number + 1 == count { 0 } else { number + 1 };
+        let resumes = slack.is_some() && self.is_stiff;
+        let is_read = |store| {
+            [0, number].contains(&store)
+                || stage.carried.iter().any(|&(which, _)| store_of(which) == store)
+                || resumes && store == target
+        };
+        let held: Vec<Vec<Expr>> = self
+            .stores
+            .iter()
+            .enumerate()
+            .map(|(n, store)| if is_read(n) { store.read(trace) } else { Vec::new() })
+            .collect();
+
+        let last = Side { cell: cell.clone(), state: self.stores[number].state(system, cell, held[number].clone()) };
+        let retry = slack.map(|slack| {
+            let is_troubled = self.falls_back.then(|| trace.inputs(TROUBLE, 1, Centring::Cell)[0].gt(0.0));
+            Retry { is_troubled, previous: held[target].clone(), slack }
+        });
+        let update =
+            Update { system, scheme: &self.scheme, precision: self.precision, stage, start: &held[0], last, retry };
+        let advanced = update.advance(&|which| held[store_of(which)].clone());
+
+        let (after, store) = (cell.afterwards(), &self.stores[target]);
+        let new = if store.primitive { system.to_primitive(&after, &advanced.conserved) } else { advanced.conserved };
+        match is_read(target) {
+            true => held[target].iter().zip(&new).for_each(|(&old, &new)| trace.overwrite(old, new)),
+            false => store.write(trace, &new),
         }
-        trace.outputs("drivers", &values, Centring::Cell);
-    })?;
-    let fields = drivers.arrays.iter().zip(drivers.field_footprints()).filter(|(array, _)| array.name == store.name);
-    if fields.flat_map(|(_, footprints)| footprints).any(|footprint| !footprint.is_pointwise()) {
-        let message = "a flux or source reads the variables in other cells, as diffusion does, so wave speeds do not \
-                       give a stable step; set `dt` in place of `cfl`";
-        return Err(problem.refusal("time", message));
+        if self.is_stiff && number + 1 < count {
+            self.stores[store_of(Earlier::Known(number))].write(trace, &advanced.known);
+        }
+        if guards_input {
+            return Held::stored(cell, &[(&self.stores[0], held[0].clone())]).watch(cell, false);
+        }
+        let measures_speed = self.adapts && number + 1 == count || self.forcing != Forcing::None && number == 0;
+        Held::stored(&after, &[(store, new)]).provided(advanced.has_converged).watch(&after, measures_speed);
     }
-    Ok(match drivers.reads_scalar(TIME) || drivers.reads_scalar(NEXT_TIME) {
-        true => Forcing::Timed,
-        false if has_source => Forcing::Steady,
-        false => Forcing::None,
-    })
+
+    /// Marks the cells in which a stage's result is not admissible, and counts them.
+    pub fn marking(&self, problem: &Problem, number: usize) -> Result<Program, Error> {
+        Ok(Program::trace_in(problem.mesh.dimensions(), "mark_trouble", |trace| {
+            let (cell, store) = (Cell::new(problem, trace).afterwards(), &self.stores[number + 1]);
+            let mark = Held::stored(&cell, &[(store, store.read(trace))]).is_sound(&cell).select(0.0, 1.0);
+            trace.output(TROUBLE, mark);
+            trace.reduce("troubled", ReductionKind::Sum, mark);
+        })?)
+    }
+
+    /// A stage again, with first-order faces round the marked cells, and with its implicit solve taken further.
+    /// Rounding can keep that from settling beside zero, so if it `is_lenient`, a change of a few epsilons passes.
+    pub fn retry(&self, problem: &Problem, number: usize, is_lenient: bool) -> Result<Program, Error> {
+        Ok(Program::trace_in(problem.mesh.dimensions(), &format!("retry{}", number + 1), |trace| {
+            let cell = Cell::new(problem, trace);
+            let slack = Param::new("slack", if is_lenient { 16.0 } else { 0.0 }).get::<Expr>() * cell.epsilon();
+            self.trace(&cell, number, Some(slack), false);
+        })?)
+    }
+
+    /// The largest Courant number at which a failure is worth mending. Beyond it, that would hide an unstable step.
+    pub fn stable_courant(&self) -> f64 {
+        if self.stages.len() > 2 { 1.4 } else { 1.0 }
+    }
+}
+
+impl Traits {
+    /// It is an error if the step size or the geometry is beyond judging.
+    fn of(problem: &Problem, system: &dyn System, store: &Store, adapts: bool) -> Result<Self, Error> {
+        let (dimensions, mut traits) = (problem.mesh.dimensions(), Self::default());
+        let drivers = Program::trace_in(dimensions, "drivers", |trace| {
+            let cell = Cell::new(problem, trace);
+            let state = State::of_conserved(system, &cell, store.read(trace));
+            let stiff = system.stiff_source(&cell, &state);
+            let stiff = stiff.filter(|_| system.settle(&cell, &state, &state.conserved, cell.dt()).is_none());
+            let mut values = sources(system, &Side { cell: cell.clone(), state: state.clone() }).concat();
+            traits.has_source = !values.is_empty() || stiff.is_some();
+            traits.is_stiff = stiff.is_some();
+            traits.has_rules = !system.requirements(&cell, &state).is_empty();
+            traits.lacks_hoop_stress = !system.vectors().is_empty()
+                && system.hoop_stress(&cell, &state, &vec![state.primitive.clone(); dimensions]).is_none();
+
+            values.extend((0..dimensions).flat_map(|axis| system.flux(&cell, &state, axis)));
+            for boundary in problem.boundaries[..dimensions].iter().flatten() {
+                match boundary {
+                    Boundary::Value(formulas) => values.extend(formulas(&cell)),
+                    Boundary::Mirror(formulas) => values.extend(formulas(&cell, &state)),
+                    _ => {}
+                }
+            }
+            trace.outputs("drivers", &[values, stiff.unwrap_or_default()].concat(), Centring::Cell);
+        })?;
+        let fields =
+            drivers.arrays.iter().zip(drivers.field_footprints()).filter(|(array, _)| array.name == store.name);
+        traits.reads_neighbours = fields.flat_map(|(_, footprints)| footprints).any(|own| !own.is_pointwise());
+        traits.reads_time = drivers.reads_scalar(TIME) || drivers.reads_scalar(NEXT_TIME);
+
+        let refuse = |key, message| Err(problem.refusal(key, message));
+        match traits {
+            Self { reads_neighbours: true, is_stiff: true, .. } => refuse(
+                "equations.stiff_source",
+                "a stiff source is solved for cell by cell, so no flux or source beside it may read the variables in other \
+                 cells; write diffusion as `viscous_flux`",
+            ),
+            Self { reads_neighbours: true, .. } if adapts => refuse(
+                "time",
+                "a flux or source reads the variables in other cells, as diffusion does, so wave speeds do not give a \
+                 stable step; write diffusion as `viscous_flux`, or set `dt` in place of `cfl`",
+            ),
+            Self { lacks_hoop_stress: true, .. } if problem.mesh.coordinates() != Coordinates::Cartesian => refuse(
+                "domain.coordinates",
+                "curved coordinates turn vectors, and these equations do not say how; equations of your own need a \
+                 `hoop_stress`, which is the pressure for a radial momentum",
+            ),
+            _ => Ok(traits),
+        }
+    }
 }

@@ -15,7 +15,10 @@ pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
 pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 
-use crate::{Error, Method, Problem};
+pub(crate) use finite_volume::{Stages, TROUBLE};
+
+use crate::equations::{State, System};
+use crate::{Cell, Error, Method, Problem};
 
 /// An array of a run: some of the evolved variables, at some stage.
 #[derive(Clone, Debug)]
@@ -31,6 +34,15 @@ pub(crate) struct Store {
 impl Store {
     pub fn read(&self, trace: &Trace) -> Vec<Expr> {
         trace.inputs(&self.name, self.variables.len(), Centring::Cell)
+    }
+
+    /// The state of `system` that the store's `values` stand for.
+    pub fn state(&self, system: &dyn System, cell: &Cell, values: Vec<Expr>) -> State {
+        if self.primitive {
+            State::of_primitive(system, cell, values)
+        } else {
+            State::of_conserved(system, cell, values)
+        }
     }
 
     pub fn write(&self, trace: &Trace, values: &[Expr]) {
@@ -52,6 +64,8 @@ pub(crate) struct Recipe {
     pub guards_input: bool,
     pub flexibility: Flexibility,
     pub forcing: Forcing,
+    /// What traces the programs that mend a stage, if a failed one can be taken again.
+    pub retries: Option<Stages>,
 }
 
 /// Which step sizes leave a step as accurate as it is.
@@ -78,10 +92,8 @@ pub(crate) enum Forcing {
 impl Recipe {
     pub fn new(problem: &Problem, adapts: bool, precision: Precision) -> Result<Self, Error> {
         match &problem.method {
-            Method::FiniteVolume(system, scheme) => {
-                finite_volume::recipe(problem, &**system, scheme, adapts, precision)
-            }
-            Method::Stencil(stencil) => stencil::recipe(problem, stencil),
+            Method::FiniteVolume(system, scheme) => finite_volume::recipe(problem, system, scheme, adapts, precision),
+            Method::Stencil(stencil) => stencil::recipe(problem, stencil, adapts),
         }
     }
 }

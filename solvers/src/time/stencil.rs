@@ -4,12 +4,12 @@
 //! field of such a chain, unless that is read at other cells, and then to a spare store.
 
 use patchflux_dsl::tree::Node;
-use patchflux_dsl::{Centring, Expr, Program};
+use patchflux_dsl::{Centring, Condition, Expr, Program, Real};
 
 use super::{Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, STEP, complete};
 use crate::equations::Stencil;
-use crate::{Error, Problem};
+use crate::{Boundary, Error, Problem};
 
 /// How the update uses the fields.
 struct Uses {
@@ -19,11 +19,32 @@ struct Uses {
     copied_by: Vec<Option<usize>>,
 }
 
+/// The fields' next values.
+///
+/// Ghosts mirror whole cells, but a staggered field lies on the wall itself. So beyond it the ghost one cell down
+/// holds the right value, and on it an odd field is zero.
+fn updated(stencil: &Stencil, cell: &Cell, old: &[Expr]) -> Vec<Expr> {
+    let mirrored = |(field, &value): (usize, &Expr)| {
+        let sides = (0..cell.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)]);
+        let walls = sides.filter(|&(axis, side)| {
+            stencil.staggered_axes[field] >> axis & 1 == 1
+                && matches!(cell.problem().boundaries[axis][side], Boundary::Wall)
+        });
+        walls.fold(value, |value, (axis, side)| {
+            let [index, cells] = cell.count(axis);
+            let (is_beyond, is_on) = [(index.lt(0.0), index.equals(0.0)), (index.gt(cells), index.equals(cells))][side];
+            let inside = if stencil.odd_axes[field] >> axis & 1 == 1 { is_on.select(0.0, value) } else { value };
+            is_beyond.select(value.at(axis, -1), inside)
+        })
+    };
+    complete("update", (stencil.update)(cell, &old.iter().enumerate().map(mirrored).collect::<Vec<_>>()), old.len())
+}
+
 fn uses(problem: &Problem, stencil: &Stencil) -> Result<Uses, Error> {
     let count = stencil.fields.len();
     let program = Program::trace_in(problem.mesh.dimensions(), "uses", |trace| {
         let old = trace.inputs("old", count, Centring::Cell);
-        let new = complete("update", (stencil.update)(&Cell::new(problem, trace), &old), count);
+        let new = updated(stencil, &Cell::new(problem, trace), &old);
         trace.outputs("new", &new, Centring::Cell);
     })?;
     let shifted: Vec<bool> = program.field_footprints()[0].iter().map(|footprint| !footprint.is_pointwise()).collect();
@@ -37,7 +58,7 @@ fn uses(problem: &Problem, stencil: &Stencil) -> Result<Uses, Error> {
     Ok(Uses { shifted, copied_by })
 }
 
-pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Error> {
+pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Result<Recipe, Error> {
     let Uses { shifted, copied_by } = uses(problem, stencil)?;
     let count = stencil.fields.len();
     let computed = (0..count).filter(|field| !copied_by.contains(&Some(*field)));
@@ -77,11 +98,7 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Err
         let mut old: Vec<_> =
             stores.iter().zip(&held).flat_map(|(store, values)| store.variables.iter().zip(values)).collect();
         old.sort_by_key(|(field, _)| **field);
-        let new = complete(
-            "update",
-            (stencil.update)(&cell, &old.iter().map(|(_, value)| **value).collect::<Vec<_>>()),
-            count,
-        );
+        let new = updated(stencil, &cell, &old.iter().map(|(_, value)| **value).collect::<Vec<_>>());
         let write = |&(newest, target): &(usize, usize)| {
             let values: Vec<Expr> = stores[newest].variables.iter().map(|&field| new[field]).collect();
             match held.get(target) {
@@ -90,10 +107,10 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Err
             }
             (&stores[newest], values)
         };
-        Held::stored(problem, &targets.iter().map(write).collect::<Vec<_>>()).watch(&cell, false);
+        Held::stored(&cell, &targets.iter().map(write).collect::<Vec<_>>()).watch(&cell, adapts);
     })?;
     let coefficients = Program::trace_in(problem.mesh.dimensions(), "coefficients", |trace| {
-        let held = Held::coefficients(problem, &Cell::without_coefficients(problem, trace));
+        let held = Held::coefficients(&Cell::without_coefficients(problem, trace));
         trace.outputs("coefficients", &held.values().collect::<Vec<_>>(), Centring::Cell);
     })?;
     let flexibility = match (program.reads_scalar(STEP), coefficients.reads_scalar(STEP)) {
@@ -101,6 +118,9 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Err
         (true, false) if chains.is_empty() => Flexibility::Any,
         _ => Flexibility::Uniform,
     };
+    if adapts && flexibility != Flexibility::Any {
+        return Err(problem.refusal("time.cfl", "this update needs steps that are all of one size; set `dt`"));
+    }
     Ok(Recipe {
         stores,
         state_stores,
@@ -109,5 +129,6 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil) -> Result<Recipe, Err
         guards_input: false,
         flexibility,
         forcing: Forcing::None,
+        retries: None,
     })
 }

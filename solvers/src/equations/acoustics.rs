@@ -1,0 +1,105 @@
+//! Sound in a fluid at rest, whose density ρ and sound speed c may vary and jump:
+//!
+//! ```text
+//! ∂p/∂t + ρc² ∇·u = 0      ∂u/∂t + ∇p/ρ = 0
+//! ```
+//!
+//! R. J. LeVeque, *Finite Volume Methods for Hyperbolic Problems*, chapters 9 and 21.
+
+use patchflux_dsl::{Condition, Expr, Real};
+
+use super::typed::owned;
+use super::{Change, Gradient, State, System};
+use crate::Cell;
+use crate::schemes::{Crossing, Face, Flux, Side};
+
+/// Linear acoustics for `p u v w`, with the coefficients `density` and `sound_speed`.
+#[derive(Clone, Debug)]
+pub struct Acoustics {
+    dimensions: usize,
+}
+
+impl Acoustics {
+    /// The equations in so many dimensions.
+    pub fn new(dimensions: usize) -> Self {
+        Self { dimensions }
+    }
+}
+
+fn impedance(cell: &Cell) -> Expr {
+    cell.coefficient("density") * cell.coefficient("sound_speed")
+}
+
+fn stiffness(cell: &Cell) -> Expr {
+    impedance(cell) * cell.coefficient("sound_speed")
+}
+
+/// The pressure and the velocity at a face between two media, which a wave into each leaves equal on both sides.
+pub(super) fn matched(pressure: [Expr; 2], velocity: [Expr; 2], impedance: [Expr; 2]) -> [Expr; 2] {
+    let sum = impedance[0] + impedance[1];
+    // Two fluids have no impedance for shear.
+    let scale = sum.gt(0.0).select(1.0 / sum, 0.0);
+    let squeeze = impedance[0] * impedance[1] * (velocity[0] - velocity[1]);
+    [
+        (impedance[1] * pressure[0] + impedance[0] * pressure[1] + squeeze) * scale,
+        (impedance[0] * velocity[0] + impedance[1] * velocity[1] + (pressure[0] - pressure[1])) * scale,
+    ]
+}
+
+impl System for Acoustics {
+    fn dimensions(&self) -> Option<usize> {
+        Some(self.dimensions)
+    }
+
+    fn variables(&self) -> Vec<String> {
+        owned(["p", "u", "v", "w"].into_iter().take(1 + self.dimensions))
+    }
+
+    fn coefficients(&self) -> Vec<(String, bool)> {
+        vec![("density".into(), true), ("sound_speed".into(), true)]
+    }
+
+    fn vectors(&self) -> Vec<Vec<usize>> {
+        vec![(1..=self.dimensions).collect()]
+    }
+
+    fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> {
+        vec![0.0.into(); state.conserved.len()]
+    }
+
+    fn max_speed(&self, cell: &Cell, _: &State, _: usize) -> Expr {
+        // A medium that makes no sense gives NaN, which is reported with its cell.
+        (impedance(cell).gt(0.0) & cell.coefficient("density").gt(0.0))
+            .select(cell.coefficient("sound_speed"), f64::NAN)
+    }
+
+    fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
+        let mut product = self.flux(cell, state, axis);
+        product[0] = stiffness(cell) * change.conserved[1 + axis];
+        product[1 + axis] = change.conserved[0] * (1.0 / cell.coefficient("density"));
+        Some(product)
+    }
+
+    fn hoop_stress(&self, cell: &Cell, state: &State, _: &Gradient) -> Option<Vec<Expr>> {
+        let mut stress = self.flux(cell, state, 0);
+        stress[0] = -(stiffness(cell) * state.conserved[1]);
+        Some(stress)
+    }
+
+    fn sharpest_flux(&self) -> Flux {
+        Flux::Exact
+    }
+
+    fn own_flux(&self, face: &Face) -> Option<Crossing> {
+        let (sides, normal) = (face.sides(), 1 + face.axis());
+        let of = |variable: usize| sides.each_ref().map(|side| side.state.conserved[variable]);
+        let mut middle = sides[0].state.conserved.clone();
+        [middle[0], middle[normal]] = matched(of(0), of(normal), sides.each_ref().map(|side| impedance(&side.cell)));
+        face.through(self, &middle)
+    }
+
+    /// Each cell is of one material, so that an interface stays sharp.
+    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+        centre.faces(self, faces_of, &|coefficient| [coefficient; 2], axis)
+    }
+}

@@ -1,0 +1,73 @@
+//! A quantity that a given flow carries, and that may diffuse:
+//!
+//! ```text
+//! ∂q/∂t + ∇·(a q) = κ ∇²q
+//! ```
+//!
+//! R. J. LeVeque, *Finite Volume Methods for Hyperbolic Problems*, chapters 9 and 20.
+
+use patchflux_dsl::{Expr, Param, Real};
+
+use super::typed::owned;
+use super::{Gradient, State, System};
+use crate::Cell;
+use crate::schemes::Flux;
+
+const VELOCITY: [&str; 3] = ["u", "v", "w"];
+
+/// The advection of `q`. A coefficient called `u`, `v` or `w` takes the place of that component of the velocity.
+#[derive(Clone, Debug)]
+pub struct Advection {
+    velocity: Vec<Param>,
+    diffusivity: Option<Param>,
+}
+
+impl Advection {
+    /// A flow with one component of `velocity` for each axis, and a `diffusivity` that may be 0.
+    pub fn new(velocity: &[f64], diffusivity: f64) -> Self {
+        let component = |(axis, &value)| Param::new(&format!("velocity{axis}"), value);
+        Self {
+            velocity: velocity.iter().enumerate().map(component).collect(),
+            diffusivity: (diffusivity != 0.0).then(|| Param::new("diffusivity", diffusivity)),
+        }
+    }
+
+    fn velocity(&self, cell: &Cell, axis: usize) -> Expr {
+        cell.coefficient_or(VELOCITY[axis], self.velocity[axis].get::<Expr>())
+    }
+}
+
+impl System for Advection {
+    fn dimensions(&self) -> Option<usize> {
+        Some(self.velocity.len())
+    }
+
+    fn variables(&self) -> Vec<String> {
+        owned(["q"])
+    }
+
+    fn coefficients(&self) -> Vec<(String, bool)> {
+        VELOCITY.iter().take(self.velocity.len()).map(|&name| (name.into(), false)).collect()
+    }
+
+    fn flux(&self, cell: &Cell, state: &State, axis: usize) -> Vec<Expr> {
+        vec![self.velocity(cell, axis) * state.conserved[0]]
+    }
+
+    fn max_speed(&self, cell: &Cell, _: &State, axis: usize) -> Expr {
+        self.velocity(cell, axis).abs()
+    }
+
+    fn wave_speeds(&self, cell: &Cell, _: &State, axis: usize) -> [Expr; 2] {
+        [self.velocity(cell, axis); 2]
+    }
+
+    fn viscous_flux(&self, _: &Cell, _: &State, gradient: &Gradient, axis: usize) -> Option<Vec<Expr>> {
+        Some(vec![self.diffusivity.as_ref()?.get::<Expr>() * gradient[axis][0]])
+    }
+
+    /// With one wave, that is the upwind flux.
+    fn sharpest_flux(&self) -> Flux {
+        Flux::Hll
+    }
+}

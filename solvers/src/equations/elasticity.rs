@@ -1,0 +1,112 @@
+//! Small motions of an isotropic solid, whose density ρ and Lamé parameters λ and μ may vary and jump:
+//!
+//! ```text
+//! ∂u/∂t = ∇·σ/ρ      ∂σ/∂t = λ (∇·u) I + μ (∇u + ∇uᵀ)
+//! ```
+//!
+//! Below three dimensions there is no strain along the missing axes.
+//! R. J. LeVeque, *Finite Volume Methods for Hyperbolic Problems*, chapter 22.
+
+use patchflux_dsl::{AXIS_NAMES, Expr, Real};
+
+use super::acoustics::matched;
+use super::typed::owned;
+use super::{Change, State, System};
+use crate::Cell;
+use crate::schemes::{Crossing, Face, Flux, Side};
+
+/// Linear elasticity for the velocity `u v w` and the stresses `sxx sxy sxz syy syz szz`, as far as there are axes,
+/// with the coefficients `density`, `lambda` and `mu`.
+#[derive(Clone, Debug)]
+pub struct Elasticity {
+    dimensions: usize,
+}
+
+impl Elasticity {
+    /// The equations in so many dimensions.
+    pub fn new(dimensions: usize) -> Self {
+        Self { dimensions }
+    }
+
+    /// The two axes of each stress, in order.
+    fn stresses(&self) -> impl Iterator<Item = [usize; 2]> {
+        (0..self.dimensions.min(3)).flat_map(|row| (row..self.dimensions.min(3)).map(move |column| [row, column]))
+    }
+
+    fn stress(&self, a: usize, b: usize) -> usize {
+        self.dimensions + self.stresses().take_while(|&axes| axes != [a.min(b), a.max(b)]).count()
+    }
+}
+
+/// The modulus of a pressure wave or of a shear wave.
+fn modulus(cell: &Cell, is_pressure: bool) -> Expr {
+    let mu = cell.coefficient("mu");
+    if is_pressure { cell.coefficient("lambda") + 2.0 * mu } else { mu }
+}
+
+impl System for Elasticity {
+    fn dimensions(&self) -> Option<usize> {
+        Some(self.dimensions)
+    }
+
+    fn variables(&self) -> Vec<String> {
+        let stresses = self.stresses().map(|[a, b]| format!("s{}{}", AXIS_NAMES[a], AXIS_NAMES[b]));
+        owned(["u", "v", "w"].into_iter().take(self.dimensions)).into_iter().chain(stresses).collect()
+    }
+
+    fn coefficients(&self) -> Vec<(String, bool)> {
+        ["density", "lambda", "mu"].map(|name| (name.into(), true)).into()
+    }
+
+    /// The velocity, and the rows of the stress.
+    fn vectors(&self) -> Vec<Vec<usize>> {
+        let row = |a| (0..self.dimensions).map(|b| self.stress(a, b)).collect();
+        [(0..self.dimensions).collect()].into_iter().chain((0..self.dimensions).map(row)).collect()
+    }
+
+    fn odd_axes(&self) -> Vec<u8> {
+        (0..self.dimensions).map(|axis| 1 << axis).chain(self.stresses().map(|[a, b]| 1 << a ^ 1 << b)).collect()
+    }
+
+    fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> {
+        vec![0.0.into(); state.conserved.len()]
+    }
+
+    fn max_speed(&self, cell: &Cell, _: &State, _: usize) -> Expr {
+        (modulus(cell, true).max(modulus(cell, false)) * (1.0 / cell.coefficient("density"))).sqrt()
+    }
+
+    fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
+        let (mut product, change) = (self.flux(cell, state, axis), &change.conserved);
+        for other in 0..self.dimensions {
+            product[other] = change[self.stress(axis, other)] * (-1.0 / cell.coefficient("density"));
+            product[self.stress(other, other)] = -cell.coefficient("lambda") * change[axis];
+            product[self.stress(axis, other)] = -modulus(cell, other == axis) * change[other];
+        }
+        Some(product)
+    }
+
+    fn sharpest_flux(&self) -> Flux {
+        Flux::Exact
+    }
+
+    /// Each component of the traction is a sound wave's pressure, negated.
+    fn own_flux(&self, face: &Face) -> Option<Crossing> {
+        let (sides, axis) = (face.sides(), face.axis());
+        let of = |variable: usize| sides.each_ref().map(|side| side.state.conserved[variable]);
+        let mut middle = sides[0].state.conserved.clone();
+        for other in 0..self.dimensions {
+            let impedance =
+                |side: &Side| (side.cell.coefficient("density") * modulus(&side.cell, other == axis)).sqrt();
+            let traction = self.stress(axis, other);
+            let [pressure, velocity] = matched(of(traction).map(|s| -s), of(other), face.each(impedance));
+            (middle[traction], middle[other]) = (-pressure, velocity);
+        }
+        face.through(self, &middle)
+    }
+
+    /// Each cell is of one material, so that an interface stays sharp.
+    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+        centre.faces(self, faces_of, &|coefficient| [coefficient; 2], axis)
+    }
+}

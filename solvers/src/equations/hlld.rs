@@ -1,0 +1,118 @@
+//! The HLLD flux of ideal MHD: T. Miyoshi and K. Kusano, J. Comput. Phys. 208, 2005.
+//!
+//! Between its five waves the flux is that of the state there. So the state at the face is chosen first, and only one
+//! flux is ever formed.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{Condition, Real};
+
+use super::dot;
+use crate::schemes::{larger, smaller};
+
+/// A primitive state.
+#[derive(Clone, Copy)]
+pub(super) struct Plasma<R> {
+    pub gamma: R,
+    pub density: R,
+    pub velocity: [R; 3],
+    pub pressure: R,
+    pub field: [R; 3],
+}
+
+impl<R: Real> Plasma<R> {
+    pub fn total_pressure(&self) -> R {
+        self.pressure + 0.5 * dot(&self.field, &self.field)
+    }
+
+    pub fn energy(&self) -> R {
+        let motion = self.density * dot(&self.velocity, &self.velocity) + dot(&self.field, &self.field);
+        self.pressure * (1.0 / (self.gamma - 1.0)) + 0.5 * motion
+    }
+
+    /// A bound on the square of the fast speed that needs no root. It is exact across the field, and lies above the
+    /// Alfvén speed even where the fast speed meets that, which keeps HLLD's waves apart. The speed is at most 22% high.
+    pub fn fast_squared(&self, axis: usize) -> R {
+        let sound = self.gamma * self.pressure;
+        let sum = sound + dot(&self.field, &self.field);
+        (sum - sound * (self.field[axis] * self.field[axis] / sum)) * (1.0 / self.density)
+    }
+
+    pub fn flux(&self, energy: R, total_pressure: R, axis: usize) -> [R; 8] {
+        let Self { density, velocity, field, .. } = *self;
+        let (speed, normal) = (velocity[axis], field[axis]);
+        let mass = density * speed;
+        let mut stress: [R; 3] = from_fn(|other| mass * velocity[other] - normal * field[other]);
+        stress[axis] += total_pressure;
+        let work = (energy + total_pressure) * speed - normal * dot(&velocity, &field);
+        let induction: [R; 3] = from_fn(|other| speed * field[other] - normal * velocity[other]);
+        [mass, stress[0], stress[1], stress[2], work, induction[0], induction[1], induction[2]]
+    }
+
+    /// This state where `mask` holds, and `other` elsewhere.
+    fn or(&self, other: &Self, mask: R::Mask) -> Self {
+        let pick = |own: R, other: R| -> R { mask.select(own, other) };
+        Self {
+            gamma: self.gamma,
+            density: pick(self.density, other.density),
+            velocity: from_fn(|axis| pick(self.velocity[axis], other.velocity[axis])),
+            pressure: pick(self.pressure, other.pressure),
+            field: from_fn(|axis| pick(self.field[axis], other.field[axis])),
+        }
+    }
+}
+
+/// The flux between two `sides` that share the `normal` field, and whose waves are no faster than `fast`.
+pub(super) fn flux<R: Real>(mut sides: [Plasma<R>; 2], normal: R, fast: R, axis: usize) -> [R; 8] {
+    let across = [(axis + 1) % 3, (axis + 2) % 3];
+    sides.iter_mut().for_each(|side| side.field[axis] = normal);
+    let (speed, total) = (sides.map(|side| side.velocity[axis]), sides.map(|side| side.total_pressure()));
+    let outer = [smaller(speed[0], speed[1]) - fast, larger(speed[0], speed[1]) + fast];
+
+    // Across each outer wave, the total pressure is `offset + swallowed * contact`.
+    let swallowed: [R; 2] = from_fn(|side| sides[side].density * (outer[side] - speed[side]));
+    let offset: [R; 2] = from_fn(|side| total[side] - swallowed[side] * speed[side]);
+    let contact = (offset[0] - offset[1]) / (swallowed[1] - swallowed[0]);
+    let gap: [R; 2] = outer.map(|wave| wave - contact);
+    let closeness = gap.map(|gap| 1.0 / gap);
+    let star: [Plasma<R>; 2] = from_fn(|side| {
+        let (mut star, inertia) = (sides[side], swallowed[side] * gap[side] - normal * normal);
+        // Without inertia to spare, the outer wave has met the Alfvén wave, and nothing jumps across it.
+        let has_inertia = inertia.gt(1e-6 * total[side]);
+        let squeeze: R = has_inertia.select((contact - speed[side]) / inertia, 0.0);
+        for other in across {
+            star.velocity[other] -= star.field[other] * (normal * squeeze);
+            star.field[other] += star.field[other] * (swallowed[side] * squeeze);
+        }
+        star.density = swallowed[side] * closeness[side];
+        star
+    });
+
+    let is_left = offset[0].ge(offset[1]);
+    let upwind = |values: [R; 2]| -> R { is_left.select(values[0], values[1]) };
+    let (own, mut middle) = (sides[0].or(&sides[1], is_left), star[0].or(&star[1], is_left));
+    middle.velocity[axis] = contact;
+    let (own_speed, own_total, own_energy) = (own.velocity[axis], upwind(total), own.energy());
+    let middle_total = upwind(offset) + upwind(swallowed) * contact;
+    let alignment = dot(&middle.velocity, &middle.field);
+    let work = middle_total * contact - own_total * own_speed + normal * (dot(&own.velocity, &own.field) - alignment);
+    let energy = ((upwind(outer) - own_speed) * own_energy + work) * upwind(closeness);
+
+    // Between the two Alfvén waves. The roots have the normal field's sign.
+    let sign: R = normal.lt(0.0).select(-1.0, 1.0);
+    let root = star.map(|star| sign * star.density.sqrt());
+    let (scale, is_inside) = (1.0 / (root[0] + root[1]), (contact * upwind(root)).abs().lt(normal.abs()));
+    for other in across {
+        let (velocity, field) = (star.map(|star| star.velocity[other]), star.map(|star| star.field[other]));
+        let inner_velocity = root[0] * velocity[0] + root[1] * velocity[1] + (field[1] - field[0]);
+        let inner_field = root[0] * field[1] + root[1] * field[0] + root[0] * root[1] * (velocity[1] - velocity[0]);
+        middle.velocity[other] = is_inside.select(inner_velocity * scale, middle.velocity[other]);
+        middle.field[other] = is_inside.select(inner_field * scale, middle.field[other]);
+    }
+    let energy = energy + upwind([-root[0], root[1]]) * (alignment - dot(&middle.velocity, &middle.field));
+
+    let is_supersonic = outer[0].gt(0.0) | outer[1].lt(0.0);
+    let mut at_face = own.or(&middle, is_supersonic);
+    at_face.field[axis] = normal;
+    at_face.flux(is_supersonic.select(own_energy, energy), is_supersonic.select(own_total, middle_total), axis)
+}

@@ -1,0 +1,163 @@
+//! Ideal magnetohydrodynamics, in units that make the magnetic pressure B²/2:
+//!
+//! ```text
+//! ∂ρ/∂t + ∇·(ρu) = 0                          ∂(ρu)/∂t + ∇·(ρu⊗u + P I - B⊗B) = 0
+//! ∂B/∂t + ∇·(u⊗B - B⊗u + ψ I) = 0             ∂E/∂t + ∇·((E + P) u - (u·B) B + ψ B) = 0
+//! ∂ψ/∂t + c² ∇·B = -damping ψ                 P = p + B²/2,   E = p/(γ - 1) + ρ|u|²/2 + B²/2
+//! ```
+//!
+//! ψ carries errors in ∇·B away and damps them (A. Dedner and others, J. Comput. Phys. 175, 2002). Its speed `c` is the
+//! cell's own larger of the sound and the Alfvén speed. So it never limits the step, and needs no maximum over the grid.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{Expr, Param, Real};
+
+use super::hlld::{self, Plasma};
+use super::typed::owned;
+use super::{Change, Gradient, Requirement, State, System, dot};
+use crate::schemes::{Crossing, Face, Flux, larger};
+use crate::{Cell, Coordinates};
+
+const PSI: usize = 8;
+/// The share of ψ that is lost while its waves cross a cell.
+const DAMPING: f64 = 0.2;
+
+/// A conducting ideal gas, with three components of velocity and field in any dimension.
+///
+/// Its conserved variables are `rho mx my mz energy bx by bz psi`, and its primitive ones `rho u v w p bx by bz psi`.
+/// In curved coordinates the components that have no axis point round the angles.
+#[derive(Clone, Debug)]
+pub struct Mhd {
+    gamma: Param,
+}
+
+impl Mhd {
+    /// A gas whose ratio of specific heats is `gamma`, above 1.
+    pub fn new(gamma: f64) -> Self {
+        Self { gamma: Param::new("gamma", gamma) }
+    }
+
+    fn plasma(&self, w: &[Expr]) -> Plasma<Expr> {
+        let [velocity, field] = [1, 5].map(|first| from_fn(|axis| w[first + axis]));
+        Plasma { gamma: self.gamma.get(), density: w[0], velocity, pressure: w[4], field }
+    }
+
+    /// The square of ψ's speed.
+    fn cleaning(&self, state: &State) -> Expr {
+        let Plasma { gamma, density, pressure, field, .. } = self.plasma(&state.primitive);
+        larger(gamma * pressure, dot(&field, &field)) * (1.0 / density)
+    }
+}
+
+/// A flux of the gas and the field, with what ψ adds to it.
+fn cleaned(flux: [Expr; 8], psi: Expr, normal_field: Expr, axis: usize) -> Vec<Expr> {
+    let mut flux = [&flux[..], &[0.0.into()]].concat();
+    flux[4] += psi * normal_field;
+    flux[5 + axis] = psi;
+    flux
+}
+
+impl System for Mhd {
+    fn variables(&self) -> Vec<String> {
+        owned(["rho", "mx", "my", "mz", "energy", "bx", "by", "bz", "psi"])
+    }
+
+    fn primitives(&self) -> Vec<String> {
+        owned(["rho", "u", "v", "w", "p", "bx", "by", "bz", "psi"])
+    }
+
+    fn auxiliaries(&self) -> Vec<usize> {
+        vec![PSI]
+    }
+
+    fn vectors(&self) -> Vec<Vec<usize>> {
+        vec![vec![1, 2, 3], vec![5, 6, 7]]
+    }
+
+    fn to_primitive(&self, _: &Cell, q: &[Expr]) -> Vec<Expr> {
+        let velocity: [Expr; 3] = from_fn(|axis| q[1 + axis] * (1.0 / q[0]));
+        let heat = q[4] - 0.5 * (dot(&q[1..4], &velocity) + dot(&q[5..8], &q[5..8]));
+        [&q[..1], &velocity, &[(self.gamma.get::<Expr>() - 1.0) * heat], &q[5..]].concat()
+    }
+
+    fn to_conserved(&self, _: &Cell, w: &[Expr]) -> Vec<Expr> {
+        let plasma = self.plasma(w);
+        [&w[..1], &plasma.velocity.map(|component| w[0] * component), &[plasma.energy()], &w[5..]].concat()
+    }
+
+    fn flux(&self, _: &Cell, state: &State, axis: usize) -> Vec<Expr> {
+        let plasma = self.plasma(&state.primitive);
+        let flux = plasma.flux(state.conserved[4], plasma.total_pressure(), axis);
+        cleaned(flux, state.primitive[PSI], plasma.field[axis], axis)
+    }
+
+    fn max_speed(&self, _: &Cell, state: &State, axis: usize) -> Expr {
+        state.primitive[1 + axis].abs() + self.plasma(&state.primitive).fast_squared(axis).sqrt()
+    }
+
+    /// ψ's waves do not move with the gas.
+    fn wave_speeds(&self, _: &Cell, state: &State, axis: usize) -> [Expr; 2] {
+        let (u, fast) = (state.primitive[1 + axis], self.plasma(&state.primitive).fast_squared(axis).sqrt());
+        [u.min(0.0) - fast, u.max(0.0) + fast]
+    }
+
+    fn nonconservative(&self, _: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
+        Some([vec![0.0.into(); PSI], vec![self.cleaning(state) * change.conserved[5 + axis]]].concat())
+    }
+
+    /// The damping is part of the scheme, and so is no source.
+    fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
+        let width = (1..cell.dimensions()).fold(cell.spacing(0), |width, axis| width.min(cell.spacing(axis)));
+        let loss = DAMPING * dt / width * self.cleaning(last).sqrt() * last.conserved[PSI];
+        Some([&advanced[..PSI], &[advanced[PSI] - loss]].concat())
+    }
+
+    fn hoop_stress(&self, cell: &Cell, state: &State, _: &Gradient) -> Option<Vec<Expr>> {
+        let (round, share) = match cell.coordinates() {
+            Coordinates::Spherical => (1..3, 0.5),
+            _ => (2..3, 1.0),
+        };
+        let (radial, mut stress) = (self.flux(cell, state, 0), vec![Expr::from(0.0); PSI + 1]);
+        for axis in round {
+            stress[1] = stress[1].plus(share * self.flux(cell, state, axis)[1 + axis]);
+            stress[1 + axis] = -share * radial[1 + axis];
+            stress[5 + axis] = share * radial[5 + axis];
+        }
+        stress[5] = state.conserved[PSI];
+        stress[PSI] = -(self.cleaning(state) * state.conserved[5]);
+        Some(stress)
+    }
+
+    fn requirements(&self, _: &Cell, state: &State) -> Vec<Requirement> {
+        vec![Requirement::positive("rho", state.primitive[0]), Requirement::positive("p", state.primitive[4])]
+    }
+
+    fn derived_names(&self) -> Vec<String> {
+        owned(["magnetic_pressure"])
+    }
+
+    fn derived(&self, _: &Cell, state: &State) -> Vec<Expr> {
+        vec![0.5 * dot(&state.primitive[5..8], &state.primitive[5..8])]
+    }
+
+    fn sharpest_flux(&self) -> Flux {
+        Flux::Hlld
+    }
+
+    /// The normal field and ψ form a wave of their own. HLLD then sees the same normal field on both sides.
+    fn own_flux(&self, face: &Face) -> Option<Crossing> {
+        let (axis, sides) = (face.axis(), face.sides().map(|side| side.state.primitive));
+        let fast_squared = face.each(|side| self.plasma(&side.state.primitive).fast_squared(axis));
+        let fast = larger(fast_squared[0], fast_squared[1]).sqrt();
+        let [field, psi] = [5 + axis, PSI].map(|variable| [sides[0][variable], sides[1][variable]]);
+        let normal = 0.5 * (field[0] + field[1] + (psi[0] - psi[1]) / fast);
+        let middle_psi = 0.5 * (psi[0] + psi[1] + (field[0] - field[1]) * fast);
+
+        let flux = hlld::flux(sides.each_ref().map(|w| self.plasma(w)), normal, fast, axis);
+        let mut crossing = Crossing::of(cleaned(flux, middle_psi, normal, axis));
+        let cleaning = face.each(|side| self.cleaning(&side.state));
+        [crossing.leaving[PSI], crossing.entering[PSI]] = from_fn(|side| cleaning[side] * (normal - field[side]));
+        Some(crossing)
+    }
+}

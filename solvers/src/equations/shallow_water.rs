@@ -1,0 +1,233 @@
+//! Shallow water of depth `h` over a bed of elevation `b`, with Manning's friction:
+//!
+//! ```text
+//! ∂h/∂t + ∇·(hu) = 0      ∂(hu)/∂t + ∇·(hu⊗u + g h²/2 I) + g h ∇b = -g n² |u| u / h^(1/3)
+//! ```
+//!
+//! The surface is reconstructed in the bed's place, and a face passes only the water above its sill. That keeps a
+//! lake at rest, shores included (E. Audusse and others, SIAM J. Sci. Comput. 25, 2004). The sill is that of G. Chen and
+//! S. Noelle (SIAM J. Numer. Anal. 55, 2017), with which a thin film feels the whole slope.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{Condition, Expr, Param, Real};
+
+use super::typed::owned;
+use super::{Change, Gradient, Requirement, State, System, dot};
+use crate::Cell;
+use crate::cell::mapped;
+use crate::schemes::{Crossing, Face, Flux, Side, larger, smaller, weno};
+
+/// Water that is shallower than this share of a cell's width does not flow.
+const DRY: f64 = 1e-10;
+
+/// Shallow water in 1D or 2D, with wetting and drying.
+///
+/// Its conserved variables are `h hu hv` and its primitive ones `h u v`; `eta` is the surface. It reads the coefficient
+/// `bed`, which is 0 unless the problem has it.
+#[derive(Clone, Debug)]
+pub struct ShallowWater {
+    dimensions: usize,
+    gravity: Param,
+    manning: Option<Param>,
+}
+
+impl ShallowWater {
+    /// Water in so many dimensions, under `gravity` and with Manning's coefficient, which may be 0.
+    pub fn new(dimensions: usize, gravity: f64, manning: f64) -> Self {
+        let manning = (manning != 0.0).then(|| Param::new("manning", manning));
+        Self { dimensions, gravity: Param::new("gravity", gravity), manning }
+    }
+
+    fn gravity(&self) -> Expr {
+        self.gravity.get()
+    }
+
+    fn pressure(&self, depth: Expr) -> Expr {
+        0.5 * self.gravity() * depth * depth
+    }
+
+    /// A list with `value` for the discharge along `axis`.
+    fn along(&self, axis: usize, value: Expr) -> Vec<Expr> {
+        (0..=self.dimensions).map(|variable| if variable == 1 + axis { value } else { 0.0.into() }).collect()
+    }
+
+    /// The share of the discharge that friction takes in a unit of time.
+    fn drag(&self, cell: &Cell, q: &[Expr]) -> Option<Expr> {
+        let (roughness, velocity) = (self.manning.as_ref()?.get::<Expr>().powi(2), &self.to_primitive(cell, q)[1..]);
+        let shallowness = (-4.0 / 3.0 * larger(q[0], dry(cell)).ln()).exp();
+        Some(self.gravity() * roughness * dot(velocity, velocity).sqrt() * shallowness)
+    }
+}
+
+fn bed(cell: &Cell) -> Expr {
+    cell.coefficient_or("bed", 0.0)
+}
+
+/// The depth up to which a cell is dry. A film that the bed's rounding hides could not run off.
+fn dry(cell: &Cell) -> Expr {
+    larger(DRY * cell.spacing(0), 4.0 * cell.epsilon() * bed(cell).abs())
+}
+
+impl System for ShallowWater {
+    fn dimensions(&self) -> Option<usize> {
+        Some(self.dimensions.min(2))
+    }
+
+    fn variables(&self) -> Vec<String> {
+        owned(["h", "hu", "hv"].into_iter().take(1 + self.dimensions))
+    }
+
+    fn primitives(&self) -> Vec<String> {
+        owned(["h", "u", "v"].into_iter().take(1 + self.dimensions))
+    }
+
+    fn coefficients(&self) -> Vec<(String, bool)> {
+        vec![("bed".into(), false)]
+    }
+
+    fn vectors(&self) -> Vec<Vec<usize>> {
+        vec![(1..=self.dimensions).collect()]
+    }
+
+    fn to_primitive(&self, cell: &Cell, q: &[Expr]) -> Vec<Expr> {
+        let thinness = q[0].gt(dry(cell)).select(1.0 / q[0], 0.0);
+        [&q[..1], &mapped(&q[1..], |discharge| discharge * thinness)].concat()
+    }
+
+    fn to_conserved(&self, _: &Cell, w: &[Expr]) -> Vec<Expr> {
+        [&w[..1], &mapped(&w[1..], |velocity| w[0] * velocity)].concat()
+    }
+
+    fn flux(&self, _: &Cell, State { conserved: q, primitive: w }: &State, axis: usize) -> Vec<Expr> {
+        let mut flux = [&[q[1 + axis]], &mapped(&w[1..], |velocity| q[1 + axis] * velocity)[..]].concat();
+        flux[1 + axis] += self.pressure(q[0]);
+        flux
+    }
+
+    fn max_speed(&self, _: &Cell, state: &State, axis: usize) -> Expr {
+        state.primitive[1 + axis].abs() + (self.gravity() * state.primitive[0]).sqrt()
+    }
+
+    fn wave_speeds(&self, _: &Cell, state: &State, axis: usize) -> [Expr; 2] {
+        let (velocity, celerity) = (state.primitive[1 + axis], (self.gravity() * state.primitive[0]).sqrt());
+        [velocity - celerity, velocity + celerity]
+    }
+
+    fn nonconservative(&self, _: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
+        Some(self.along(axis, (self.gravity() * state.conserved[0]).times(bed(&change.cell))))
+    }
+
+    fn stiff_source(&self, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
+        let drag = self.drag(cell, &state.conserved)?;
+        Some([vec![0.0.into()], mapped(&state.conserved[1..], |discharge| -drag * discharge)].concat())
+    }
+
+    fn hoop_stress(&self, _: &Cell, state: &State, _: &Gradient) -> Option<Vec<Expr>> {
+        Some(self.along(0, self.pressure(state.conserved[0])))
+    }
+
+    fn requirements(&self, _: &Cell, state: &State) -> Vec<Requirement> {
+        let value = state.conserved[0];
+        vec![Requirement { variable: "h".into(), value, rule: "not be negative".into(), holds: value.ge(0.0) }]
+    }
+
+    fn derived_names(&self) -> Vec<String> {
+        owned(["eta", "bed"])
+    }
+
+    fn derived(&self, cell: &Cell, state: &State) -> Vec<Expr> {
+        vec![state.conserved[0].plus(bed(cell)), bed(cell)]
+    }
+
+    fn sharpest_flux(&self) -> Flux {
+        Flux::Hllc
+    }
+
+    /// HLL as the water that leaves each side, so that rounding takes none from a dry one. The velocity along the face
+    /// goes with the water.
+    fn own_flux(&self, face: &Face) -> Option<Crossing> {
+        let (axis, [left, right]) = (face.axis(), face.sides().map(|side| side.state.primitive));
+        let [from_left, from_right] = face.sides().map(|side| self.wave_speeds(&side.cell, &side.state, axis));
+        let slowest = smaller(0.0.into(), smaller(from_left[0], from_right[0]));
+        let fastest = larger(0.0.into(), larger(from_left[1], from_right[1]));
+        let scale = fastest.gt(slowest).select(1.0 / (fastest - slowest), 0.0);
+        let (weights, u) = ([fastest * scale, slowest * scale], [left[1 + axis], right[1 + axis]]);
+        let water = [weights[0] * (left[0] * (u[0] - slowest)), weights[1] * (right[0] * (fastest - u[1]))];
+        let (mass, pressure) = (water[0] + water[1], [left[0], right[0]].map(|depth| self.pressure(depth)));
+        let flux = |variable: usize| match variable {
+            0 => mass,
+            _ if variable != 1 + axis => mass * mass.gt(0.0).select(left[variable], right[variable]),
+            _ => water[0] * u[0] + water[1] * u[1] + (weights[0] * pressure[0] - weights[1] * pressure[1]),
+        };
+        Some(Crossing::of((0..=self.dimensions).map(flux).collect()))
+    }
+
+    /// Stops dry cells, and applies friction: explicitly where a step resolves it, which keeps the scheme's order, and
+    /// implicitly where it does not, which leaves a thin film at Manning's speed.
+    fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
+        let mut discharge = advanced[1..].to_vec();
+        if let (Some(before), Some(after)) = (self.drag(cell, &last.conserved), self.drag(cell, advanced)) {
+            let stiffness = smaller((dt * larger(before, after)).powi(2), 1e18.into());
+            let explicit = 1.0 / (1.0 + stiffness);
+            let pushed = dot(&discharge, &discharge);
+            discharge.iter_mut().zip(&last.conserved[1..]).for_each(|(new, &old)| *new -= explicit * dt * before * old);
+            let slowing = pushed.gt(0.0).select(dot(&discharge, &discharge) / pushed, 0.0).sqrt();
+            let kept = 2.0 / (1.0 + (1.0 + 4.0 * (stiffness * explicit) * dt * after * slowing).sqrt());
+            discharge = mapped(&discharge, |discharge| discharge * kept);
+        }
+        let is_dry = advanced[0].le(dry(cell));
+        Some([&advanced[..1], &mapped(&discharge, |discharge| is_dry.select(0.0, discharge))].concat())
+    }
+
+    /// Water that is shallower than the bed's rise in its cell stays level, or it could be dammed by its own slope.
+    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+        let (w, level) = (&centre.state.primitive, bed(&centre.cell));
+        let (depth, surface) = (faces_of(w[0]), faces_of(w[0].plus(level)));
+        let beds: [Expr; 2] = from_fn(|side| if level.is_zero() { level } else { surface[side] - depth[side] });
+        let is_deep = smaller(depth[0], depth[1]).gt(beds[1].minus(beds[0]).abs());
+        let flattened = |value: Expr| faces_of(value).map(|face| is_deep.select(face, value));
+        let beds = beds.map(|face| is_deep.select(face, level));
+        centre.faces(self, &flattened, &|value| if value.is(level) { beds } else { faces_of(value) }, axis)
+    }
+
+    /// The push of a bed under a level surface, which is what the pressures at the two faces differ by in a lake.
+    fn within(&self, centre: &Side, faces: [&Side; 2], axis: usize) -> Option<Vec<Expr>> {
+        let beds = faces.map(|face| bed(&face.cell));
+        let depth = centre.state.conserved[0] + (bed(&centre.cell) - 0.5 * (beds[0] + beds[1]));
+        Some(self.along(axis, (self.gravity() * depth).times(beds[1].minus(beds[0]))))
+    }
+
+    fn balance<'a>(&self, face: &Face<'a>) -> Option<(Face<'a>, Crossing)> {
+        let mut sides = face.sides();
+        let (depth, beds) = (face.each(|side| side.state.primitive[0]), face.each(|side| bed(&side.cell)));
+        let [leaving, entering] = from_fn(|own| {
+            // The sill above this side's bed: up to the other bed, but above neither surface.
+            let step = beds[1 - own].minus(beds[own]);
+            let sill = smaller(larger(0.0.into(), step), smaller(depth[own], step + depth[1 - own]));
+            let sill = if step.is_zero() { step } else { sill };
+            let passing = depth[own].minus(if step.is_zero() { step } else { larger(0.0.into(), sill) });
+            let Side { cell, state } = &mut sides[own];
+            let flowing = passing.gt(DRY * cell.spacing(0)).select(passing, 0.0);
+            *state = State::of_primitive(self, cell, [&[flowing], &state.primitive[1..]].concat());
+            self.along(face.axis(), (0.5 * self.gravity() * (depth[own] + passing)).times(sill))
+        });
+        Some((face.with_sides(sides), Crossing { leaving, entering }))
+    }
+
+    /// Each cell leaves out what a lake at its own level would give, and all do so only in smooth, deep water.
+    fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
+        let (depth, level) = (centre.state.conserved[0], bed(&centre.cell));
+        let fluxes = self.flux(&centre.cell, &centre.state, axis);
+        let is_deep = depth.gt(larger((level.at(axis, 1) - level).abs(), (level.at(axis, -1) - level).abs()));
+        let is_smooth = weno::is_smooth(weno::around(fluxes[1 + axis], axis));
+        let applies = (-2..=3).fold(is_smooth, |all, cells| all & is_deep.at(axis, cells));
+        let [leaving, entering] = [0, 1].map(|own| {
+            let lake = |other: Expr| self.pressure(depth.at(axis, own) + (level.at(axis, own) - other));
+            let lake = self.along(axis, weno::correction(weno::around(level, axis).map(lake)));
+            let corrected = |(&flux, lake)| weno::correction(weno::around(flux, axis)).minus(lake);
+            fluxes.iter().zip(lake).map(|pair| applies.select(corrected(pair), 0.0)).collect()
+        });
+        Crossing { leaving, entering }
+    }
+}

@@ -1,0 +1,214 @@
+//! Passive scalars, which go wherever a system's first variable goes:
+//!
+//! ```text
+//! ∂(ρc)/∂t + ∇·(c F) = 0      where ρ is that variable and F its flux
+//! ```
+//!
+//! A face passes the upwind concentration with the density's own flux, so a concentration that is uniform stays so
+//! (B. Larrouturou, J. Comput. Phys. 95, 1991).
+
+use std::sync::Arc;
+
+use patchflux_dsl::{Condition, Expr, Real};
+
+use super::{Change, Gradient, Requirement, State, System};
+use crate::Cell;
+use crate::cell::mapped;
+use crate::schemes::{Crossing, Face, Flux, Side, weno};
+
+/// A system with passive scalars after its own variables.
+///
+/// A tracer `c` is a primitive variable. Its conserved one is named after the carrier, as in `rho_c`.
+pub struct WithTracers {
+    carrier: Arc<dyn System>,
+    count: usize,
+    names: Vec<String>,
+}
+
+impl WithTracers {
+    /// `carrier` with tracers of these `names`.
+    pub fn new(carrier: Arc<dyn System>, names: &[impl AsRef<str>]) -> Self {
+        Self { count: carrier.variables().len(), carrier, names: names.iter().map(|n| n.as_ref().into()).collect() }
+    }
+
+    fn own(&self, state: &State) -> State {
+        State { conserved: state.conserved[..self.count].into(), primitive: state.primitive[..self.count].into() }
+    }
+
+    fn own_side<'a>(&self, side: &Side<'a>) -> Side<'a> {
+        Side { cell: side.cell.clone(), state: self.own(&side.state) }
+    }
+
+    fn own_face<'a>(&self, face: &Face<'a>) -> Face<'a> {
+        face.with_sides(face.sides().map(|side| self.own_side(&side)))
+    }
+
+    fn own_gradient(&self, gradient: &Gradient) -> Vec<Vec<Expr>> {
+        gradient.iter().map(|along| along[..self.count].into()).collect()
+    }
+
+    fn tracers<'a>(&self, state: &'a State) -> &'a [Expr] {
+        &state.primitive[self.count..]
+    }
+
+    /// A list for the carrier, and its first entry times each concentration.
+    fn carried(&self, list: Vec<Expr>, concentrations: &[Expr]) -> Vec<Expr> {
+        let first = list.first().copied().unwrap_or(0.0.into());
+        [list, mapped(concentrations, |concentration| first.times(concentration))].concat()
+    }
+
+    fn padded(&self, list: Vec<Expr>) -> Vec<Expr> {
+        [list, vec![0.0.into(); self.names.len()]].concat()
+    }
+
+    fn joined<'a>(&self, Side { cell, state }: Side<'a>, concentrations: &[Expr]) -> Side<'a> {
+        let conserved = self.carried(state.conserved, concentrations);
+        Side { cell, state: State { conserved, primitive: [&state.primitive, concentrations].concat() } }
+    }
+}
+
+impl System for WithTracers {
+    fn dimensions(&self) -> Option<usize> {
+        self.carrier.dimensions()
+    }
+
+    fn variables(&self) -> Vec<String> {
+        let own = self.carrier.variables();
+        let density = own.first().cloned().unwrap_or_default();
+        own.into_iter().chain(self.names.iter().map(|name| format!("{density}_{name}"))).collect()
+    }
+
+    fn primitives(&self) -> Vec<String> {
+        [self.carrier.primitives(), self.names.clone()].concat()
+    }
+
+    fn auxiliaries(&self) -> Vec<usize> {
+        self.carrier.auxiliaries()
+    }
+
+    fn coefficients(&self) -> Vec<(String, bool)> {
+        self.carrier.coefficients()
+    }
+
+    fn vectors(&self) -> Vec<Vec<usize>> {
+        self.carrier.vectors()
+    }
+
+    fn odd_axes(&self) -> Vec<u8> {
+        [self.carrier.odd_axes(), vec![0; self.names.len()]].concat()
+    }
+
+    fn to_primitive(&self, cell: &Cell, q: &[Expr]) -> Vec<Expr> {
+        let concentrations = mapped(&q[self.count..], |amount| q[0].differs(0.0).select(amount / q[0], 0.0));
+        [self.carrier.to_primitive(cell, &q[..self.count]), concentrations].concat()
+    }
+
+    fn to_conserved(&self, cell: &Cell, w: &[Expr]) -> Vec<Expr> {
+        self.carried(self.carrier.to_conserved(cell, &w[..self.count]), &w[self.count..])
+    }
+
+    fn flux(&self, cell: &Cell, state: &State, axis: usize) -> Vec<Expr> {
+        self.carried(self.carrier.flux(cell, &self.own(state), axis), self.tracers(state))
+    }
+
+    fn max_speed(&self, cell: &Cell, state: &State, axis: usize) -> Expr {
+        self.carrier.max_speed(cell, &self.own(state), axis)
+    }
+
+    fn wave_speeds(&self, cell: &Cell, state: &State, axis: usize) -> [Expr; 2] {
+        self.carrier.wave_speeds(cell, &self.own(state), axis)
+    }
+
+    fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
+        let change = Change { conserved: change.conserved[..self.count].into(), ..change.clone() };
+        Some(self.carried(self.carrier.nonconservative(cell, &self.own(state), &change, axis)?, self.tracers(state)))
+    }
+
+    fn viscous_flux(&self, cell: &Cell, state: &State, gradient: &Gradient, axis: usize) -> Option<Vec<Expr>> {
+        let own = self.carrier.viscous_flux(cell, &self.own(state), &self.own_gradient(gradient), axis)?;
+        Some(self.carried(own, self.tracers(state)))
+    }
+
+    fn diffusivity(&self, cell: &Cell, state: &State, axis: usize) -> Option<Expr> {
+        self.carrier.diffusivity(cell, &self.own(state), axis)
+    }
+
+    fn source(&self, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
+        Some(self.carried(self.carrier.source(cell, &self.own(state))?, self.tracers(state)))
+    }
+
+    fn stiff_source(&self, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
+        Some(self.carried(self.carrier.stiff_source(cell, &self.own(state))?, self.tracers(state)))
+    }
+
+    fn hoop_stress(&self, cell: &Cell, state: &State, gradient: &Gradient) -> Option<Vec<Expr>> {
+        let own = self.carrier.hoop_stress(cell, &self.own(state), &self.own_gradient(gradient))?;
+        Some(self.carried(own, self.tracers(state)))
+    }
+
+    fn requirements(&self, cell: &Cell, state: &State) -> Vec<Requirement> {
+        self.carrier.requirements(cell, &self.own(state))
+    }
+
+    fn derived_names(&self) -> Vec<String> {
+        self.carrier.derived_names()
+    }
+
+    fn derived(&self, cell: &Cell, state: &State) -> Vec<Expr> {
+        self.carrier.derived(cell, &self.own(state))
+    }
+
+    fn sharpest_flux(&self) -> Flux {
+        self.carrier.sharpest_flux()
+    }
+
+    fn own_flux(&self, face: &Face) -> Option<Crossing> {
+        let Crossing { leaving, entering } = self.carrier.own_flux(&self.own_face(face))?;
+        let [left, right] = face.sides().map(|side| side.state);
+        let upwind = left.or(&right, leaving[0].gt(0.0));
+        let [leaving, entering] = [leaving, entering].map(|list| self.carried(list, self.tracers(&upwind)));
+        Some(Crossing { leaving, entering })
+    }
+
+    fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
+        let own = self.carrier.settle(cell, &self.own(last), &advanced[..self.count], dt)?;
+        Some([&own, &advanced[self.count..]].concat())
+    }
+
+    /// An empty cell has no concentration, so its neighbours take no slope from it.
+    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+        let is_filled = centre.state.conserved[0].differs(0.0);
+        let is_inside = is_filled.at(axis, -1) & is_filled.at(axis, 1);
+        let [lower, upper] = self.carrier.reconstruct(&self.own_side(centre), faces_of, axis);
+        [(lower, 0), (upper, 1)].map(|(own, side)| {
+            self.joined(own, &mapped(self.tracers(&centre.state), |c| is_inside.select(faces_of(c)[side], c)))
+        })
+    }
+
+    fn within(&self, centre: &Side, faces: [&Side; 2], axis: usize) -> Option<Vec<Expr>> {
+        let own =
+            self.carrier.within(&self.own_side(centre), faces.map(|face| self.own_side(face)).each_ref(), axis)?;
+        Some(self.carried(own, self.tracers(&centre.state)))
+    }
+
+    fn balance<'a>(&self, face: &Face<'a>) -> Option<(Face<'a>, Crossing)> {
+        let (own, Crossing { leaving, entering }) = self.carrier.balance(&self.own_face(face))?;
+        let (own, whole) = (own.sides(), face.sides());
+        let sides = [0, 1].map(|side| self.joined(own[side].clone(), self.tracers(&whole[side].state)));
+        let crossing = Crossing { leaving: self.padded(leaving), entering: self.padded(entering) };
+        Some((face.with_sides(sides), crossing))
+    }
+
+    /// The carrier's correction at the face's concentration, and then one for what the concentration differs by.
+    fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
+        let Crossing { leaving, entering } = self.carrier.corrections(&self.own_side(centre), axis);
+        let mass = weno::around(self.flux(&centre.cell, &centre.state, axis)[0], axis);
+        let correct = |c: Expr| {
+            let (around, mean) = (weno::around(c, axis), 0.5 * (c + c.at(axis, 1)));
+            let rest = weno::correction(std::array::from_fn(|cell| mass[cell] * (around[cell] - mean)));
+            leaving[0] * mean + weno::is_smooth(around).select(rest, 0.0)
+        };
+        let tracers = mapped(self.tracers(&centre.state), correct);
+        Crossing { leaving: [&leaving[..], &tracers].concat(), entering: [entering, tracers].concat() }
+    }
+}

@@ -1,0 +1,71 @@
+//! Equations together with the way in which they are stepped.
+
+use std::sync::Arc;
+
+use patchflux_dsl::Expr;
+
+use crate::equations::{Components, Law, Stencil, System, Typed};
+use crate::schemes::Scheme;
+
+/// How one step follows from the last.
+#[derive(Clone)]
+pub enum Method {
+    /// Finite volumes for a hyperbolic system.
+    FiniteVolume(Arc<dyn System>, Scheme),
+    /// An explicit formula for each field's next value.
+    Stencil(Stencil),
+}
+
+impl Method {
+    /// `system` by the default scheme.
+    pub fn from_system(system: impl System + 'static) -> Self {
+        Self::FiniteVolume(Arc::new(system), Scheme::default())
+    }
+
+    /// `law` by the default scheme.
+    pub fn from_law<const D: usize, L: Law<D, State<Expr>: Components>>(law: L) -> Self {
+        Self::from_system(Typed::<L, D>(law))
+    }
+
+    /// The CFL number that is used if no step size is given, unless there is no speed to go by.
+    pub fn default_cfl(&self) -> Option<f64> {
+        match self {
+            Self::FiniteVolume(_, scheme) => Some(scheme.default_cfl()),
+            Self::Stencil(stencil) => stencil.stable_step.as_ref().map(|_| Scheme::default().default_cfl()),
+        }
+    }
+
+    pub(crate) fn evolved_names(&self) -> Vec<String> {
+        match self {
+            Self::FiniteVolume(system, _) => system.variables(),
+            Self::Stencil(stencil) => stencil.fields.clone(),
+        }
+    }
+
+    pub(crate) fn initial_names(&self) -> Vec<String> {
+        if let Self::FiniteVolume(system, _) = self { system.primitives() } else { self.evolved_names() }
+    }
+
+    pub(crate) fn derived_names(&self) -> Vec<String> {
+        if let Self::FiniteVolume(system, _) = self { system.derived_names() } else { Vec::new() }
+    }
+
+    /// The coefficients that the equations read by themselves.
+    pub(crate) fn coefficient_names(&self) -> Vec<String> {
+        match self {
+            Self::FiniteVolume(system, _) => system.coefficients().into_iter().map(|(name, _)| name).collect(),
+            Self::Stencil(stencil) => stencil.coefficients.clone(),
+        }
+    }
+
+    /// The places of the variables that only serve the scheme.
+    pub(crate) fn auxiliaries(&self) -> Vec<usize> {
+        if let Self::FiniteVolume(system, _) = self { system.auxiliaries() } else { Vec::new() }
+    }
+
+    /// A list with an entry for each variable, without those of the auxiliaries.
+    pub(crate) fn reported<T>(&self, all: Vec<T>) -> Vec<T> {
+        let auxiliaries = self.auxiliaries();
+        all.into_iter().enumerate().filter(|(place, _)| !auxiliaries.contains(place)).map(|(_, own)| own).collect()
+    }
+}

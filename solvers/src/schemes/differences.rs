@@ -1,0 +1,88 @@
+//! Finite differences of any even order.
+
+use patchflux_dsl::{Expr, MAX_GHOST_WIDTH, Real};
+
+use crate::{Cell, Error};
+
+/// Centred and staggered differences of one order.
+///
+/// ```
+/// use patchflux::equations::Stencil;
+/// use patchflux::schemes::Differences;
+///
+/// let eighth = Differences::of_order(8)?;
+/// let wave = Stencil::new(["u", "old"], move |cell, [u, old]| {
+///     [2.0 * u - old + cell.dt() * cell.dt() * eighth.laplacian(cell, u), u]
+/// });
+/// # Ok::<(), patchflux::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Differences {
+    /// The values that are taken on each side.
+    reach: i32,
+}
+
+impl Default for Differences {
+    fn default() -> Self {
+        Self { reach: 1 }
+    }
+}
+
+impl Differences {
+    /// Differences whose error falls as this power of the spacing.
+    pub fn of_order(order: usize) -> Result<Self, Error> {
+        if !order.is_multiple_of(2) || !(1..=MAX_GHOST_WIDTH).contains(&(order / 2)) {
+            return Err(Error::Input(format!("the order must be even and 2 to {}, not {order}", 2 * MAX_GHOST_WIDTH)));
+        }
+        Ok(Self { reach: order as i32 / 2 })
+    }
+
+    /// For the pairs of values at `n - inset` cells on either side: `n`, that distance, and the weight with which the
+    /// pair's own estimate enters the extrapolation to no distance, as Lagrange's polynomial in its square gives it.
+    fn pairs(self, inset: f64) -> impl Iterator<Item = (i32, f64, f64)> {
+        let square = move |n: i32| (f64::from(n) - inset).powi(2);
+        (1..=self.reach).rev().map(move |n| {
+            let others = (1..=self.reach).filter(|&other| other != n);
+            (n, f64::from(n) - inset, others.map(|other| square(other) / (square(other) - square(n))).product())
+        })
+    }
+
+    /// The first derivative along `axis`.
+    #[track_caller]
+    pub fn first(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
+        let term = |(n, distance, weight)| weight / (2.0 * distance) * (value.at(axis, n) - value.at(axis, -n));
+        self.pairs(0.0).map(term).sum::<Expr>() * (1.0 / cell.spacing(axis))
+    }
+
+    /// The second derivative along `axis`.
+    #[track_caller]
+    pub fn second(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
+        let weights = || self.pairs(0.0).map(|(n, distance, weight)| (n, weight / (distance * distance)));
+        let around: Expr = weights().map(|(n, weight)| weight * (value.at(axis, n) + value.at(axis, -n))).sum();
+        (around - 2.0 * weights().map(|(_, weight)| weight).sum::<f64>() * value) * cell.spacing(axis).powi(-2)
+    }
+
+    /// The sum of the second derivatives.
+    pub fn laplacian(self, cell: &Cell, value: Expr) -> Expr {
+        (0..cell.dimensions()).map(|axis| self.second(cell, value, axis)).sum()
+    }
+
+    /// The first derivative half a cell further up `axis`: at the centres, for values on the lower faces.
+    #[track_caller]
+    pub fn up(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
+        let term = |(n, distance, weight)| weight / (2.0 * distance) * (value.at(axis, n) - value.at(axis, 1 - n));
+        self.pairs(0.5).map(term).sum::<Expr>() * (1.0 / cell.spacing(axis))
+    }
+
+    /// The first derivative half a cell further down `axis`: on the lower faces, for values at the centres.
+    #[track_caller]
+    pub fn down(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
+        self.up(cell, value, axis).at(axis, -1)
+    }
+
+    /// How much more [`Differences::up`] makes of the shortest wave than it does at second order.
+    /// An explicit step must be shorter by this factor.
+    pub fn staggered_gain(self) -> f64 {
+        self.pairs(0.5).map(|(_, distance, weight)| (weight / (2.0 * distance)).abs()).sum()
+    }
+}

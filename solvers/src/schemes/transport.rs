@@ -1,0 +1,125 @@
+//! What each cell loses to its neighbours: reconstruction, Riemann solver, viscosity and geometry, axis by axis.
+
+use patchflux_dsl::{Condition, Expr, Mask, Precision};
+
+use super::face::converts_by_place;
+use super::{Differences, Face, Flux, Limiter, Reconstruction, Side, centred, viscous, weno};
+use crate::cell::{complete, mapped, zipped};
+use crate::equations::System;
+use crate::{Cell, Coordinates};
+
+/// The cells whose faces drop to first order, and the state that those then take.
+pub(super) struct Fallback<'a> {
+    pub is_troubled: Mask,
+    pub safe: Side<'a>,
+}
+
+/// The parts of a scheme that work in space.
+pub(super) struct Transport<'a> {
+    pub system: &'a dyn System,
+    pub reconstruction: Reconstruction,
+    pub limiter: Limiter,
+    pub solver: Flux,
+    pub precision: Precision,
+}
+
+/// For each axis, a cell's lower and upper face.
+pub(super) type Faces<'a> = Vec<[Side<'a>; 2]>;
+
+/// The weights of a cell's lower and upper face along `axis`, unless both are 1.
+pub(super) fn areas(cell: &Cell, axis: usize) -> Option<[Expr; 2]> {
+    let is_curved = axis == 0 && cell.coordinates() != Coordinates::Cartesian;
+    is_curved.then(|| cell.coordinates().areas(cell.position(0), cell.spacing(0)))
+}
+
+fn level<'a>(centre: &Side<'a>, axis: usize) -> [Side<'a>; 2] {
+    centre.cell.faces(axis).map(|cell| Side { cell, state: centre.state.clone() })
+}
+
+impl Transport<'_> {
+    pub fn faces<'a>(&self, centre: &Side<'a>) -> Faces<'a> {
+        let Self { system, limiter, precision, .. } = *self;
+        let along = |axis| match self.reconstruction {
+            Reconstruction::Constant => level(centre, axis),
+            Reconstruction::Linear => system.reconstruct(centre, &|value| limiter.faces(value, axis, precision), axis),
+            Reconstruction::Weno5 => system
+                .reconstruct(centre, &|value| weno::faces(value, axis, precision), axis)
+                .map(|face| face.if_admissible_or(centre, system)),
+        };
+        (0..centre.cell.dimensions()).map(along).collect()
+    }
+
+    /// Twice the [`Transport::outflows`], where a shorter way leads to them.
+    pub fn centred_outflows(&self, centre: &Side) -> Option<Vec<Expr>> {
+        let (system, Side { cell, state }) = (self.system, centre);
+        let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
+            && areas(cell, 0).is_none()
+            && !converts_by_place(system, centre)
+            && (0..cell.dimensions())
+                .all(|axis| system.within(centre, [centre; 2], axis).is_none() && self.viscous(centre, axis).is_none());
+        is_plain.then(|| centred::outflows(system, cell, state)).flatten()
+    }
+
+    /// What flows out of a cell, for each variable and in units of the spacing in x.
+    pub fn outflows<'a>(&self, centre: &Side<'a>, faces: &Faces<'a>, fallback: Option<&Fallback<'a>>) -> Vec<Expr> {
+        self.summed(centre, |axis| {
+            let mut faces = faces[axis].clone();
+            let mut crossing = self.solver.through(self.system, &Face::above(faces.clone(), axis));
+            // Along a radius, areas and volumes are those of second-order finite volumes.
+            if self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, axis).is_none() {
+                crossing = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);
+            }
+            if let Some(Fallback { is_troubled, safe }) = fallback {
+                let (drops, safe) =
+                    ([-1, 1].map(|cells| *is_troubled | is_troubled.at(axis, cells)), level(safe, axis));
+                let diffusive = Flux::Rusanov.through(self.system, &Face::above(safe.clone(), axis));
+                crossing = diffusive.zipped(&crossing, |diffusive, sharp| drops[1].select(diffusive, sharp));
+                faces = [0, 1].map(|side| safe[side].or(&faces[side], drops[side]));
+            }
+            let below = mapped(&crossing.entering, |flux| flux.at(axis, -1));
+            self.net(centre, &faces, [below, crossing.leaving], axis)
+        })
+    }
+
+    /// The same if each face passed the flux of the cell's own state there.
+    pub fn own_outflows(&self, centre: &Side, faces: &Faces) -> Vec<Expr> {
+        self.summed(centre, |axis| {
+            let flux = |Side { cell, state }: &Side| {
+                complete("flux", self.system.flux(cell, state, axis), state.conserved.len())
+            };
+            self.net(centre, &faces[axis], faces[axis].each_ref().map(flux), axis)
+        })
+    }
+
+    /// Each axis is weighed against x, which costs nothing where the cells are square.
+    fn summed(&self, centre: &Side, along: impl Fn(usize) -> Vec<Expr>) -> Vec<Expr> {
+        let weighed = |axis| mapped(&along(axis), |net| centre.cell.aspect(axis).times(net));
+        (0..centre.cell.dimensions()).map(weighed).reduce(|a, b| zipped(&a, &b, Expr::plus)).unwrap_or_default()
+    }
+
+    fn viscous(&self, centre: &Side, axis: usize) -> Option<Vec<Expr>> {
+        let is_wide = self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, 0).is_none();
+        (if is_wide { viscous::wide_flux } else { viscous::compact_flux })(self.system, centre, axis)
+    }
+
+    /// What a cell loses along one axis, given the `fluxes` through its lower and its upper face.
+    fn net(&self, centre: &Side, faces: &[Side; 2], mut fluxes: [Vec<Expr>; 2], axis: usize) -> Vec<Expr> {
+        let (Side { cell, state }, count) = (centre, centre.state.conserved.len());
+        if let Some(viscous) = self.viscous(centre, axis) {
+            let less =
+                |side: usize, cells| zipped(&fluxes[side], &viscous, |flux, own| flux.minus(own.at(axis, cells)));
+            fluxes = [less(0, -1), less(1, 0)];
+        }
+        if let Some(areas) = areas(cell, axis) {
+            // Taken from each face's flux, a pressure that is uniform leaves nothing.
+            let hoop = self.system.hoop_stress(cell, state, &viscous::gradient(centre, Differences::default()));
+            let hoop = complete("hoop stress", hoop.unwrap_or(vec![0.0.into(); count]), count);
+            fluxes = [0, 1].map(|side| zipped(&fluxes[side], &hoop, |flux, hoop| areas[side].times(flux.minus(hoop))));
+        }
+        let net = zipped(&fluxes[1], &fluxes[0], Expr::minus);
+        match self.system.within(centre, faces.each_ref(), axis) {
+            Some(within) => zipped(&net, &complete("non-conservative product", within, count), Expr::plus),
+            None => net,
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! A step that is taken stage by stage, so that each can be judged and mended before the next one runs.
+//!
+//! Most steps run without a look, and their guards only watch. A step comes here if one of those has failed, or may
+//! well fail. So the fall-back to first order costs nothing while no cell needs it, and is not even compiled.
+
+use patchflux_dsl::Footprint;
+use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::runtime::Stop;
+
+use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
+use super::engine::{Engine, Moment, Placed};
+use super::kernels::Cells;
+use super::stepping::{OVERSHOOT, Passes, Stepper};
+use crate::time::{Forcing, Held, Pace, Stages, Steps, TROUBLE};
+use crate::{Breakdown, Error};
+
+/// How often a step is halved before the solution is given up.
+const HALVINGS: u32 = 12;
+/// A stiff source may begin with a layer that is far briefer than a step. So the first step is made of parts that
+/// start at 2 to the minus this power of it, and double.
+const RAMP: u32 = 10;
+/// How often a stage is launched again for its implicit solve. Far from its root, Newton's method gains little each time.
+const RELAUNCHES: usize = 40;
+
+/// What a run has had to mend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Fallbacks {
+    /// The cells that dropped to first order, summed over the stages.
+    #[serde(rename = "fallback_cells")]
+    pub cells: u64,
+    /// The times that a step was taken again at half its size.
+    #[serde(rename = "halved_steps")]
+    pub halvings: u64,
+}
+
+/// The passes that take one stage again.
+pub(super) struct Mending {
+    /// Marks the troubled cells, if those may drop to first order.
+    pub mark: Option<Pass>,
+    /// The strict and the lenient one.
+    pub retries: [Pass; 2],
+}
+
+/// How an attempt at a step ended.
+enum Outcome {
+    Done,
+    /// The first stage stirred up waves that are much too fast for it.
+    Overshot,
+    Failed(Placed, Vec<Record>),
+}
+
+impl Blueprint {
+    fn plan_mending(&mut self, tracer: &Tracer, stages: &Stages, number: usize) -> Result<(), Error> {
+        let (plain, mut marks) = (self.step[number].clone(), Footprint::default());
+        let mut retry = |is_lenient| {
+            let program = stages.retry(tracer.problem, number, is_lenient)?;
+            let arrays = program.arrays.iter().zip(program.field_footprints());
+            marks = arrays
+                .filter(|(array, _)| array.name == TROUBLE)
+                .flat_map(|(_, own)| own)
+                .fold(marks, Footprint::union);
+            let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+            let jobs = [Job { call, ..plain.jobs[0].clone() }].into_iter().chain(plain.jobs[1..].to_vec());
+            Ok::<_, Error>(Pass { jobs: jobs.collect(), span: plain.span })
+        };
+        let (retries, mut mark) = ([retry(false)?, retry(true)?], None);
+        if stages.falls_back {
+            let (program, store) = (stages.marking(tracer.problem, number)?, tracer.store_of(TROUBLE));
+            let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+            let ghosts = self.ghost_jobs(tracer, store, store, self.kernels.stored(marks))?;
+            mark =
+                Some(Pass { jobs: [vec![self.on_patches(call, Subject::Nothing)], ghosts].concat(), span: plain.span });
+        }
+        self.mendings.insert(number, Mending { mark, retries });
+        Ok(())
+    }
+
+    /// Adds the pass that guards the state, and finds its crossing rate.
+    pub(super) fn plan_survey(&mut self, tracer: &Tracer) -> Result<(), Error> {
+        let program = tracer.on_state("survey", 1, |cell, state| {
+            Held::stored(cell, &[(&tracer.stores[0], state.conserved.clone())]).watch(cell, true);
+        })?;
+        let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+        self.survey = Some(Pass { jobs: vec![self.on_patches(call, Subject::Input)], span: [0.0; 2] });
+        Ok(())
+    }
+}
+
+impl Stepper {
+    /// Takes the first of `steps`. One that adapts may come out shorter, and any other is split where it must be.
+    pub(super) fn step_with_care(&mut self, engine: &mut Engine, mut steps: Steps) -> Result<(), Error> {
+        let whole = |clock: &crate::time::Clock, steps| Moment {
+            start: clock.time,
+            end: clock.time_after(steps, 1),
+            dt: steps.dt,
+        };
+        let ramps = self.clock.steps == 0 && engine.blueprint.is_stiff();
+        let mut pending = vec![(whole(&self.clock, steps), 0)];
+        for _ in 0..if ramps { RAMP } else { 0 } {
+            let halves = pending.pop().map(|(moment, _)| moment.halves());
+            pending.extend(halves.into_iter().flatten().rev().map(|half| (half, 0)));
+        }
+        let cfl = if let Pace::Cfl(cfl) = self.clock.pace { Some(cfl) } else { None };
+        self.is_wary = false;
+        while let Some((moment, halved)) = pending.pop() {
+            self.check_progress(engine, moment)?;
+            let is_too_long = ramps && cfl.is_some_and(|cfl| self.rate * moment.dt > cfl);
+            let (rate, outcome) =
+                (self.rate, if is_too_long { Outcome::Overshot } else { self.attempt(engine, moment)? });
+            let (shorter, halved) = match (outcome, cfl) {
+                (Outcome::Done, _) => {
+                    engine.turn_by(1);
+                    continue;
+                }
+                (Outcome::Failed(failed, boxes), _) => {
+                    let falls_back =
+                        engine.blueprint.retries.is_some() && matches!(failed.job.subject, Subject::Stored(_));
+                    if !(falls_back && halved < HALVINGS && self.is_stable(engine, moment)?) {
+                        let fault = Box::new(engine.diagnose(&failed, &boxes, moment, f64::INFINITY)?);
+                        return Err(Error::Breakdown(Breakdown {
+                            fault,
+                            step: self.clock.steps + 1,
+                            time: moment.start,
+                        }));
+                    }
+                    self.fallbacks.halvings += 1;
+                    (0.5 * moment.dt, halved + 1)
+                }
+                // The new rate grew with the step, so the right size lies between the old one and what that rate allows.
+                (Outcome::Overshot, cfl) => ((moment.dt * cfl.unwrap_or(1.0) / self.rate).sqrt(), halved),
+            };
+            self.rate = rate;
+            if cfl.is_some() && !ramps {
+                steps = Steps::shortened_to(shorter);
+                pending.push((whole(&self.clock, steps), halved));
+            } else {
+                pending.extend(moment.halves().into_iter().rev().map(|half| (half, halved)));
+            }
+        }
+        self.last_start = self.clock.time;
+        self.clock.advance(steps, 1);
+        Ok(())
+    }
+
+    /// Runs each stage. The state stays as it was, unless the last one overwrites it.
+    fn attempt(&mut self, engine: &mut Engine, moment: Moment) -> Result<Outcome, Error> {
+        let mut troubled = 0;
+        for number in 0..engine.blueprint.step.len() {
+            let mut failure = self.run_once(engine, Passes::Plain([number, number + 1]), moment)?;
+            let is_mendable =
+                failure.as_ref().is_some_and(|(failed, _)| matches!(failed.job.subject, Subject::Stored(_)));
+            if let Some(stages) = engine.blueprint.retries.clone().filter(|_| is_mendable) {
+                self.is_wary = true;
+                if self.is_stable(engine, moment)? {
+                    failure = self.mend(engine, &stages, number, moment, &mut troubled)?;
+                }
+            }
+            if let Some((failed, boxes)) = failure {
+                return Ok(Outcome::Failed(failed, boxes));
+            }
+            let is_judged = number == 0 && engine.blueprint.forcing != Forcing::None;
+            if is_judged && matches!(self.clock.pace, Pace::Cfl(cfl) if self.rate * moment.dt > OVERSHOOT * cfl) {
+                return Ok(Outcome::Overshot);
+            }
+        }
+        self.fallbacks.cells += troubled;
+        Ok(Outcome::Done)
+    }
+
+    fn mend(
+        &mut self,
+        engine: &mut Engine,
+        stages: &Stages,
+        number: usize,
+        moment: Moment,
+        troubled: &mut u64,
+    ) -> Result<Option<(Placed, Vec<Record>)>, Error> {
+        if !engine.blueprint.mendings.contains_key(&number) {
+            engine.extend(|blueprint, tracer| blueprint.plan_mending(tracer, stages, number))?;
+        }
+        if stages.falls_back {
+            let marking = self.prepared(engine, Passes::Marking(number).once())?;
+            marking.run(|_| moment)?;
+            *troubled += marking.scalars[0].results[0] as u64;
+        }
+        let mut failure = None;
+        for launch in 1..=if stages.is_stiff { RELAUNCHES } else { 1 } {
+            failure = self.run_once(engine, Passes::Retry(number, launch == RELAUNCHES), moment)?;
+            if failure.is_none() {
+                break;
+            }
+        }
+        Ok(failure)
+    }
+
+    /// Whether the step was of a size that can be stable at all.
+    fn is_stable(&mut self, engine: &mut Engine, moment: Moment) -> Result<bool, Error> {
+        let limit = engine.blueprint.retries.as_ref().map_or(0.0, Stages::stable_courant);
+        let Pace::Fixed(dt) = self.clock.pace else {
+            return Ok(matches!(self.clock.pace, Pace::Cfl(cfl) if cfl <= limit));
+        };
+        if engine.blueprint.survey.is_none() {
+            engine.extend(Blueprint::plan_survey)?;
+        }
+        let survey = self.prepared(engine, Passes::Survey.once())?;
+        Ok(survey.run(|_| moment)?.is_none() && survey.rate(|_| true) * dt <= limit)
+    }
+
+    /// Runs one pass, and gives the launch that failed and its boxes, if one did.
+    fn run_once(
+        &mut self,
+        engine: &Engine,
+        passes: Passes,
+        moment: Moment,
+    ) -> Result<Option<(Placed, Vec<Record>)>, Error> {
+        let (prepared, stop) = self.launch(engine, passes.once(), |_| moment)?;
+        let (failure, rate) =
+            (stop.map(|Stop { launch, boxes }| (prepared.launches[launch].clone(), boxes)), prepared.rate(|_| true));
+        self.rate = if failure.is_none() { rate.max(self.least_rate) } else { self.rate };
+        Ok(failure)
+    }
+}
