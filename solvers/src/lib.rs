@@ -3,7 +3,6 @@
 pub mod backends;
 pub mod case;
 mod cell;
-#[doc(hidden)]
 pub mod cli;
 pub mod equations;
 mod error;

@@ -2,10 +2,10 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use patchflux_dsl::Precision;
 
 use crate::{BackendKind, Form};
@@ -29,13 +29,23 @@ const PRECISIONS: &[(&str, Precision)] = &[("f32", Precision::F32), ("f64", Prec
 
 /// Solve PDEs on grids with generated, vectorised code.
 #[derive(Parser)]
-#[command(name = "patchflux", version, after_help = "To start: patchflux run sod")]
+#[command(name = "patchflux", version)]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
     /// Print one JSON object on standard output, and nothing else
     #[arg(long, global = true)]
     pub json: bool,
+}
+
+impl Arguments {
+    /// This process's arguments. Help calls the program by the name that it was started with.
+    pub fn of_process() -> Result<Self, clap::Error> {
+        let path = std::env::args_os().next().unwrap_or_default();
+        let name = Path::new(&path).file_stem().map_or("patchflux".into(), |name| name.to_string_lossy());
+        let command = Self::command().bin_name(&*name).after_help(format!("To start: {name} run sod"));
+        Self::from_arg_matches(&command.try_get_matches()?)
+    }
 }
 
 #[derive(Subcommand)]
@@ -86,7 +96,7 @@ pub(super) struct CaseArguments {
     /// What runs the kernels [default: cpu, or reference if there is no C++ compiler]
     #[arg(long, value_parser = choice(&BackendKind::ALL, RESERVED_BACKENDS))]
     pub backend: Option<Choice<BackendKind>>,
-    /// The backend's device, by its number in `patchflux devices` or by part of its name [default: the first GPU]
+    /// The backend's device, by its number under `devices` or by part of its name [default: the first GPU]
     #[arg(long)]
     pub device: Option<String>,
     /// The number of threads [default: one for each core]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{CaseArguments, Choice, Command, RunArguments, unsupported};
 use super::{SMALLER_STEP, note};
-use crate::case::{self, Case, EXAMPLES};
+use crate::case::{Case, Catalogue, EXAMPLES};
 use crate::run::{Destination, Run};
 use crate::{BackendKind, Error, Form, Options, Until};
 
@@ -28,18 +28,18 @@ impl From<Error> for Failure {
     }
 }
 
-pub(super) fn execute(command: Command) -> Result<Reply, Failure> {
+pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, Failure> {
     match command {
-        Command::Run(arguments) => run(arguments),
+        Command::Run(arguments) => run(arguments, catalogue),
         Command::Examples { name } => Ok(examples(name.as_deref())),
-        Command::Emit { case, to } => Ok(emit(case, to)?),
-        Command::Explain(case) => Ok(explain(case)?),
+        Command::Emit { case, to } => Ok(emit(case, to, catalogue)?),
+        Command::Explain(case) => Ok(explain(case, catalogue)?),
         Command::Devices => Ok(devices()),
     }
 }
 
-fn load(arguments: CaseArguments) -> Result<(Case, Options), Error> {
-    let case = case::load(&arguments.case, &arguments.set)?;
+fn load(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Options), Error> {
+    let case = catalogue.load(&arguments.case, &arguments.set)?;
     let backend = arguments.backend.transpose().map_err(|why| Error::Unavailable(format!("the backend {why}")))?;
     let options = Options {
         backend: backend.unwrap_or(BackendKind::Cpu),
@@ -51,12 +51,12 @@ fn load(arguments: CaseArguments) -> Result<(Case, Options), Error> {
     Ok((case, options))
 }
 
-fn run(arguments: RunArguments) -> Result<Reply, Failure> {
+fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure> {
     if arguments.resume {
         return Err(Error::Input(unsupported("--resume")).into());
     }
     let may_fall_back = arguments.case.backend.is_none();
-    let (case, mut options) = load(arguments.case)?;
+    let (case, mut options) = load(arguments.case, catalogue)?;
     if may_fall_back && let Err(missing) = BackendKind::Cpu.devices() {
         note(format_args!("warning: using the slow interpreter: {missing}"));
         options.backend = BackendKind::Reference;
@@ -88,9 +88,9 @@ fn examples(name: Option<&str>) -> Reply {
     Reply { text, json: json!({ "examples": list }) }
 }
 
-fn emit(arguments: CaseArguments, form: Choice<Form>) -> Result<Reply, Error> {
+fn emit(arguments: CaseArguments, form: Choice<Form>, catalogue: &Catalogue) -> Result<Reply, Error> {
     let form = form.map_err(|why| Error::Input(format!("the form {why}")))?;
-    let (case, options) = load(arguments)?;
+    let (case, options) = load(arguments, catalogue)?;
     let text = crate::emit(&case.problem, &case.plan.options(&case.problem, &options)?, form)?;
     Ok(Reply { json: json!({ "text": text }), text })
 }
@@ -111,8 +111,8 @@ fn devices() -> Reply {
     Reply { text, json: json!({ "backends": list }) }
 }
 
-fn explain(arguments: CaseArguments) -> Result<Reply, Error> {
-    let (Case { problem, plan, .. }, options) = load(arguments)?;
+fn explain(arguments: CaseArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
+    let (Case { problem, plan, .. }, options) = load(arguments, catalogue)?;
     let options = Options { outputs: Vec::new(), ..plan.options(&problem, &options)? };
     let explanation = crate::explain(&problem, &options, Until { time: plan.end, steps: plan.steps })?;
     Ok(Reply { text: explanation.to_string(), json: json!(explanation) })

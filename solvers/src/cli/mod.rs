@@ -8,20 +8,42 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use arguments::{Arguments, RESERVED_COMMANDS, unsupported};
-use clap::Parser;
 use clap::error::{ContextKind, ErrorKind};
 use commands::Failure;
 
 use crate::Error;
+use crate::case::Catalogue;
 use crate::run::failure_json;
 
 const SMALLER_STEP: &str = "if the step is too large to be stable, lower `time.cfl` or `time.dt`";
 
 /// Runs the `patchflux` command with this process's arguments.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     patchflux::cli::main()
+/// }
+/// ```
 pub fn main() -> ExitCode {
-    let (json, outcome) = match Arguments::try_parse() {
+    main_with(&Catalogue::default())
+}
+
+/// The same as [`main`], for case files that may name what `catalogue` holds. It gives a crate every command.
+///
+/// ```no_run
+/// use patchflux::Method;
+/// use patchflux::case::Catalogue;
+/// use patchflux::equations::Euler;
+///
+/// fn main() -> std::process::ExitCode {
+///     let helium = Catalogue::default().equations("helium", &[], |_| Ok(Method::from_law(Euler::<2>::new(5.0 / 3.0))));
+///     patchflux::cli::main_with(&helium)
+/// }
+/// ```
+pub fn main_with(catalogue: &Catalogue) -> ExitCode {
+    let (json, outcome) = match Arguments::of_process() {
         Ok(Arguments { command, json }) => {
-            let reply = commands::execute(command);
+            let reply = commands::execute(command, catalogue);
             let text = reply.map(|reply| if json { format!("{:#}", reply.json) } else { reply.text });
             (json, text.and_then(|text| Ok(print(&text)?)))
         }
