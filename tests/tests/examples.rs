@@ -8,7 +8,23 @@ use patchflux::{Boundary, Mesh, Options, Problem, Simulation, Until, explain};
 use patchflux_tests::fields::{field, mean_difference, positions};
 use patchflux_tests::riemann::TORO;
 
-const TESTED: [&str; 7] = ["sod", "riemann2d", "kelvin-helmholtz", "blast3d", "burgers", "heat", "wave"];
+const TESTED: [&str; 15] = [
+    "sod",
+    "riemann2d",
+    "kelvin-helmholtz",
+    "blast3d",
+    "double-mach",
+    "rayleigh-taylor",
+    "sedov",
+    "brio-wu",
+    "orszag-tang",
+    "dam-break",
+    "elastic-layers",
+    "cavity",
+    "burgers",
+    "heat",
+    "wave",
+];
 
 /// The example at its start, and its end time.
 fn start(name: &str) -> (Simulation, f64) {
@@ -83,6 +99,117 @@ fn the_blast_is_a_sphere() {
     assert!(radii[0] > 12.0 && radii.iter().all(|radius| (radius - radii[0]).abs() < 1.5), "{radii:?}");
     simulation.advance_to(Until::time(end)).unwrap();
     assert!((simulation.statistics().unwrap()[0].total - 1.0).abs() < 1e-13);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_mach_stem_runs_ahead_of_the_incident_shock() {
+    let mut simulation = finished("double-mach");
+    let (rho, x) = (field(&mut simulation, "rho"), positions(simulation.mesh(), 0));
+    let front = |row: usize| x[rho[640 * row..][..640].iter().rposition(|&density| density > 4.7).unwrap()];
+    // The incident shock moves along x at 20/√3. Woodward and Colella's stem meets the wedge near 2.78.
+    assert!((front(190) - (1.0 / 6.0 + (0.9525 + 4.0) / 3f64.sqrt())).abs() < 0.01, "{}", front(190));
+    assert!((front(0) - 2.78).abs() < 0.04, "{}", front(0));
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_heavy_gas_falls_at_the_rate_of_linear_theory_and_keeps_its_mass() {
+    let (mut simulation, end) = start("rayleigh-taylor");
+    let before = simulation.statistics().unwrap();
+    let [early, late] = [2.5, 3.5].map(|time| {
+        simulation.advance_to(Until::time(time)).unwrap();
+        simulation.statistics().unwrap()[1].rms
+    });
+    // The root of gravity, wave number and Atwood's number.
+    let (rate, expected) = ((late / early).ln(), (0.1 * 4.0 * PI / 3.0).sqrt());
+    assert!((rate / expected - 1.0).abs() < 0.15, "{rate} is not {expected}");
+    simulation.advance_to(Until::time(end)).unwrap();
+    let (after, heavy) = (simulation.statistics().unwrap(), field(&mut simulation, "heavy"));
+    assert!([0, 4].iter().all(|&variable| (after[variable].total / before[variable].total - 1.0).abs() < 1e-12));
+    assert!(heavy.iter().all(|&share| (-1e-9..1.0 + 1e-9).contains(&share)) && heavy[80 * 80 + 40] > 0.99);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_explosion_has_its_energy_and_its_radius() {
+    let mut simulation = finished("sedov");
+    let peak = positions(simulation.mesh(), 0)[largest(&field(&mut simulation, "rho"))];
+    assert!(
+        (peak - 1.0).abs() < 0.005 && (simulation.statistics().unwrap()[2].total - 0.851072).abs() < 1e-4,
+        "{peak}"
+    );
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn brio_and_wus_slow_shock_meets_its_jump_conditions() {
+    let mut simulation = finished("brio-wu");
+    let [rho, u, v, p, by] = ["rho", "u", "v", "p", "by"].map(|name| field(&mut simulation, name));
+    let (behind, ahead) = (485, 560);
+    let speed = ((behind..ahead).rfind(|&cell| rho[cell] > 0.175).unwrap() as f64 + 1.0) / 80.0 - 5.0;
+    let [first, second] = [behind, ahead].map(|cell| {
+        let (mass, by) = (rho[cell] * (u[cell] - speed), by[cell]);
+        [
+            mass,
+            mass * u[cell] + p[cell] + by * by / 2.0,
+            mass * v[cell] - 0.75 * by,
+            (u[cell] - speed) * by - 0.75 * v[cell],
+        ]
+    });
+    assert!(mean_difference(&first, &second) < 0.004 && rho[behind] > 1.9 * rho[ahead], "{first:?} {second:?}");
+    // The compound wave's spike.
+    assert!(rho[370..385].iter().any(|&density| density > rho[355] + 0.1));
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_vortex_keeps_its_totals_its_symmetry_and_little_divergence() {
+    let (mut simulation, end) = start("orszag-tang");
+    let before = simulation.statistics().unwrap();
+    simulation.advance_to(Until::time(end)).unwrap();
+    let after = simulation.statistics().unwrap();
+    assert!(
+        after.len() == 8 && before.iter().zip(&after).all(|(a, b)| (a.total - b.total).abs() <= 1e-12 * b.magnitude)
+    );
+    let [rho, divergence] = ["rho", "div_b"].map(|name| field(&mut simulation, name));
+    assert!(mean_difference(&rho, &rho.iter().rev().copied().collect::<Vec<_>>()) < 1e-6);
+    // Across a cell, against the field's size.
+    let error = mean_difference(&divergence, &vec![0.0; rho.len()]) / 256.0 / after[5].rms;
+    assert!(error < 2e-3, "{error}");
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_flood_keeps_its_water_and_leaves_the_large_mound_dry() {
+    let mut simulation = finished("dam-break");
+    let h = field(&mut simulation, "h");
+    assert!((simulation.statistics().unwrap()[0].total / (16.0 * 30.0 * 1.875) - 1.0).abs() < 1e-13);
+    assert!(h[75 * 375 + 237] == 0.0 && h[10 * 375 + 300] > 0.05 && h.iter().all(|&depth| depth >= 0.0));
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_burst_spreads_at_the_speed_of_p_waves() {
+    let (mut simulation, _) = start("elastic-layers");
+    let [early, late] = [0.1, 0.25].map(|time| {
+        simulation.advance_to(Until::time(time)).unwrap();
+        largest(&field(&mut simulation, "u")[140 * 400 + 200..][..200]) as f64 * 0.005
+    });
+    assert!((late - early - 0.15).abs() < 0.006, "{early}, {late}");
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_cavity_keeps_its_energy_and_the_rod_focuses_the_pulse() {
+    let (mut simulation, end) = start("cavity");
+    let [before, after] = [0.0, end].map(|time| {
+        simulation.advance_to(Until::time(time)).unwrap();
+        let [permittivity, ex, ey, hz] = ["permittivity", "ex", "ey", "hz"].map(|name| field(&mut simulation, name));
+        let energy = |cell: usize| permittivity[cell] * (ex[cell].powi(2) + ey[cell].powi(2)) + hz[cell].powi(2);
+        ((0..hz.len()).map(energy).sum::<f64>(), largest(&hz) / 300, hz[largest(&hz)])
+    });
+    assert!((after.0 / before.0 - 1.0).abs() < 2e-3 && after.1.abs_diff(100) <= 1 && after.2 > 1.2, "{after:?}");
 }
 
 #[test]

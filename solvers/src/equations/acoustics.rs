@@ -11,7 +11,7 @@ use patchflux_dsl::{Condition, Expr, Real};
 use super::typed::owned;
 use super::{Change, Gradient, State, System};
 use crate::Cell;
-use crate::schemes::{Crossing, Face, Flux, Side};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side};
 
 /// Linear acoustics for `p u v w`, with the coefficients `density` and `sound_speed`.
 #[derive(Clone, Debug)]
@@ -99,7 +99,7 @@ impl System for Acoustics {
     }
 
     /// Each cell is of one material, so that an interface stays sharp.
-    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
-        centre.faces(self, faces_of, &|coefficient| [coefficient; 2], axis)
+    fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
+        centre.faces(self, shape.faces, &|coefficient| [coefficient; 2], shape.axis)
     }
 }

@@ -13,7 +13,7 @@ use super::acoustics::matched;
 use super::typed::owned;
 use super::{Change, State, System};
 use crate::Cell;
-use crate::schemes::{Crossing, Face, Flux, Side};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side};
 
 /// Linear elasticity for the velocity `u v w` and the stresses `sxx sxy sxz syy syz szz`, as far as there are axes,
 /// with the coefficients `density`, `lambda` and `mu`.
@@ -106,7 +106,7 @@ impl System for Elasticity {
     }
 
     /// Each cell is of one material, so that an interface stays sharp.
-    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
-        centre.faces(self, faces_of, &|coefficient| [coefficient; 2], axis)
+    fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
+        centre.faces(self, shape.faces, &|coefficient| [coefficient; 2], shape.axis)
     }
 }

@@ -10,13 +10,13 @@
 
 use std::array::from_fn;
 
-use patchflux_dsl::{Condition, Expr, Param, Real};
+use patchflux_dsl::{Condition, Expr, Mask, Param, Real};
 
 use super::typed::owned;
 use super::{Change, Gradient, Requirement, State, System, dot};
 use crate::Cell;
-use crate::cell::mapped;
-use crate::schemes::{Crossing, Face, Flux, Side, larger, smaller, weno};
+use crate::cell::{mapped, zipped};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side, larger, smaller, weno};
 
 /// Water that is shallower than this share of a cell's width does not flow.
 const DRY: f64 = 1e-10;
@@ -67,6 +67,12 @@ fn bed(cell: &Cell) -> Expr {
 /// The depth up to which a cell is dry. A film that the bed's rounding hides could not run off.
 fn dry(cell: &Cell) -> Expr {
     larger(DRY * cell.spacing(0), 4.0 * cell.epsilon() * bed(cell).abs())
+}
+
+/// Whether the water is deeper than the bed's steps to both neighbours.
+fn is_deep(Side { cell, state }: &Side, axis: usize) -> Mask {
+    let step = bed(cell).at(axis, 1).minus(bed(cell)).abs();
+    state.primitive[0].gt(larger(step.at(axis, -1), step))
 }
 
 impl System for ShallowWater {
@@ -176,23 +182,32 @@ impl System for ShallowWater {
             let kept = 2.0 / (1.0 + (1.0 + 4.0 * (stiffness * explicit) * dt * after * slowing).sqrt());
             discharge = mapped(&discharge, |discharge| discharge * kept);
         }
-        let is_dry = advanced[0].le(dry(cell));
-        Some([&advanced[..1], &mapped(&discharge, |discharge| is_dry.select(0.0, discharge))].concat())
+        // What is left of the discharge in a cell that has all but emptied is the difference of two far larger ones.
+        let has_drained = advanced[0].lt(0.25 * last.conserved[0]);
+        // A film that is dry in one stage and not in the next would be pushed without ever running off.
+        let is_dry = advanced[0].le(dry(cell)) | last.conserved[0].le(dry(cell)) & advanced[0].le(4.0 * dry(cell));
+        let settled = |new, velocity| is_dry.select(0.0, has_drained.select(advanced[0] * velocity, new));
+        Some([&advanced[..1], &zipped(&discharge, &last.primitive[1..], settled)].concat())
     }
 
-    /// Water that is shallower than the bed's rise in its cell stays level, or it could be dammed by its own slope.
-    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+    /// Shallows stay level. A tilted surface that a sill dams would speed its water up for ever.
+    fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
+        let Shape { faces: faces_of, axis, reach } = *shape;
         let (w, level) = (&centre.state.primitive, bed(&centre.cell));
         let (depth, surface) = (faces_of(w[0]), faces_of(w[0].plus(level)));
         let beds: [Expr; 2] = from_fn(|side| if level.is_zero() { level } else { surface[side] - depth[side] });
-        let is_deep = smaller(depth[0], depth[1]).gt(beds[1].minus(beds[0]).abs());
+        let mut is_deep = is_deep(centre, axis);
+        // A limiter ignores dry land beside a level surface, but a wider stencil may find no way round it.
+        for cells in (-reach..=reach).filter(|_| reach > 1) {
+            is_deep = is_deep & w[0].gt(dry(&centre.cell)).at(axis, cells);
+        }
         let flattened = |value: Expr| faces_of(value).map(|face| is_deep.select(face, value));
         let beds = beds.map(|face| is_deep.select(face, level));
         centre.faces(self, &flattened, &|value| if value.is(level) { beds } else { faces_of(value) }, axis)
     }
 
     /// The push of a bed under a level surface, which is what the pressures at the two faces differ by in a lake.
-    fn within(&self, centre: &Side, faces: [&Side; 2], axis: usize) -> Option<Vec<Expr>> {
+    fn within(&self, centre: &Side, faces: [&Side; 2], _: f64, axis: usize) -> Option<Vec<Expr>> {
         let beds = faces.map(|face| bed(&face.cell));
         let depth = centre.state.conserved[0] + (bed(&centre.cell) - 0.5 * (beds[0] + beds[1]));
         Some(self.along(axis, (self.gravity() * depth).times(beds[1].minus(beds[0]))))
@@ -219,7 +234,7 @@ impl System for ShallowWater {
     fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
         let (depth, level) = (centre.state.conserved[0], bed(&centre.cell));
         let fluxes = self.flux(&centre.cell, &centre.state, axis);
-        let is_deep = depth.gt(larger((level.at(axis, 1) - level).abs(), (level.at(axis, -1) - level).abs()));
+        let is_deep = is_deep(centre, axis);
         let is_smooth = weno::is_smooth(weno::around(fluxes[1 + axis], axis));
         let applies = (-2..=3).fold(is_smooth, |all, cells| all & is_deep.at(axis, cells));
         let [leaving, entering] = [0, 1].map(|own| {

@@ -4,7 +4,7 @@ use patchflux_dsl::{Condition, Expr, Mask, Real};
 
 use crate::Cell;
 use crate::cell::{complete, mapped, zipped};
-use crate::schemes::{Crossing, Face, Flux, Side, weno};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side, weno};
 
 /// One state in both sets of variables. Whatever goes unused costs nothing.
 #[derive(Clone, Debug, Default)]
@@ -218,16 +218,17 @@ pub trait System: Send + Sync {
         None
     }
 
-    /// The states at a cell's two faces along `axis`, where `faces_of` reconstructs any one value.
+    /// The states at a cell's two faces along one axis.
     ///
     /// This and the next three are for a system that must keep some steady states exactly.
-    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
-        centre.faces(self, faces_of, faces_of, axis)
+    fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
+        centre.faces(self, shape.faces, shape.faces, shape.axis)
     }
 
-    /// The integral of the non-conservative product from a cell's lower face to its upper one.
-    fn within(&self, centre: &Side, faces: [&Side; 2], axis: usize) -> Option<Vec<Expr>> {
-        let change = Change { distance: centre.cell.spacing(axis), ..faces[0].change_to(faces[1]) };
+    /// The integral of the non-conservative product between two places in a cell, which lie a `share` of its width
+    /// apart.
+    fn within(&self, centre: &Side, faces: [&Side; 2], share: f64, axis: usize) -> Option<Vec<Expr>> {
+        let change = Change { distance: share * centre.cell.spacing(axis), ..faces[0].change_to(faces[1]) };
         self.nonconservative(&centre.cell, &centre.state, &change, axis)
     }
 

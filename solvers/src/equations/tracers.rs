@@ -14,7 +14,7 @@ use patchflux_dsl::{Condition, Expr, Real};
 use super::{Change, Gradient, Requirement, State, System};
 use crate::Cell;
 use crate::cell::mapped;
-use crate::schemes::{Crossing, Face, Flux, Side, weno};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side, weno};
 
 /// A system with passive scalars after its own variables.
 ///
@@ -176,18 +176,24 @@ impl System for WithTracers {
     }
 
     /// An empty cell has no concentration, so its neighbours take no slope from it.
-    fn reconstruct<'a>(&self, centre: &Side<'a>, faces_of: &dyn Fn(Expr) -> [Expr; 2], axis: usize) -> [Side<'a>; 2] {
+    fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
+        let Shape { faces: faces_of, axis, .. } = *shape;
         let is_filled = centre.state.conserved[0].differs(0.0);
-        let is_inside = is_filled.at(axis, -1) & is_filled.at(axis, 1);
-        let [lower, upper] = self.carrier.reconstruct(&self.own_side(centre), faces_of, axis);
+        let is_inside =
+            (1..=shape.reach).fold(is_filled, |all, n| all & is_filled.at(axis, -n) & is_filled.at(axis, n));
+        let [lower, upper] = self.carrier.reconstruct(&self.own_side(centre), shape);
         [(lower, 0), (upper, 1)].map(|(own, side)| {
             self.joined(own, &mapped(self.tracers(&centre.state), |c| is_inside.select(faces_of(c)[side], c)))
         })
     }
 
-    fn within(&self, centre: &Side, faces: [&Side; 2], axis: usize) -> Option<Vec<Expr>> {
-        let own =
-            self.carrier.within(&self.own_side(centre), faces.map(|face| self.own_side(face)).each_ref(), axis)?;
+    fn within(&self, centre: &Side, faces: [&Side; 2], share: f64, axis: usize) -> Option<Vec<Expr>> {
+        let own = self.carrier.within(
+            &self.own_side(centre),
+            faces.map(|face| self.own_side(face)).each_ref(),
+            share,
+            axis,
+        )?;
         Some(self.carried(own, self.tracers(&centre.state)))
     }
 

@@ -18,7 +18,7 @@ pub use differences::Differences;
 pub use face::{Crossing, Face, Side};
 pub(crate) use integrator::{Earlier, Stage};
 pub use integrator::{Integrator, Tableau};
-pub use reconstruction::{Limiter, Reconstruction, SlopeLimiter};
+pub use reconstruction::{Limiter, Reconstruction, Shape, SlopeLimiter};
 pub use riemann::{Flux, RiemannSolver};
 pub(crate) use update::{Retry, Update, crossing_rate, sources};
 

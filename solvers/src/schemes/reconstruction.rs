@@ -28,6 +28,17 @@ impl Reconstruction {
     }
 }
 
+/// A reconstruction along one axis.
+#[derive(Clone, Copy)]
+pub struct Shape<'a> {
+    /// Any value at a cell's lower and upper face.
+    pub faces: &'a dyn Fn(Expr) -> [Expr; 2],
+    /// The axis.
+    pub axis: usize,
+    /// The cells that it reads on either side.
+    pub reach: i32,
+}
+
 /// A limiter of another crate's, for [`Limiter::Custom`].
 ///
 /// ```

@@ -3,7 +3,7 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision};
 
 use super::face::converts_by_place;
-use super::{Differences, Face, Flux, Limiter, Reconstruction, Side, centred, viscous, weno};
+use super::{Differences, Face, Flux, Limiter, Reconstruction, Shape, Side, centred, viscous, weno};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::System;
 use crate::{Cell, Coordinates};
@@ -41,9 +41,10 @@ impl Transport<'_> {
         let Self { system, limiter, precision, .. } = *self;
         let along = |axis| match self.reconstruction {
             Reconstruction::Constant => level(centre, axis),
-            Reconstruction::Linear => system.reconstruct(centre, &|value| limiter.faces(value, axis, precision), axis),
+            Reconstruction::Linear => system
+                .reconstruct(centre, &Shape { faces: &|value| limiter.faces(value, axis, precision), axis, reach: 1 }),
             Reconstruction::Weno5 => system
-                .reconstruct(centre, &|value| weno::faces(value, axis, precision), axis)
+                .reconstruct(centre, &Shape { faces: &|value| weno::faces(value, axis, precision), axis, reach: 2 })
                 .map(|face| face.if_admissible_or(centre, system)),
         };
         (0..centre.cell.dimensions()).map(along).collect()
@@ -55,8 +56,9 @@ impl Transport<'_> {
         let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
             && areas(cell, 0).is_none()
             && !converts_by_place(system, centre)
-            && (0..cell.dimensions())
-                .all(|axis| system.within(centre, [centre; 2], axis).is_none() && self.viscous(centre, axis).is_none());
+            && (0..cell.dimensions()).all(|axis| {
+                system.within(centre, [centre; 2], 1.0, axis).is_none() && self.viscous(centre, axis).is_none()
+            });
         is_plain.then(|| centred::outflows(system, cell, state)).flatten()
     }
 
@@ -110,16 +112,18 @@ impl Transport<'_> {
                 |side: usize, cells| zipped(&fluxes[side], &viscous, |flux, own| flux.minus(own.at(axis, cells)));
             fluxes = [less(0, -1), less(1, 0)];
         }
-        if let Some(areas) = areas(cell, axis) {
-            // Taken from each face's flux, a pressure that is uniform leaves nothing.
-            let hoop = self.system.hoop_stress(cell, state, &viscous::gradient(centre, Differences::default()));
-            let hoop = complete("hoop stress", hoop.unwrap_or(vec![0.0.into(); count]), count);
-            fluxes = [0, 1].map(|side| zipped(&fluxes[side], &hoop, |flux, hoop| areas[side].times(flux.minus(hoop))));
-        }
-        let net = zipped(&fluxes[1], &fluxes[0], Expr::minus);
-        match self.system.within(centre, faces.each_ref(), axis) {
-            Some(within) => zipped(&net, &complete("non-conservative product", within, count), Expr::plus),
-            None => net,
-        }
+        let within = |ends, share| {
+            let product = self.system.within(centre, ends, share, axis);
+            complete("non-conservative product", product.unwrap_or(vec![0.0.into(); count]), count)
+        };
+        let Some(areas) = areas(cell, axis) else {
+            return zipped(&zipped(&fluxes[1], &fluxes[0], Expr::minus), &within(faces.each_ref(), 1.0), Expr::plus);
+        };
+        // Each half of the cell is balanced on its own, so that a state at rest leaves nothing whatever the areas are.
+        let hoop = self.system.hoop_stress(cell, state, &viscous::gradient(centre, Differences::default()));
+        let hoop = complete("hoop stress", hoop.unwrap_or(vec![0.0.into(); count]), count);
+        let inner = zipped(&zipped(&hoop, &fluxes[0], Expr::minus), &within([&faces[0], centre], 0.5), Expr::plus);
+        let outer = zipped(&zipped(&fluxes[1], &hoop, Expr::minus), &within([centre, &faces[1]], 0.5), Expr::plus);
+        zipped(&inner, &outer, |inner, outer| areas[0].times(inner).plus(areas[1].times(outer)))
     }
 }
