@@ -4,6 +4,7 @@ pub mod backends;
 pub mod case;
 mod cell;
 pub mod cli;
+mod converge;
 pub mod equations;
 mod error;
 mod explain;
@@ -18,6 +19,7 @@ mod time;
 
 pub use backends::{BackendKind, Form, emit};
 pub use cell::{Cell, Formula, Formulas, StateFormula, StateFormulas};
+pub use converge::{Convergence, Exact, GridRun, Norms, VariableErrors, converge};
 pub use error::{Breakdown, Error, Fault};
 pub use explain::{Explanation, KernelReport, Roofline, explain};
 pub use mesh::{Coordinates, Mesh};

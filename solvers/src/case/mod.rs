@@ -4,6 +4,7 @@ mod boundary;
 mod catalogue;
 mod document;
 mod equations;
+mod exact;
 mod examples;
 mod formulas;
 mod item;
@@ -29,14 +30,25 @@ use self::formulas::{Group, Role};
 use self::item::Item;
 use self::origin::Origin;
 use self::vocabulary::Vocabulary;
-use crate::run::RunPlan;
-use crate::{Error, Problem};
+use crate::run::{Destination, Run, RunPlan, Summary};
+use crate::{Boundary, Convergence, Error, Exact, Options, Problem};
 
 /// The most bytes in a case file.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-const TABLES: [&str; 10] =
-    ["equations", "parameters", "define", "domain", "boundary", "coefficients", "initial", "scheme", "time", "output"];
+const TABLES: [&str; 11] = [
+    "equations",
+    "parameters",
+    "define",
+    "domain",
+    "boundary",
+    "coefficients",
+    "initial",
+    "scheme",
+    "time",
+    "exact",
+    "output",
+];
 
 /// A value, or a mistake at its place in the case.
 type Checked<T> = Result<T, patchflux_dsl::Error>;
@@ -50,8 +62,39 @@ pub struct Case {
     pub problem: Problem,
     /// How far it runs, and what it writes.
     pub plan: RunPlan,
+    /// The solution that `[exact]` gives.
+    pub exact: Option<Exact>,
     /// The case's tables, with the overrides and the defaults filled in.
     pub resolved: serde_json::Value,
+}
+
+impl Case {
+    /// The same as [`run`](crate::run::run), with the errors against [`Case::exact`] in the summary.
+    ///
+    /// ```
+    /// use patchflux::run::Destination;
+    /// use patchflux::{BackendKind, Options, case};
+    ///
+    /// let case = case::load("sod".as_ref(), &["time.end=0".into(), "exact.u=1".into()])?;
+    /// let (options, folder) = (Options { backend: BackendKind::Reference, ..Options::default() }, tempfile::tempdir()?);
+    /// assert_eq!(case.run(&options, &Destination::Folder(folder.path().into()))?.errors[0].1.max, 1.0);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn run(&self, options: &Options, destination: &Destination) -> Result<Summary, Error> {
+        Run::prepare(&self.problem, &self.plan, options, destination)?
+            .execute(self.exact.as_ref(), Some(&self.resolved))
+    }
+
+    /// The same as [`converge`](crate::converge), to the case's end. See [`Convergence`] for an example.
+    pub fn converge(&self, cells: &[usize], options: &Options) -> Result<Convergence, Error> {
+        let options = Options { outputs: self.compared_names().into(), ..options.clone() };
+        crate::converge(&self.problem, self.plan.until(), self.exact.as_ref(), cells, &options)
+    }
+
+    /// The variables whose errors are measured.
+    pub(crate) fn compared_names(&self) -> &[String] {
+        self.exact.as_ref().map_or(&self.plan.variables, Exact::names)
+    }
 }
 
 /// Reads a case file or, if there is no such file, the bundled example of that name.
@@ -112,7 +155,7 @@ fn read(path: &Path) -> Result<String, Error> {
 }
 
 fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> {
-    root.allow(&TABLES, &["refine", "exact", "gauge"])?;
+    root.allow(&TABLES, &["refine", "gauge"])?;
     let domain = root.require("domain")?;
     let time = root.require("time")?;
 
@@ -125,9 +168,18 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
     let vocabulary = &equations.vocabulary;
 
     let method = settings::method(root.get("scheme"), &equations.method, catalogue)?;
-    let mut problem = Problem::new(mesh, method, equations.state(root.require("initial")?, Role::Initial)?);
+    let initial = match (root.get("initial"), root.get("exact")) {
+        (None, Some(table)) => exact::whole_state(table, &equations, "a case without [initial]")?,
+        _ => equations.state(root.require("initial")?, Role::Initial)?,
+    };
+    let mut problem = Problem::new(mesh, method, initial);
     problem.sources.extend(equations.added_source()?);
-    problem.boundaries = boundary::read(root.require("boundary")?, &equations, catalogue)?;
+    let (sides, mut catalogue) = (root.require("boundary")?, catalogue.clone());
+    if let Some(table) = root.get("exact").filter(|_| sides.mentions("exact")) {
+        let solution = exact::whole_state(table, &equations, "the boundary `exact`")?;
+        catalogue = catalogue.boundary("exact", Boundary::Value(solution));
+    }
+    problem.boundaries = boundary::read(sides, &equations, &catalogue)?;
     let read = problem.method.coefficient_names();
     for (name, item) in root.entries_of("coefficients")? {
         // A misspelt bed would be a flat one.
@@ -140,8 +192,13 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
     }
     problem.step = settings::step_size(time, vocabulary)?;
     problem.places = root.places();
+    if let (None, Some(table)) = (root.get("initial"), root.get("exact")) {
+        let places = table.places().into_iter();
+        problem.places.extend(places.map(|(key, place)| (key.replacen("exact", "initial", 1), place)));
+    }
 
     let plan = settings::plan(root, &mut problem, &equations)?;
+    let exact = root.get("exact").map(|table| exact::read(table, &equations, &mut problem)).transpose()?;
     let resolved = settings::resolved(root, &problem, &plan);
-    Ok(Case { name, problem, plan, resolved })
+    Ok(Case { name, problem, plan, exact, resolved })
 }

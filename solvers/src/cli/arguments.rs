@@ -8,10 +8,11 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use patchflux_dsl::Precision;
 
+use crate::run::Destination;
 use crate::{BackendKind, Form};
 
 /// Commands whose names are reserved, but which this version lacks.
-pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "converge", "new", "mlir"];
+pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "new", "mlir"];
 const RESERVED_BACKENDS: &[&str] = &["mlir"];
 const RESERVED_FORMS: &[&str] = &["json", "dot", "dace", "mlir", "exahype"];
 
@@ -52,6 +53,8 @@ impl Arguments {
 pub(super) enum Command {
     /// Run a case file, or a bundled example by name
     Run(RunArguments),
+    /// Solve a case on several grids, and show its errors and their order
+    Converge(ConvergeArguments),
     /// List the bundled examples, or print one to start from
     Examples {
         /// The example to print
@@ -76,14 +79,41 @@ pub(super) enum Command {
 pub(super) struct RunArguments {
     #[command(flatten)]
     pub case: CaseArguments,
+    #[command(flatten)]
+    pub folder: FolderArguments,
+    #[arg(long, hide = true)]
+    pub resume: bool,
+}
+
+#[derive(Args)]
+pub(super) struct ConvergeArguments {
+    #[command(flatten)]
+    pub case: CaseArguments,
+    /// Each grid's cells along x; the other axes follow in proportion
+    #[arg(long, value_name = "N,N,...", value_delimiter = ',', default_value = "32,64,128")]
+    pub cells: Vec<usize>,
+    #[command(flatten)]
+    pub folder: FolderArguments,
+}
+
+#[derive(Args)]
+pub(super) struct FolderArguments {
     /// The folder for the results [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Replace the results of an earlier run in that folder; other files stay
     #[arg(long)]
     pub force: bool,
-    #[arg(long, hide = true)]
-    pub resume: bool,
+}
+
+impl FolderArguments {
+    pub fn destination(self, name: &str) -> Destination {
+        match self.out {
+            None => Destination::Numbered(name.into()),
+            Some(path) if self.force => Destination::Replace(path),
+            Some(path) => Destination::Folder(path),
+        }
+    }
 }
 
 #[derive(Args)]

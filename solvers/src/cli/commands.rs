@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 
 use serde_json::{Value, json};
 
-use super::arguments::{CaseArguments, Choice, Command, RunArguments, unsupported};
+use super::arguments::{CaseArguments, Choice, Command, ConvergeArguments, RunArguments, unsupported};
 use super::{SMALLER_STEP, note};
 use crate::case::{Case, Catalogue, EXAMPLES};
-use crate::run::{Destination, Run};
-use crate::{BackendKind, Error, Form, Options, Until};
+use crate::output::Layout;
+use crate::run::Run;
+use crate::{BackendKind, Error, Form, Options};
 
 /// A command's result, for people and for programs.
 pub(super) struct Reply {
@@ -31,6 +32,7 @@ impl From<Error> for Failure {
 pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, Failure> {
     match command {
         Command::Run(arguments) => run(arguments, catalogue),
+        Command::Converge(arguments) => Ok(converge(arguments, catalogue)?),
         Command::Examples { name } => Ok(examples(name.as_deref())),
         Command::Emit { case, to } => Ok(emit(case, to, catalogue)?),
         Command::Explain(case) => Ok(explain(case, catalogue)?),
@@ -51,29 +53,52 @@ fn load(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Option
     Ok((case, options))
 }
 
-fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure> {
-    if arguments.resume {
-        return Err(Error::Input(unsupported("--resume")).into());
-    }
-    let may_fall_back = arguments.case.backend.is_none();
-    let (case, mut options) = load(arguments.case, catalogue)?;
+/// The same, in the interpreter if no backend was chosen and there is no compiler.
+fn load_to_run(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Options), Error> {
+    let may_fall_back = arguments.backend.is_none();
+    let (case, mut options) = load(arguments, catalogue)?;
     if may_fall_back && let Err(missing) = BackendKind::Cpu.devices() {
         note(format_args!("warning: using the slow interpreter: {missing}"));
         options.backend = BackendKind::Reference;
     }
-    let destination = match arguments.out {
-        None => Destination::Numbered(case.name),
-        Some(path) if arguments.force => Destination::Replace(path),
-        Some(path) => Destination::Folder(path),
-    };
+    Ok((case, options))
+}
+
+fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+}
+
+fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure> {
+    if arguments.resume {
+        return Err(Error::Input(unsupported("--resume")).into());
+    }
+    let (case, options) = load_to_run(arguments.case, catalogue)?;
+    let destination = arguments.folder.destination(&case.name);
     let run = Run::prepare(&case.problem, &case.plan, &options, &destination)?;
     let folder = Some(run.folder().display().to_string());
-    let summary = run.execute(Some(&case.resolved)).map_err(|error| Failure { error, folder })?;
+    let summary = run.execute(case.exact.as_ref(), Some(&case.resolved)).map_err(|error| Failure { error, folder })?;
+    warn(&summary.warnings);
     if let Some(variable) = summary.variables.iter().find(|variable| variable.has_exploded) {
         let (name, rms) = (&variable.name, variable.rms);
         note(format_args!("warning: `{name}` has grown to an rms of {rms:.1e}; {SMALLER_STEP}"));
     }
     Ok(Reply { text: summary.to_string(), json: json!(summary) })
+}
+
+fn converge(arguments: ConvergeArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
+    let (case, options) = load_to_run(arguments.case, catalogue)?;
+    let layout = Layout::of_convergence(case.compared_names())?;
+    let destination = arguments.folder.destination(&format!("{}-converge", case.name));
+    // A folder that is refused must not cost the study, nor a study that fails the results that it was to replace.
+    destination.check(&layout)?;
+    let study = case.converge(&arguments.cells, &options)?;
+    warn(&study.warnings);
+    let mut folder = destination.claim(&layout)?;
+    let (path, mut json) = (folder.path().display().to_string(), json!(study));
+    json["folder"] = json!(path);
+    study.plot(&mut folder)?;
+    folder.write_summary(json.clone(), Some(&case.resolved))?;
+    Ok(Reply { text: format!("{study}\n\nPlots are in {path}"), json })
 }
 
 fn examples(name: Option<&str>) -> Reply {
@@ -114,6 +139,6 @@ fn devices() -> Reply {
 fn explain(arguments: CaseArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
     let (Case { problem, plan, .. }, options) = load(arguments, catalogue)?;
     let options = Options { outputs: Vec::new(), ..plan.options(&problem, &options)? };
-    let explanation = crate::explain(&problem, &options, Until { time: plan.end, steps: plan.steps })?;
+    let explanation = crate::explain(&problem, &options, plan.until())?;
     Ok(Reply { text: explanation.to_string(), json: json!(explanation) })
 }

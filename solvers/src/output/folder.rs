@@ -7,9 +7,10 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::layout::{Layout, SUBFOLDERS, file_stem};
+use super::layout::{Layout, SUBFOLDERS, SUMMARY, file_stem};
 use crate::Error;
 
 const MANIFEST: &str = ".patchflux-files";
@@ -78,6 +79,13 @@ impl Folder {
         let mut file = self.create(name)?;
         file.append(content)?;
         file.commit()
+    }
+
+    /// Writes `summary.json`: a command's `record`, with the `case` and the version that ran it.
+    pub fn write_summary(&mut self, mut record: Value, case: Option<&Value>) -> Result<(), Error> {
+        record["case"] = json!(case);
+        record["version"] = json!(env!("CARGO_PKG_VERSION"));
+        self.write(SUMMARY, |file| writeln!(file, "{record:#}"))
     }
 
     fn start(&mut self, name: &str, path: &Path, replaces: bool) -> io::Result<NamedTempFile> {

@@ -6,9 +6,9 @@ use std::fmt::Write;
 use crate::Error;
 use crate::run::Format;
 
-pub(crate) const SUMMARY: &str = "summary.json";
+pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const SERIES: &str = "solution.pvd";
-pub(super) const SUBFOLDERS: [&str; 4] = ["vtk/", "png/", "final/", "csv/"];
+pub(super) const SUBFOLDERS: [&str; 5] = ["vtk/", "png/", "final/", "csv/", "convergence/"];
 
 /// The digits of a frame's number.
 const DIGITS: usize = 5;
@@ -29,6 +29,10 @@ pub(super) fn png(variable: &str, frame: usize) -> String {
 
 pub(super) fn npy(variable: &str) -> String {
     format!("final/{}.npy", file_stem(variable))
+}
+
+pub(super) fn errors(variable: &str) -> String {
+    format!("convergence/{}.png", file_stem(variable))
 }
 
 /// `name` with all but letters, digits, `_` and `-` percent-encoded, so that it is one file's name and no other's.
@@ -55,12 +59,8 @@ pub(crate) struct Layout {
 impl Layout {
     /// Refuses variables whose names these formats cannot hold.
     pub fn new(formats: &[Format], variables: &[String]) -> Result<Self, Error> {
-        let unfit = |name: &&String| name.contains(char::is_control) || file_stem(name).len() > MAX_STEM_BYTES;
-        if let Some(name) = variables.iter().find(unfit).filter(|_| !formats.is_empty()) {
-            return Err(Error::Input(format!(
-                "the variable {name:?} cannot be written: a name has at most {MAX_STEM_BYTES} bytes and no control \
-                 characters"
-            )));
+        if !formats.is_empty() {
+            check_names(variables)?;
         }
         let mut files = HashSet::from([SUMMARY.to_owned()]);
         for format in formats {
@@ -74,6 +74,12 @@ impl Layout {
         Ok(Self { files })
     }
 
+    /// The files of a study of convergence.
+    pub fn of_convergence(variables: &[String]) -> Result<Self, Error> {
+        check_names(variables)?;
+        Ok(Self { files: variables.iter().map(|name| errors(name)).chain([SUMMARY.to_owned()]).collect() })
+    }
+
     /// The folders in use, as prefixes of their files' names.
     pub(super) fn folders(&self) -> impl Iterator<Item = &'static str> {
         let used = |prefix: &&str| self.files.iter().any(|file| file.starts_with(prefix));
@@ -83,6 +89,15 @@ impl Layout {
     pub(super) fn includes(&self, file: &str) -> bool {
         self.files.contains(file) || in_first_frame(file).is_some_and(|file| self.files.contains(&file))
     }
+}
+
+fn check_names(variables: &[String]) -> Result<(), Error> {
+    let unfit = |name: &&String| name.contains(char::is_control) || file_stem(name).len() > MAX_STEM_BYTES;
+    variables.iter().find(unfit).map_or(Ok(()), |name| {
+        Err(Error::Input(format!(
+            "the variable {name:?} cannot be written: a name has at most {MAX_STEM_BYTES} bytes and no control characters"
+        )))
+    })
 }
 
 fn in_first_frame(file: &str) -> Option<String> {

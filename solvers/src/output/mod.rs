@@ -8,11 +8,11 @@ mod table;
 mod vtk;
 
 pub(crate) use folder::Folder;
-pub(crate) use layout::{Layout, SUMMARY};
+pub(crate) use layout::Layout;
 use patchflux_dsl::Precision;
 
 use crate::run::Format;
-use crate::{Error, Simulation};
+use crate::{Error, Simulation, VariableErrors};
 
 /// Writes a run's frames.
 pub(crate) struct FrameWriter {
@@ -69,6 +69,16 @@ impl FrameWriter {
     pub fn finish(&mut self, folder: &mut Folder) -> Result<(), Error> {
         self.series.flush(folder)
     }
+}
+
+/// Plots a variable's errors at `time` on grids with so many `cells` along x.
+pub(crate) fn write_errors(
+    folder: &mut Folder,
+    time: f64,
+    cells: &[usize],
+    variable: &VariableErrors,
+) -> Result<(), Error> {
+    folder.write(&layout::errors(&variable.name), |file| plot::write_errors(file, time, cells, variable))
 }
 
 /// `number` rounded to six digits, for people to read.

@@ -1,7 +1,6 @@
 //! The loop over frames.
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use patchflux_dsl::Precision;
@@ -11,8 +10,8 @@ use super::frames::{FrameTimes, MAX_FRAMES, inner_times};
 use super::progress::Progress;
 use super::summary::failure_json;
 use super::{Frame, RunPlan, Summary};
-use crate::output::{Folder, FrameWriter, Layout, SUMMARY};
-use crate::{Error, Options, Problem, Simulation, Until};
+use crate::output::{Folder, FrameWriter, Layout};
+use crate::{Error, Exact, Options, Problem, Simulation, Until};
 
 /// The folder that a run writes to.
 #[derive(Clone, Debug)]
@@ -25,11 +24,29 @@ pub enum Destination {
     Replace(PathBuf),
 }
 
+impl Destination {
+    /// Refuses early what [`Destination::claim`] would, as far as that removes no result and makes no folder.
+    pub(crate) fn check(&self, layout: &Layout) -> Result<(), Error> {
+        match self {
+            Self::Folder(path) if path.exists() => self.claim(layout).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn claim(&self, layout: &Layout) -> Result<Folder, Error> {
+        match self {
+            Self::Numbered(name) => Folder::numbered(Path::new("runs"), name, layout),
+            Self::Folder(path) => Folder::claim(path, false, layout),
+            Self::Replace(path) => Folder::claim(path, true, layout),
+        }
+    }
+}
+
 /// Runs `problem` as `plan` says and writes the results. A progress bar shows if standard error is a terminal.
 ///
 /// Bad input is refused before the folder is touched. If the run fails later, the frames already written stay.
 pub fn run(problem: &Problem, plan: &RunPlan, options: &Options, destination: &Destination) -> Result<Summary, Error> {
-    Run::prepare(problem, plan, options, destination)?.execute(None)
+    Run::prepare(problem, plan, options, destination)?.execute(None, None)
 }
 
 /// A run that has passed every check and holds its folder.
@@ -55,15 +72,11 @@ impl Run {
         let layout = Layout::new(&plan.formats, &options.outputs)?;
         let simulation = Simulation::new(problem, &options)?;
         // Last, so that bad input neither removes earlier results nor leaves an empty folder.
-        let folder = match destination {
-            Destination::Numbered(name) => Folder::numbered(Path::new("runs"), name, &layout),
-            Destination::Folder(path) => Folder::claim(path, false, &layout),
-            Destination::Replace(path) => Folder::claim(path, true, &layout),
-        }?;
+        let folder = destination.claim(&layout)?;
         Ok(Self {
             simulation,
             precision: options.precision,
-            end: Until { time: plan.end, steps: plan.steps },
+            end: plan.until(),
             inner_times,
             frames: Vec::new(),
             writer: FrameWriter::new(plan.formats.clone(), options.outputs, options.precision),
@@ -76,25 +89,31 @@ impl Run {
     }
 
     /// Runs to the end, and writes `summary.json` with `case` in it, after a failure too.
-    pub fn execute(mut self, case: Option<&Value>) -> Result<Summary, Error> {
-        let outcome = self.simulate();
+    pub fn execute(mut self, exact: Option<&Exact>, case: Option<&Value>) -> Result<Summary, Error> {
+        let outcome = self.simulate(exact);
         let mut record = match &outcome {
             Ok(summary) => json!(summary),
             Err(error) => failure_json(error),
         };
         record["frames"] = json!(self.frames);
-        record["case"] = json!(case);
-        record["version"] = json!(env!("CARGO_PKG_VERSION"));
-        let recorded = self.folder.write(SUMMARY, |file| writeln!(file, "{record:#}"));
+        let recorded = self.folder.write_summary(record, case);
         outcome.and_then(|summary| recorded.map(|()| summary))
     }
 
-    fn simulate(&mut self) -> Result<Summary, Error> {
+    fn simulate(&mut self, exact: Option<&Exact>) -> Result<Summary, Error> {
         let initial = self.simulation.statistics()?;
         let stepped = self.write_frames();
         stepped.and(self.writer.finish(&mut self.folder))?;
         let statistics = [initial, self.simulation.statistics()?];
-        Ok(Summary::new(&self.simulation, statistics, self.precision, self.frames.clone(), self.folder.path()))
+        let mut summary =
+            Summary::new(&self.simulation, statistics, self.precision, self.frames.clone(), self.folder.path());
+        match exact.map_or(Ok(Vec::new()), |exact| exact.errors(&mut self.simulation)) {
+            Ok(errors) => summary.errors = errors,
+            // The results are sound, whatever is wrong with the formulas to compare them with.
+            Err(Error::Input(why)) => summary.warnings.push(why),
+            Err(failure) => return Err(failure),
+        }
+        Ok(summary)
     }
 
     fn write_frames(&mut self) -> Result<(), Error> {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Until;
+
 /// How far a run goes, and what it writes when.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunPlan {
@@ -15,6 +17,12 @@ pub struct RunPlan {
     pub formats: Vec<Format>,
     /// The variables to write. With none, the problem's default ones are written.
     pub variables: Vec<String>,
+}
+
+impl RunPlan {
+    pub(crate) fn until(&self) -> Until {
+        Until { time: self.end, steps: self.steps }
+    }
 }
 
 /// The times at which results are written, beside the start and the end, which always are.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::backends::Traffic;
 use crate::output::brief;
-use crate::{Error, Fallbacks, Simulation, Statistics};
+use crate::{Error, Fallbacks, Norms, Simulation, Statistics};
 
 /// The figures of a finished run. It prints as a short report.
 #[derive(Clone, Debug, Serialize)]
@@ -35,6 +35,11 @@ pub struct Summary {
     /// The evolved variables.
     #[serde(flatten, serialize_with = "by_name")]
     pub variables: Vec<VariableSummary>,
+    /// For each variable of a case's exact solution, the final error.
+    #[serde(serialize_with = "as_table", skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<(String, Norms)>,
+    /// What makes the results doubtful.
+    pub warnings: Vec<String>,
     /// The backend that ran.
     pub backend: String,
     /// Its device, if it has devices.
@@ -109,6 +114,8 @@ impl Summary {
             mcups: ratio(cell_updates as f64, simulation.step_seconds()) / 1e6,
             fallbacks: simulation.fallbacks(),
             variables: initial.iter().zip(last).map(variable).collect(),
+            errors: Vec::new(),
+            warnings: Vec::new(),
             backend: simulation.backend_name().to_owned(),
             device: simulation.device().map(|device| device.name.clone()),
             traffic: simulation.device().map(|_| simulation.step_traffic()),
@@ -142,6 +149,10 @@ fn by_name<S: Serializer>(variables: &[VariableSummary], serializer: S) -> Resul
     ])
 }
 
+fn as_table<S: Serializer>(errors: &[(String, Norms)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(errors.iter().map(|(name, norms)| (name, norms)))
+}
+
 /// A path need not be Unicode, which JSON must be.
 fn as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(&path.display())
@@ -162,11 +173,19 @@ impl fmt::Display for Summary {
             writeln!(f, "To stay admissible, {cells} fell back to first order and {steps} had to be halved")?;
         }
         writeln!(f)?;
-        let width = self.variables.iter().map(|variable| variable.name.chars().count()).fold(5, usize::max);
+        let names =
+            self.variables.iter().map(|variable| &variable.name).chain(self.errors.iter().map(|(name, _)| name));
+        let width = names.map(|name| name.chars().count()).fold(5, usize::max);
         writeln!(f, "  {:width$} {:>13} {:>13} {:>10}", "total", "initial", "final", "drift")?;
         for VariableSummary { name, totals, drift, .. } in &self.variables {
             let drift = if *drift == 0.0 { "0".to_owned() } else { format!("{drift:.1e}") };
             writeln!(f, "  {name:width$} {:>13} {:>13} {drift:>10}", brief(totals[0]), brief(totals[1]))?;
+        }
+        if !self.errors.is_empty() {
+            writeln!(f, "\n  {:width$} {:>13} {:>13} {:>10}", "error", "L1", "L2", "max")?;
+        }
+        for (name, Norms { l1, l2, max }) in &self.errors {
+            writeln!(f, "  {name:width$} {l1:>13.3e} {l2:>13.3e} {max:>10.3e}")?;
         }
         write!(f, "\nResults are in {}", self.folder.display())
     }

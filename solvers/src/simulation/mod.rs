@@ -10,6 +10,7 @@ mod kernels;
 mod observation;
 mod pacing;
 mod profile;
+pub(crate) mod sampling;
 mod stepping;
 mod validate;
 

@@ -50,7 +50,7 @@ fn failures_have_their_status_and_are_json_too() {
         ("run case.toml --backend mlir", 4, "`mlir` is not supported"),
         ("run case.toml --resume", 2, "`--resume` is not supported"),
         ("emit case.toml --to dace", 2, "`dace` is not supported"),
-        ("converge case.toml", 2, "`converge` is not supported"),
+        ("mlir case.toml", 2, "`mlir` is not supported"),
         ("examples sodd", 2, "'sod'"),
     ] {
         let output = finish(&mut desk.command(&format!("{arguments} --json")), status);

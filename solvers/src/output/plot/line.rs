@@ -4,10 +4,10 @@ use tiny_skia::PathBuilder;
 
 use super::axes::{self, ABOVE, BELOW, LEFT, Side};
 use super::canvas::{Area, Canvas, Colour};
-use super::scale::Scale;
+use super::scale::{Scale, Ticks};
 use super::{Axis, share};
 
-const AREA: Area = Area { left: LEFT, top: ABOVE, width: 744, height: 436 };
+pub(super) const AREA: Area = Area { left: LEFT, top: ABOVE, width: 744, height: 436 };
 const RIGHT: usize = 44;
 const GRID: Colour = [229, 232, 237];
 pub(super) const LINE: Colour = [31, 104, 178];
@@ -15,16 +15,13 @@ pub(super) const LINE: Colour = [31, 104, 178];
 const MAX_DOTS: usize = 64;
 
 pub(super) fn draw(title: &str, name: &str, axis: &Axis, value: impl Fn(usize) -> f64) -> Canvas {
-    let mut canvas = Canvas::new(LEFT + AREA.width + RIGHT, ABOVE + AREA.height + BELOW);
     let scale = Scale::covering((0..axis.cells).map(&value)).padded();
-    let (level, upright) = (axes::level_ticks(AREA, axis.scale, axis.name), axes::upright_ticks(AREA, scale, name));
-    for (fraction, _) in &level.marks {
-        canvas.rule([AREA.x(*fraction); 2], [AREA.y(1.0), AREA.y(0.0)], GRID);
-    }
-    for (fraction, _) in &upright.marks {
-        canvas.rule([AREA.x(0.0), AREA.x(1.0)], [AREA.y(*fraction); 2], GRID);
-    }
+    let ticks = [axes::level_ticks(AREA, axis.scale, axis.name), axes::upright_ticks(AREA, scale, name)];
+    framed(title, &ticks, |canvas| stroke(canvas, trace(axis, scale, value), LINE))
+}
 
+/// The line through the values, and their dots.
+fn trace(axis: &Axis, scale: Scale, value: impl Fn(usize) -> f64) -> [PathBuilder; 2] {
     let (mut line, mut dots) = (PathBuilder::new(), PathBuilder::new());
     let columns = axis.cells.min(AREA.width);
     let mut is_joined = false;
@@ -48,15 +45,31 @@ pub(super) fn draw(title: &str, name: &str, axis: &Axis, value: impl Fn(usize) -
             }
         }
     }
-    for (path, width) in [(line, 2.2), (dots, 7.0)] {
+    [line, dots]
+}
+
+/// Draws a line and its dots.
+pub(super) fn stroke(canvas: &mut Canvas, paths: [PathBuilder; 2], colour: Colour) {
+    for (path, width) in paths.into_iter().zip([2.2, 7.0]) {
         if let Some(path) = path.finish() {
-            canvas.stroke(&path, width, LINE);
+            canvas.stroke(&path, width, colour);
         }
     }
+}
 
+/// What `content` draws in [`AREA`], on a grid and between axes.
+pub(super) fn framed(title: &str, [level, upright]: &[Ticks; 2], content: impl FnOnce(&mut Canvas)) -> Canvas {
+    let mut canvas = Canvas::new(LEFT + AREA.width + RIGHT, ABOVE + AREA.height + BELOW);
+    for (fraction, _) in &level.marks {
+        canvas.rule([AREA.x(*fraction); 2], [AREA.y(1.0), AREA.y(0.0)], GRID);
+    }
+    for (fraction, _) in &upright.marks {
+        canvas.rule([AREA.x(0.0), AREA.x(1.0)], [AREA.y(*fraction); 2], GRID);
+    }
+    content(&mut canvas);
     axes::border(&mut canvas, AREA);
-    axes::level_axis(&mut canvas, AREA, &level);
-    axes::upright_axis(&mut canvas, AREA, &upright, Side::Left);
+    axes::level_axis(&mut canvas, AREA, level);
+    axes::upright_axis(&mut canvas, AREA, upright, Side::Left);
     axes::title(&mut canvas, AREA, title);
     canvas
 }

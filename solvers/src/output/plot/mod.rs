@@ -1,7 +1,8 @@
-//! PNG plots: a line in 1D, a map in 2D, and a map of the middle slice in 3D.
+//! PNG plots: a line in 1D, a map in 2D, and a map of the middle slice in 3D; and errors against cells.
 
 mod axes;
 mod canvas;
+mod errors;
 mod line;
 mod map;
 mod scale;
@@ -14,7 +15,7 @@ use patchflux_dsl::AXIS_NAMES;
 use scale::Scale;
 
 use super::brief;
-use crate::{Mesh, Values};
+use crate::{Mesh, Values, VariableErrors};
 
 /// One of the mesh's axes.
 struct Axis {
@@ -45,6 +46,10 @@ pub(super) fn write(file: impl Write, mesh: &Mesh, time: f64, name: &str, values
         Values::F64(values) => draw(mesh, time, name, values),
     };
     canvas.write_png(file)
+}
+
+pub(super) fn write_errors(file: impl Write, time: f64, cells: &[usize], variable: &VariableErrors) -> io::Result<()> {
+    errors::draw(&format!("Error in {} at t = {}", variable.name, brief(time)), cells, variable).write_png(file)
 }
 
 fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T]) -> Canvas {
