@@ -131,6 +131,8 @@ impl Rules<'_> {
             (Op::Fma, &[a, b, c]) if self.operands::<1>(a, Op::Neg).is_some() => {
                 self.operands(a, Op::Neg).map(|[a]| self.apply(Op::Fnma, &[a, b, c]))
             }
+            (Op::Fma, &[a, b, c]) if let Some([c]) = self.operands(c, Op::Neg) => Some(self.apply(Op::Fms, &[a, b, c])),
+            (Op::Add, &[a, b]) if let Some([b]) = self.operands(b, Op::Neg) => Some(self.apply(Op::Sub, &[a, b])),
             (Op::Add | Op::Sub, &[a, b]) if self.tree.ty(a).is_real() => self.contracted(op == Op::Sub, a, b),
             (Op::Select, &[mask, yes, no]) => match (self.literal(mask), self.operands(mask, Op::Lt)) {
                 (Some(mask), _) => Some(if mask.bits != 0 { yes } else { no }),

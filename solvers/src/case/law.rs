@@ -240,6 +240,7 @@ impl System for FormulaLaw {
             value: values[rule.variable],
             rule: text.clone(),
             holds: rule.trace(cell, &self.names, &values),
+            is_bound: false,
         };
         self.rules.iter().map(require).collect()
     }

@@ -111,6 +111,14 @@ impl<const D: usize> Law<D> for Euler<D> {
         [w.1[axis] - self.sound_speed(w), w.1[axis] + self.sound_speed(w)]
     }
 
+    fn primitive_rates<R: Real>(&self, w: Gas<R, D>, dw: Gas<R, D>, _: &Point<R>, axis: usize) -> Option<Gas<R, D>> {
+        let ((density, velocity, pressure), speed) = (w, w.1[axis]);
+        let mut acceleration = dw.1.map(|change| velocity[axis] * change);
+        acceleration[axis] = dw.2.mul_add(1.0 / density, acceleration[axis]);
+        let stiffness = self.gamma.get::<R>() * pressure;
+        Some((speed.mul_add(dw.0, density * dw.1[axis]), acceleration, speed.mul_add(dw.2, stiffness * dw.1[axis])))
+    }
+
     fn source<R: Real>(&self, (density, momentum, _): Gas<R, D>, _: &Point<R>) -> Option<Gas<R, D>> {
         let gravity: [R; D] = self.gravity.as_ref()?.each_ref().map(Param::get);
         Some((0.0.into(), gravity.map(|component| density * component), dot(&momentum, &gravity)))

@@ -162,6 +162,18 @@ pub trait Law<const D: usize>: Send + Sync + 'static {
         [-speed, speed]
     }
 
+    /// `A(w) dw`, where `∂w/∂t + A ∂w/∂x = 0` is the flux and the product along `axis` in primitive variables.
+    /// It is a short cut for the half step of `muscl-hancock`, which otherwise forms each face's flux.
+    fn primitive_rates<R: Real>(
+        &self,
+        _w: Self::State<R>,
+        _dw: Self::State<R>,
+        _at: &Point<R>,
+        _axis: usize,
+    ) -> Option<Self::State<R>> {
+        None
+    }
+
     /// The law's own flux between the primitive states on the left and the right of a face.
     /// [`Law::SHARPEST_FLUX`] then gives it a name, such as [`Flux::Hllc`].
     fn own_flux<R: Real>(&self, _sides: [Self::State<R>; 2], _at: &Point<R>, _axis: usize) -> Option<Self::State<R>> {

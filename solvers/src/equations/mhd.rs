@@ -44,8 +44,8 @@ impl Mhd {
     }
 
     /// The square of ψ's speed.
-    fn cleaning(&self, state: &State) -> Expr {
-        let Plasma { gamma, density, pressure, field, .. } = self.plasma(&state.primitive);
+    fn cleaning(&self, w: &[Expr]) -> Expr {
+        let Plasma { gamma, density, pressure, field, .. } = self.plasma(w);
         larger(gamma * pressure, dot(&field, &field)) * (1.0 / density)
     }
 }
@@ -102,14 +102,33 @@ impl System for Mhd {
         [u.min(0.0) - fast, u.max(0.0) + fast]
     }
 
+    /// The force that the field's divergence exerts is left out.
+    fn primitive_rates(&self, _: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
+        let ([at, change], across) = ([w, dw].map(|w| self.plasma(w)), [(axis + 1) % 3, (axis + 2) % 3]);
+        let (squeeze, tension) = (change.velocity[axis], at.field[axis] * (1.0 / at.density));
+        let push =
+            across.iter().fold(change.pressure, |push, &other| at.field[other].mul_add(change.field[other], push));
+        let carried = |variable: usize, rest: Expr| at.velocity[axis].mul_add(dw[variable], rest);
+        let mut rates = vec![carried(0, at.density * squeeze); PSI + 1];
+        rates[1 + axis] = carried(1 + axis, push * (1.0 / at.density));
+        rates[4] = carried(4, at.gamma * at.pressure * squeeze);
+        for other in across {
+            let stretch = at.field[axis].mul_add(change.velocity[other], at.velocity[other] * change.field[axis]);
+            rates[1 + other] = carried(1 + other, -tension * change.field[other]);
+            rates[5 + other] = carried(5 + other, at.field[other].mul_add(squeeze, -stretch));
+        }
+        (rates[5 + axis], rates[PSI]) = (dw[PSI], self.cleaning(w) * change.field[axis]);
+        Some(rates)
+    }
+
     fn nonconservative(&self, _: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
-        Some([vec![0.0.into(); PSI], vec![self.cleaning(state) * change.conserved[5 + axis]]].concat())
+        Some([vec![0.0.into(); PSI], vec![self.cleaning(&state.primitive) * change.conserved[5 + axis]]].concat())
     }
 
     /// The damping is part of the scheme, and so is no source.
     fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
         let width = (1..cell.dimensions()).fold(cell.spacing(0), |width, axis| width.min(cell.spacing(axis)));
-        let loss = DAMPING * dt / width * self.cleaning(last).sqrt() * last.conserved[PSI];
+        let loss = DAMPING * dt / width * self.cleaning(&last.primitive).sqrt() * last.conserved[PSI];
         Some([&advanced[..PSI], &[advanced[PSI] - loss]].concat())
     }
 
@@ -125,7 +144,7 @@ impl System for Mhd {
             stress[5 + axis] = share * radial[5 + axis];
         }
         stress[5] = state.conserved[PSI];
-        stress[PSI] = -(self.cleaning(state) * state.conserved[5]);
+        stress[PSI] = -(self.cleaning(&state.primitive) * state.conserved[5]);
         Some(stress)
     }
 
@@ -156,7 +175,7 @@ impl System for Mhd {
 
         let flux = hlld::flux(sides.each_ref().map(|w| self.plasma(w)), normal, fast, axis);
         let mut crossing = Crossing::of(cleaned(flux, middle_psi, normal, axis));
-        let cleaning = face.each(|side| self.cleaning(&side.state));
+        let cleaning = face.each(|side| self.cleaning(&side.state.primitive));
         [crossing.leaving[PSI], crossing.entering[PSI]] = from_fn(|side| cleaning[side] * (normal - field[side]));
         Some(crossing)
     }

@@ -135,7 +135,13 @@ impl System for ShallowWater {
 
     fn requirements(&self, _: &Cell, state: &State) -> Vec<Requirement> {
         let value = state.conserved[0];
-        vec![Requirement { variable: "h".into(), value, rule: "not be negative".into(), holds: value.ge(0.0) }]
+        vec![Requirement {
+            variable: "h".into(),
+            value,
+            rule: "not be negative".into(),
+            holds: value.ge(0.0),
+            is_bound: true,
+        }]
     }
 
     fn derived_names(&self) -> Vec<String> {

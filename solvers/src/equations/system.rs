@@ -64,12 +64,14 @@ pub struct Requirement {
     pub rule: String,
     /// Whether it is met.
     pub holds: Mask,
+    /// Whether it depends on nothing but `value`.
+    pub is_bound: bool,
 }
 
 impl Requirement {
     /// The rule that `variable` stays above zero.
     pub fn positive(variable: &str, value: Expr) -> Self {
-        Self { variable: variable.into(), value, rule: "be positive".into(), holds: value.gt(0.0) }
+        Self { variable: variable.into(), value, rule: "be positive".into(), holds: value.gt(0.0), is_bound: true }
     }
 
     /// Whether all of `rules` are met.
@@ -154,6 +156,12 @@ pub trait System: Send + Sync {
     fn wave_speeds(&self, cell: &Cell, state: &State, axis: usize) -> [Expr; 2] {
         let speed = self.max_speed(cell, state, axis).abs();
         [-speed, speed]
+    }
+
+    /// `A(w) dw`, where `∂w/∂t + A ∂w/∂x = 0` is the flux and the product along `axis` in primitive variables.
+    /// It is a short cut for the half step of `muscl-hancock`, which otherwise forms each face's flux.
+    fn primitive_rates(&self, _cell: &Cell, _w: &[Expr], _dw: &[Expr], _axis: usize) -> Option<Vec<Expr>> {
+        None
     }
 
     /// `B` along `axis`, applied to a `change`. It must be linear in the change.

@@ -119,6 +119,13 @@ impl System for WithTracers {
         self.carrier.wave_speeds(cell, &self.own(state), axis)
     }
 
+    fn primitive_rates(&self, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
+        let own = self.carrier.primitive_rates(cell, &w[..self.count], &dw[..self.count], axis)?;
+        let state = State::of_primitive(&*self.carrier, cell, w[..self.count].into());
+        let speed = *self.carrier.flux(cell, &state, axis).first()? / state.conserved[0];
+        Some([own, mapped(&dw[self.count..], |change| speed * change)].concat())
+    }
+
     fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
         let change = Change { conserved: change.conserved[..self.count].into(), ..change.clone() };
         Some(self.carried(self.carrier.nonconservative(cell, &self.own(state), &change, axis)?, self.tracers(state)))

@@ -79,6 +79,10 @@ impl<L: Law<D, State<Expr>: Components>, const D: usize> System for Typed<L, D> 
         self.0.wave_speeds(both(state), &self.point(cell), axis)
     }
 
+    fn primitive_rates(&self, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
+        self.0.primitive_rates(typed(w), typed(dw), &self.point(cell), axis).map(Components::into_list)
+    }
+
     fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
         let (dq, dc) = (typed(&change.conserved), self.point(&change.cell).coefficients);
         self.0.nonconservative(typed(&state.conserved), &self.point(cell), dq, &dc, axis).map(Components::into_list)

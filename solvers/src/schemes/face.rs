@@ -55,13 +55,17 @@ impl<'a> Side<'a> {
         Self { cell: self.cell.with_coefficients(coefficients), state: self.state.or(&other.state, mask) }
     }
 
-    /// This side where it is admissible, and the values of `other` elsewhere.
+    /// This side where it is admissible, and the values of `other` elsewhere. A primitive variable that is out of its
+    /// own bounds is replaced alone.
     pub(super) fn if_admissible_or(&self, other: &Self, system: &dyn System) -> Self {
-        let rules = system.requirements(&self.cell, &self.state);
-        if rules.is_empty() {
-            return self.clone();
+        let (mut own, mut joint) = (self.clone(), Vec::new());
+        for rule in system.requirements(&self.cell, &self.state) {
+            match self.state.primitive.iter().position(|w| rule.is_bound && w.is(rule.value)) {
+                Some(place) => own.state.primitive[place] = rule.holds.select(rule.value, other.state.primitive[place]),
+                None => joint.push(rule),
+            }
         }
-        let Self { cell, state } = self.or(other, Requirement::all(&rules));
+        let Self { cell, state } = if joint.is_empty() { own } else { own.or(other, Requirement::all(&joint)) };
         Self { state: State::of_primitive(system, &cell, state.primitive), cell }
     }
 }

@@ -31,9 +31,9 @@ pub enum Integrator {
     /// Van Leer's predictor-corrector: half a step at first order in space, then a full one. Second order.
     Vl2,
     /// One stage, whose face values each cell advances by half a step on its own. Second order.
+    #[default]
     MusclHancock,
     /// Heun's method, which preserves strong stability. Second order.
-    #[default]
     Ssprk2,
     /// Shu and Osher's three stages, which preserve strong stability. Third order.
     Ssprk3,

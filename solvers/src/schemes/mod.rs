@@ -3,6 +3,7 @@
 mod centred;
 mod differences;
 mod face;
+mod hancock;
 mod implicit;
 mod integrator;
 mod reconstruction;

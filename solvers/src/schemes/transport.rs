@@ -50,15 +50,18 @@ impl Transport<'_> {
         (0..centre.cell.dimensions()).map(along).collect()
     }
 
+    /// Whether neither geometry nor viscosity has a part along `axis`.
+    pub fn is_plain(&self, centre: &Side, axis: usize) -> bool {
+        areas(&centre.cell, axis).is_none() && self.viscous(centre, axis).is_none()
+    }
+
     /// Twice the [`Transport::outflows`], where a shorter way leads to them.
     pub fn centred_outflows(&self, centre: &Side) -> Option<Vec<Expr>> {
         let (system, Side { cell, state }) = (self.system, centre);
+        let is_conservative = |axis| system.within(centre, [centre; 2], 1.0, axis).is_none();
         let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
-            && areas(cell, 0).is_none()
             && !converts_by_place(system, centre)
-            && (0..cell.dimensions()).all(|axis| {
-                system.within(centre, [centre; 2], 1.0, axis).is_none() && self.viscous(centre, axis).is_none()
-            });
+            && (0..cell.dimensions()).all(|axis| is_conservative(axis) && self.is_plain(centre, axis));
         is_plain.then(|| centred::outflows(system, cell, state)).flatten()
     }
 
@@ -94,7 +97,7 @@ impl Transport<'_> {
     }
 
     /// Each axis is weighed against x, which costs nothing where the cells are square.
-    fn summed(&self, centre: &Side, along: impl Fn(usize) -> Vec<Expr>) -> Vec<Expr> {
+    pub fn summed(&self, centre: &Side, along: impl Fn(usize) -> Vec<Expr>) -> Vec<Expr> {
         let weighed = |axis| mapped(&along(axis), |net| centre.cell.aspect(axis).times(net));
         (0..centre.cell.dimensions()).map(weighed).reduce(|a, b| zipped(&a, &b, Expr::plus)).unwrap_or_default()
     }

@@ -3,7 +3,7 @@
 use patchflux_dsl::{Expr, Mask, Precision, Real};
 
 use super::implicit::{Implicit, finite_or};
-use super::transport::{Faces, Fallback, Transport, areas};
+use super::transport::{Fallback, Transport, areas};
 use super::{Earlier, Reconstruction, Scheme, Side, Stage, viscous};
 use crate::cell::{Cell, complete, zipped};
 use crate::equations::{State, System};
@@ -80,7 +80,7 @@ impl<'a> Update<'a> {
     }
 
     /// What `dt` takes from each variable, through `weight` of the `outflows` and through the sources.
-    fn losses(&self, centre: &Side, outflows: &[Expr], weight: f64, dt: Expr) -> Vec<Expr> {
+    pub(super) fn losses(&self, centre: &Side, outflows: &[Expr], weight: f64, dt: Expr) -> Vec<Expr> {
         let ratio = weight * dt / centre.cell.spacing(0);
         let through_faces = outflows.iter().map(|&outflow| ratio.times(outflow)).collect();
         let less =
@@ -88,25 +88,8 @@ impl<'a> Update<'a> {
         sources(self.system, centre).into_iter().fold(through_faces, less)
     }
 
-    fn settled(&self, Side { cell, state }: &Side, advanced: Vec<Expr>, dt: Expr) -> Vec<Expr> {
+    pub(super) fn settled(&self, Side { cell, state }: &Side, advanced: Vec<Expr>, dt: Expr) -> Vec<Expr> {
         complete("settled state", self.system.settle(cell, state, &advanced, dt).unwrap_or(advanced), self.start.len())
-    }
-
-    /// Advances the `faces` by half a step, and gives the centre at that time.
-    fn predict(&self, transport: &Transport, faces: &mut Faces<'a>) -> Side<'a> {
-        let (system, now) = (self.system, &self.last);
-        let dt = 0.5 * now.cell.dt();
-        let losses = self.losses(now, &transport.own_outflows(now, faces), 1.0, dt);
-        let cell = now.cell.with_time(now.cell.time() + dt);
-        let conserved = self.settled(now, zipped(&now.state.conserved, &losses, Expr::minus), dt);
-        let half = Side { state: State::of_conserved(system, &cell, conserved), cell };
-        let change = zipped(&half.state.primitive, &now.state.primitive, |half, now| half - now);
-        for face in faces.iter_mut().flatten() {
-            let cell = face.cell.with_time(half.cell.time());
-            let state = State::of_primitive(system, &cell, zipped(&face.state.primitive, &change, Expr::plus));
-            *face = Side { cell, state }.if_admissible_or(now, system);
-        }
-        half.if_admissible_or(now, system)
     }
 }
 

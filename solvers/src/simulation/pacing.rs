@@ -129,7 +129,8 @@ impl Pacing {
             Supply::Paced(Paced::Elapsed) => Some((clock?, ELAPSED)),
             Supply::Paced(Paced::Remaining) => Some((clock?, REMAINING)),
             Supply::Paced(Paced::Rate(number)) => {
-                let before = earlier.iter().enumerate().filter(|(_, placed)| placed.pass + 1 == this.pass);
+                let last = earlier.iter().rfind(|placed| !matches!(placed.job.subject, Subject::Pace))?.pass;
+                let before = earlier.iter().enumerate().filter(|(_, placed)| placed.pass == last);
                 before.filter_map(|(launch, placed)| Some((launch, placed.job.call.rate?))).nth(*number)
             }
             _ => None,

@@ -121,6 +121,7 @@ impl<'a> Held<'a> {
             value,
             rule: rule.into(),
             holds: value.abs().lt(limit),
+            is_bound: true,
         };
         let (rate, rules) = self.rate_and_rules(cell, rate_limit.is_some());
         let finite = self.finite.iter().map(|(name, value)| below(name, *value, f64::INFINITY, "be finite"));

@@ -1,0 +1,62 @@
+//! The half step of MUSCL-Hancock, which each cell takes from its own faces alone.
+//!
+//! E. F. Toro, *Riemann Solvers and Numerical Methods for Fluid Dynamics*, chapter 14.
+
+use patchflux_dsl::{Expr, Split, with_variables};
+
+use super::transport::{Faces, Transport};
+use super::{Reconstruction, Side, Update};
+use crate::cell::{complete, mapped, zipped};
+use crate::equations::State;
+
+/// How far a face's value lies from the centre's. Where it was made by adding that, the sum need not be kept.
+fn offset(face: Expr, centre: Expr) -> Expr {
+    match face.split(centre) {
+        Some(Split { coefficient: None, rest }) => rest.unwrap_or(0.0.into()),
+        _ => face - centre,
+    }
+}
+
+impl<'a> Update<'a> {
+    /// Advances the `faces` by half a step, and gives the centre at that time.
+    pub(super) fn predict(&self, transport: &Transport, faces: &mut Faces<'a>) -> Side<'a> {
+        let (system, now, dt) = (self.system, &self.last, 0.5 * self.last.cell.dt());
+        let cell = now.cell.with_time(now.cell.time() + dt);
+        let state = match self.primitive_losses(transport, faces, dt) {
+            Some(losses) => State::of_primitive(system, &cell, zipped(&now.state.primitive, &losses, Expr::minus)),
+            None => {
+                let losses = self.losses(now, &transport.own_outflows(now, faces), 1.0, dt);
+                let conserved = self.settled(now, zipped(&now.state.conserved, &losses, Expr::minus), dt);
+                State::of_conserved(system, &cell, conserved)
+            }
+        };
+        let half = Side { cell, state }.if_admissible_or(now, system);
+        for face in faces.iter_mut().flatten() {
+            let cell = face.cell.with_time(half.cell.time());
+            let offsets = zipped(&face.state.primitive, &now.state.primitive, offset);
+            let state = State::of_primitive(system, &cell, zipped(&half.state.primitive, &offsets, Expr::plus));
+            *face = Side { cell, state }.if_admissible_or(&half, system);
+        }
+        half
+    }
+
+    /// What `dt` takes from the primitive variables, if the system has that short cut and it covers everything.
+    fn primitive_losses(&self, transport: &Transport, faces: &Faces, dt: Expr) -> Option<Vec<Expr>> {
+        let (system, now @ Side { cell, state }) = (self.system, &self.last);
+        let count = state.primitive.len();
+        (transport.reconstruction == Reconstruction::Linear).then_some(())?;
+        let along = |axis: usize| {
+            // A limited slope is the same towards both faces.
+            let slopes = zipped(&faces[axis][1].state.primitive, &state.primitive, offset);
+            let rates = system.primitive_rates(cell, &state.primitive, &slopes, axis)?;
+            transport.is_plain(now, axis).then(|| complete("list of primitive rates", rates, count))
+        };
+        let rates: Vec<Vec<Expr>> = (0..cell.dimensions()).map(along).collect::<Option<_>>()?;
+        let ratio = 2.0 * dt / cell.spacing(0);
+        let transported = mapped(&transport.summed(now, |axis| rates[axis].clone()), |rate| ratio.times(rate));
+        let by_sources = self.losses(now, &vec![0.0.into(); count], 1.0, dt);
+        let by_sources =
+            with_variables(&state.conserved, |q| q.along(&system.to_primitive(cell, q.values()), &by_sources));
+        Some(zipped(&transported, &by_sources, Expr::plus))
+    }
+}
