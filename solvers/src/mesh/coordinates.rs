@@ -31,8 +31,12 @@ impl Coordinates {
     }
 
     /// A cell's volume over the product of its widths, with the angles going all the way round.
-    pub(crate) fn volume(self, radius: f64, width: f64) -> f64 {
-        [1.0, 2.0 * PI, 4.0 * PI][self.angles()] * self.mean_area(radius, width)
+    pub(crate) fn volume<R: Real>(self, radius: R, width: R) -> R {
+        match self {
+            Self::Cartesian => 1.0.into(),
+            Self::Cylindrical => 2.0 * PI * self.mean_area(radius, width),
+            Self::Spherical => 4.0 * PI * self.mean_area(radius, width),
+        }
     }
 
     /// The areas of a cell's inner and outer face, times its width and over its volume.

@@ -103,8 +103,12 @@ impl Mesh {
 
     /// The volume of the cells with the number `index` along x. Angles go all the way round.
     pub fn volume(&self, index: usize) -> f64 {
-        let widths: f64 = (0..self.dimensions()).map(|axis| self.spacing(axis)).product();
-        widths * self.coordinates.volume(self.centre(0, index as i64), self.spacing(0))
+        self.box_volume() * self.coordinates.volume(self.centre(0, index as i64), self.spacing(0))
+    }
+
+    /// The product of a cell's widths.
+    pub(crate) fn box_volume(&self) -> f64 {
+        (0..self.dimensions()).map(|axis| self.spacing(axis)).product()
     }
 
     /// The number of axes.
@@ -140,6 +144,30 @@ impl Mesh {
     /// The coordinate of the centre of cell number `index` along `axis`.
     pub fn centre(&self, axis: usize, index: i64) -> f64 {
         self.lower[axis] + (index as f64 + 0.5) * self.spacing(axis)
+    }
+
+    /// Each cell's centre, in the order of a field's values. Coordinates that the grid lacks are 0.
+    ///
+    /// ```
+    /// let mesh = patchflux::Mesh::new(&[0.0, 0.0], &[2.0, 20.0], &[2, 2])?;
+    /// let values: Vec<f64> = mesh.positions().map(|[x, y, _]| x + y).collect();
+    /// assert_eq!(values, [5.5, 6.5, 15.5, 16.5]);
+    /// # Ok::<(), patchflux::Error>(())
+    /// ```
+    pub fn positions(&self) -> impl ExactSizeIterator<Item = [f64; MAX_DIMENSIONS]> {
+        (0..self.cell_count()).map(|number| self.position(number))
+    }
+
+    /// The centre of the cell with this `number` among a field's values.
+    pub(crate) fn position(&self, number: usize) -> [f64; MAX_DIMENSIONS] {
+        let indices = self.indices(number);
+        from_fn(|axis| if axis < self.dimensions() { self.centre(axis, indices[axis]) } else { 0.0 })
+    }
+
+    /// The same cell's number along each axis.
+    pub(crate) fn indices(&self, number: usize) -> [i64; MAX_DIMENSIONS] {
+        let [width, height, _] = padded(&self.cells);
+        [number % width, number / width % height, number / width / height].map(|index| index as i64)
     }
 
     /// The number of cells.

@@ -17,7 +17,7 @@ pub(super) struct Engine {
     /// One for each of the blueprint's graphs that is compiled so far.
     pub kernels: Vec<Arc<dyn Kernel>>,
     /// The buffer that each store starts with.
-    buffers: Vec<Arc<dyn Buffer>>,
+    pub buffers: Vec<Arc<dyn Buffer>>,
     /// How many steps have rotated the buffers, modulo the number that brings them back.
     pub turn: usize,
     period: usize,

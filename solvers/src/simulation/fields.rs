@@ -92,9 +92,9 @@ impl Reader<'_> {
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
-        let ([width, height, _], size) = (padded(mesh.cells()), padded(mesh.patch()));
+        let size = padded(mesh.patch());
         while !cells.is_empty() {
-            let cell = [cells.start % width, cells.start / width % height, cells.start / width / height];
+            let cell = mesh.indices(cells.start).map(|index| index as usize);
             let mut row = mesh.interior(std::array::from_fn(|axis| cell[axis] / size[axis]));
             row.lower = std::array::from_fn(|axis| (cell[axis] % size[axis]) as i32);
             let count = cells.len().min(row.extent(0) as usize);

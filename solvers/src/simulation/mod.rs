@@ -1,6 +1,8 @@
 //! A problem on a backend: its buffers, its kernels, and how far it has come.
 
 mod blueprint;
+mod builder;
+mod callbacks;
 mod careful;
 mod diagnosis;
 mod engine;
@@ -10,9 +12,11 @@ mod kernels;
 mod observation;
 mod pacing;
 mod profile;
+mod reductions;
 pub(crate) mod sampling;
 mod stepping;
 mod validate;
+mod writing;
 
 use std::time::Instant;
 
@@ -21,6 +25,8 @@ use patchflux_sdfg::Schedule;
 use patchflux_sdfg::library::Registry;
 
 pub(crate) use blueprint::Blueprint;
+pub use builder::Builder;
+pub use callbacks::{Callback, Flow};
 pub use careful::Fallbacks;
 pub use fields::{Statistics, Values};
 pub(crate) use profile::Timed;
@@ -103,6 +109,11 @@ impl Simulation {
         let mut engine = Engine::new(problem, blueprint, backend, started)?;
         let stepper = Stepper::start(&mut engine)?;
         Ok(Self { engine, stepper, step_seconds: 0.0, step_traffic: Traffic::default(), failure: None })
+    }
+
+    /// Takes one step. Many steps in one call of [`Simulation::advance_to`] are faster, above all on a device.
+    pub fn step(&mut self) -> Result<(), Error> {
+        self.advance_to(Until::steps(self.steps() + 1))
     }
 
     /// Steps to a time, exactly, or to a total number of steps.

@@ -59,7 +59,7 @@ pub(super) struct Stepper {
     /// The largest crossing rate in the current state, ghosts included.
     pub rate: f64,
     /// The largest in the ghosts that never change.
-    constant_rate: f64,
+    pub constant_rate: f64,
     /// What the rate is raised to: that, or what keeps up with forcing that reads the time.
     pub least_rate: f64,
     /// The time at which the last step began.

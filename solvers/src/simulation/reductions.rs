@@ -1,0 +1,148 @@
+//! One number from all cells, worked out where the fields are.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{Expr, Footprint, MAX_DIMENSIONS, Offset, Program, ReductionKind};
+
+use super::blueprint::{Blueprint, Pass, Subject, Tracer};
+use super::kernels::Cells;
+use super::{Simulation, validate};
+use crate::equations::State;
+use crate::{Cell, Error};
+
+/// The place of x among a field's subscripts.
+const X: usize = 2;
+
+impl Simulation {
+    /// The integral over the domain of one of [`Problem::output_names`](crate::Problem::output_names). In curved
+    /// coordinates the angles go all the way round.
+    ///
+    /// Reductions run on the backend, in the run's precision. Each is compiled at its first use.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
+    /// let mut simulation = problem.on(BackendKind::Reference).build()?;
+    /// assert_eq!(simulation.integral("u")?, 0.5);
+    /// assert_eq!([simulation.minimum("u")?, simulation.maximum("u")?], [0.125, 0.875]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn integral(&mut self, name: &str) -> Result<f64, Error> {
+        self.integral_of(self.output(name)?)
+    }
+
+    /// The smallest value of an output variable in any cell.
+    pub fn minimum(&mut self, name: &str) -> Result<f64, Error> {
+        self.minimum_of(self.output(name)?)
+    }
+
+    /// The largest value of an output variable in any cell.
+    pub fn maximum(&mut self, name: &str) -> Result<f64, Error> {
+        self.maximum_of(self.output(name)?)
+    }
+
+    /// The integral of a formula of the cell and its state.
+    ///
+    /// The same formula is compiled only once, so a number that changes from call to call should be a
+    /// [`Param`](crate::dsl::Param). It may read the neighbours that the scheme or a
+    /// [derived variable](crate::Problem::derive) reads, and is refused if it reads others.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
+    /// let mut simulation = problem.on(BackendKind::Reference).build()?;
+    /// assert_eq!(simulation.integral_of(|cell, state| state.conserved[0] / cell.position(0))?, 1.0);
+    /// assert_eq!(simulation.maximum_of(|_, state| state.at(0, 1).conserved[0] - state.conserved[0])?, 0.25);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn integral_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
+        let weight = |cell: &Cell| cell.coordinates().volume(cell.position(0), cell.spacing(0));
+        let sum = self.reduce(ReductionKind::Sum, &|cell, state| value(cell, state).times(weight(cell)))?;
+        Ok(sum * self.mesh().box_volume())
+    }
+
+    /// The smallest value of such a formula, or NaN if it is NaN in any cell.
+    pub fn minimum_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
+        self.reduce(ReductionKind::Minimum, &value)
+    }
+
+    /// The largest value of such a formula, or NaN if it is NaN in any cell.
+    pub fn maximum_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
+        self.reduce(ReductionKind::Maximum, &value)
+    }
+
+    fn output(&self, name: &str) -> Result<impl Fn(&Cell, &State) -> Expr + use<>, Error> {
+        validate::output_name(&self.engine.problem, name)?;
+        let names = [name.to_owned()];
+        Ok(move |cell: &Cell, state: &State| cell.problem().outputs(&names, cell, state)[0])
+    }
+
+    fn reduce(&mut self, kind: ReductionKind, value: &dyn Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
+        self.check_sound()?;
+        let pass = self.engine.extend(|blueprint, tracer| {
+            let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
+                cell.trace().reduce("result", kind, value(cell, state));
+            })?;
+            blueprint.check_neighbours(tracer, &program)?;
+            let call = blueprint.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+            Ok(Pass { jobs: vec![blueprint.on_patches(call, Subject::Nothing)], span: [0.0; 2] })
+        })?;
+        let (mut prepared, now) = (self.engine.prepare_once(&[pass], 0)?, self.stepper.now());
+        prepared.run(|_| now)?;
+        Ok(prepared.scalars[0].results[0])
+    }
+}
+
+impl Blueprint {
+    /// Refuses a program that reads ghosts which nothing fills.
+    fn check_neighbours(&self, tracer: &Tracer, program: &Program) -> Result<(), Error> {
+        for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {
+            let read = fields.into_iter().fold(Footprint::default(), Footprint::union);
+            let (needed, filled) = (self.kernels.stored(read), self.filled_ghosts(tracer.store_of(&array.name)));
+            let stored_axes = needed.reach.span().axes();
+            let lacks_corner = |axes: u8| axes & !stored_axes == 0 && needed.crosses(axes) && !filled.crosses(axes);
+            // Rows that count round have no ghosts, but still a limit.
+            let fits_rows = read.reach.radius()[0] as i64 <= -self.kernels.layout(1).extents()[X].lower;
+            let fits = fits_rows && filled.reach.union(needed.reach) == filled.reach;
+            if !fits || (1..1 << MAX_DIMENSIONS).any(lacks_corner) {
+                let [lower, upper] = [read.reach.lower, read.reach.upper].map(|to| to.0[..program.dimensions].to_vec());
+                return Err(Error::Input(format!(
+                    "{}: this reduction reads neighbours from {lower:?} to {upper:?}, and the scheme keeps no ghosts \
+                     for some of those; add its formula to the problem with `derive`, and it will",
+                    program.tree.source(program.reductions[0].value)
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The neighbours that are valid between steps, in a store of the state or of the coefficients.
+    fn filled_ghosts(&self, store: usize) -> Footprint {
+        let pass = &self.setup[if store == self.coefficient_store() { 0 } else { self.setup.len() - 1 }];
+        let (jobs, first) = (pass.jobs[1..].iter().filter(|job| job.call.stores.contains(&store)), self.patches[0]);
+        let boxes = jobs.flat_map(|job| job.boxes.iter()).filter(|ghosts| ghosts.patch == first.patch);
+        let farthest =
+            boxes.map(|own| from_fn(|axis| own.lower[axis].min(0) + (own.upper[axis] - first.upper[axis]).max(0)));
+        farthest.fold(Footprint::default(), |all, offset| all.union(Footprint::default().shifted(Offset(offset))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::prelude::*;
+
+    #[test]
+    fn each_reduction_and_each_kind_of_write_is_compiled_once() -> Result<(), Error> {
+        let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+        let mut simulation = problem.on(BackendKind::Reference).build()?;
+        let (kernels, buffers) = (simulation.engine.kernels.len(), simulation.engine.buffers.len());
+        for value in [2.0, 3.0, 4.0] {
+            simulation.step()?;
+            simulation.set_field("u", &[value; 4])?;
+            let scale = Param::new("scale", value);
+            assert_eq!(simulation.integral_of(|_, state| state.conserved[0] * scale.get::<Expr>())?, value * value);
+            assert_eq!((simulation.engine.kernels.len(), simulation.engine.buffers.len()), (kernels + 2, buffers));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    patchflux::cli::main_with(&CRATE_NAME::catalogue())
+}
