@@ -14,6 +14,20 @@ use crate::Cell;
 use crate::schemes::{Crossing, Face, Flux, Shape, Side};
 
 /// Linear acoustics for `p u v w`, with the coefficients `density` and `sound_speed`.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // Water is struck at one end: a wave with `p = ρ c u` enters it.
+/// let mesh = Mesh::new(&[0.0], &[1.0], &[40])?;
+/// let problem = Problem::from_system(mesh, Acoustics::new(1), |_| [0.0, -1.0].map(Expr::from))
+///     .coefficient("density", |_| 1000.0.into())
+///     .coefficient("sound_speed", |_| 1500.0.into())
+///     .sides(0, Boundary::Wall, Boundary::Outflow);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::steps(20))?;
+/// assert!((simulation.field("p")?.into_f64()[0] / 1.5e6 - 1.0).abs() < 1e-3);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Acoustics {
     dimensions: usize,

@@ -16,6 +16,18 @@ use crate::schemes::Flux;
 const VELOCITY: [&str; 3] = ["u", "v", "w"];
 
 /// The advection of `q`. A coefficient called `u`, `v` or `w` takes the place of that component of the velocity.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let mesh = Mesh::new(&[0.0], &[1.0], &[50])?;
+/// let hill = |cell: &Cell| (-200.0 * (cell.position(0) - 0.25).powi(2)).exp();
+/// let problem = Problem::from_system(mesh, Advection::new(&[2.0], 0.0), hill);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(0.2))?;
+/// let moment = simulation.integral_of(|cell, state| cell.position(0) * state.conserved[0])?;
+/// assert!((moment / simulation.integral("q")? - 0.65).abs() < 1e-3);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Advection {
     velocity: Vec<Param>,

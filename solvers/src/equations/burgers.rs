@@ -12,6 +12,17 @@ use super::{Law, Point};
 use crate::schemes::{Flux, larger, smaller};
 
 /// Burgers' equation for `u`.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // A step from 1 to 0 moves at half that speed.
+/// let step = |cell: &Cell| cell.position(0).lt(0.25).select(1.0, 0.0);
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[20])?, Burgers::<1>::new(0.0), step);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(0.5))?;
+/// assert!((simulation.integral("u")? - 0.5).abs() < 1e-12);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Burgers<const D: usize> {
     viscosity: Option<Param>,

@@ -5,6 +5,20 @@ use patchflux_dsl::Expr;
 /// A state made of [`Expr`]s, arrays of them and tuples, whose variables are listed from left to right.
 ///
 /// An array with one entry for each axis is a vector, whose normal component a wall negates. Keep scalars in tuples.
+///
+/// ```
+/// use patchflux::dsl::{Expr, Program};
+/// use patchflux::equations::Components;
+///
+/// type Gas = (Expr, [Expr; 2], Expr);
+/// assert_eq!((Gas::COUNT, Gas::vectors(2)), (4, vec![1]));
+///
+/// Program::trace::<2>("flatten", |_| {
+///     let (density, momentum, energy) = Gas::from_list(&[1.0, 0.0, 0.0, 2.5].map(Expr::from));
+///     assert!((density, momentum, energy).into_list()[3].is(2.5.into()));
+/// })?;
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 pub trait Components: Sized {
     /// The number of variables.
     const COUNT: usize;

@@ -17,6 +17,21 @@ use crate::schemes::{Crossing, Face, Flux, Shape, Side};
 
 /// Linear elasticity for the velocity `u v w` and the stresses `sxx sxy sxz syy syz szz`, as far as there are axes,
 /// with the coefficients `density`, `lambda` and `mu`.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // A rod hits a wall. Pressure waves move at `c = √((λ + 2μ)/ρ) = 2`, and leave the stress `ρ c u` behind.
+/// let mesh = Mesh::new(&[0.0], &[1.0], &[40])?;
+/// let problem = Problem::from_system(mesh, Elasticity::new(1), |_| [-0.1, 0.0].map(Expr::from))
+///     .coefficient("density", |_| 1.0.into())
+///     .coefficient("lambda", |_| 2.0.into())
+///     .coefficient("mu", |_| 1.0.into())
+///     .sides(0, Boundary::Wall, Boundary::Outflow);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(0.25))?;
+/// assert!((simulation.field("sxx")?.into_f64()[0] + 0.2).abs() < 1e-4);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Elasticity {
     dimensions: usize,

@@ -15,6 +15,19 @@ use super::{Law, Point, dot};
 use crate::schemes::{Flux, larger, smaller};
 
 /// An ideal gas. Its conserved variables are `rho mx my mz energy`, and its primitive ones `rho u v w p`.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let air = Euler::<1>::new(1.4).with_gravity([-10.0]).with_viscosity(1e-3, 0.72);
+/// let at_rest = |_: &Cell| (1.0.into(), [0.0.into()], 1.0.into());
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, air, at_rest).boundary(Boundary::Periodic);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+///
+/// // With no floor, the gas falls freely.
+/// simulation.advance_to(Until::time(0.1))?;
+/// assert!((simulation.maximum("u")? + 1.0).abs() < 1e-12);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Euler<const D: usize> {
     gamma: Param,

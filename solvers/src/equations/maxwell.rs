@@ -22,6 +22,20 @@ const MEDIUM: [&str; 2] = ["permittivity", "permeability"];
 ///
 /// They read the coefficients `permittivity` and `permeability`, which are 1 unless the problem has them.
 /// A wall is a perfect conductor.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::{equations::maxwell, schemes::Differences};
+/// use std::f64::consts::PI;
+///
+/// // A standing wave between two conductors has changed its sign after half a period.
+/// let standing = |cell: &Cell| [0.0, 1.0, 0.0, 0.0, 0.0, 0.0].map(|size| size * cell.position(0).sin());
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[PI], &[16])?, maxwell(Differences::of_order(4)?), standing);
+/// let mut simulation = problem.boundary(Boundary::Wall).on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(PI))?;
+/// assert!((simulation.minimum("ey")? + 1.0).abs() < 1e-2);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn maxwell(differences: Differences) -> Stencil {
     let update = move |cell: &Cell, [ex, ey, ez, hx, hy, hz]: [Expr; 6]| {
         let curl = |field: [Expr; 3], derivative: &dyn Fn(Expr, usize) -> Expr| -> [Expr; 3] {

@@ -27,6 +27,21 @@ const DAMPING: f64 = 0.2;
 ///
 /// Its conserved variables are `rho mx my mz energy bx by bz psi`, and its primitive ones `rho u v w p bx by bz psi`.
 /// In curved coordinates the components that have no axis point round the angles.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // Brio and Wu's shock tube. The last variable is `psi`.
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[32])?, Mhd::new(2.0), |cell| {
+///     let sides = |left: f64, right: f64| -> Expr { cell.position(0).lt(0.5).select(left, right) };
+///     let zero = Expr::from(0.0);
+///     (sides(1.0, 0.125), [zero; 3], sides(1.0, 0.1), [0.75.into(), sides(1.0, -1.0), zero], zero)
+/// });
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(0.04))?;
+/// // The difference in pressure between the ends has pushed for that long.
+/// assert!((simulation.integral("mx")? - 0.9 * 0.04).abs() < 1e-6);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Mhd {
     gamma: Param,

@@ -25,6 +25,19 @@ const DRY: f64 = 1e-10;
 ///
 /// Its conserved variables are `h hu hv` and its primitive ones `h u v`; `eta` is the surface. It reads the coefficient
 /// `bed`, which is 0 unless the problem has it.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // A lake with a beach stays at rest.
+/// let lake = |cell: &Cell| ((0.5 - cell.coefficient("bed")).max(0.0), [Expr::from(0.0)]);
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[16])?, ShallowWater::new(1, 9.81, 0.0), lake)
+///     .coefficient("bed", |cell| cell.position(0))
+///     .boundary(Boundary::Wall);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::steps(10))?;
+/// assert!(simulation.maximum_of(|_, state| state.conserved[1].abs())? < 1e-14);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct ShallowWater {
     dimensions: usize,

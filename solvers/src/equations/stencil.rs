@@ -7,11 +7,36 @@ use patchflux_dsl::Expr;
 use crate::{Cell, Formula};
 
 /// Every field's next value, from all the old ones.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::Update;
+/// use std::sync::Arc;
+///
+/// let rotate: Update = Arc::new(|_, old| [&old[1..], &old[..1]].concat());
+/// let stencil = Stencil::of_lists((0..3).map(|n| format!("f{n}")).collect(), rotate);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[4])?, stencil, |_| [1.0, 2.0, 3.0].map(Expr::from));
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.maximum("f2")?, 1.0);
+/// # Ok::<(), Error>(())
+/// ```
 pub type Update = Arc<dyn Fn(&Cell, &[Expr]) -> Vec<Expr> + Send + Sync>;
 
 /// Named fields and the formula for their next values.
 ///
 /// A field that only takes another's old value, as the older level of a leapfrog scheme does, is never copied.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let smoothing = Stencil::new(["u"], |_, [u]| [0.25 * u.at(0, -1) + 0.5 * u + 0.25 * u.at(0, 1)]);
+/// let spike = |cell: &Cell| -> Expr { cell.position(0).equals(1.5).select(4.0, 0.0) };
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[4.0], &[4])?, smoothing, spike);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.field("u")?.into_f64(), [1.0, 2.0, 1.0, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Stencil {
     /// The fields' names.

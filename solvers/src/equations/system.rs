@@ -7,6 +7,25 @@ use crate::cell::{complete, mapped, zipped};
 use crate::schemes::{Crossing, Face, Flux, Shape, Side, weno};
 
 /// One state in both sets of variables. Whatever goes unused costs nothing.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::Typed;
+///
+/// let gas = Typed::<_, 1>(Euler::<1>::new(1.5));
+/// let ramp = |cell: &Cell| (1.0.into(), [0.0.into()], cell.position(0));
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[4.0], &[4])?, gas.0.clone(), ramp);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+///
+/// // The energy of the next cell's gas, or of this cell's if its pressure is higher.
+/// let energy = simulation.minimum_of(|cell, state| {
+///     let next = State::of_conserved(&gas, cell, state.at(0, 1).conserved);
+///     let higher = state.or(&next, state.primitive[2].gt(next.primitive[2]));
+///     State::of_primitive(&gas, cell, higher.primitive).conserved[2]
+/// })?;
+/// assert_eq!(energy, 3.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct State {
     /// The variables that are stepped.
@@ -54,6 +73,27 @@ impl State {
 }
 
 /// A rule that every state must meet, beyond being finite.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::Requirement;
+///
+/// struct Smoke;
+///
+/// impl System for Smoke {
+/// #   fn variables(&self) -> Vec<String> { vec!["soot".into()] }
+/// #   fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> { state.conserved.clone() }
+/// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
+///     // ...
+///     fn requirements(&self, _: &Cell, state: &State) -> Vec<Requirement> {
+///         vec![Requirement::positive("soot", state.conserved[0])]
+///     }
+/// }
+/// let problem = Problem::from_system(Mesh::new(&[-1.0], &[1.0], &[4])?, Smoke, |cell| cell.position(0));
+/// let refusal = problem.on(BackendKind::Reference).build().err().unwrap();
+/// assert!(refusal.to_string().contains("must be positive"));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Requirement {
     /// The variable to name if the rule is broken.
@@ -81,6 +121,32 @@ impl Requirement {
 }
 
 /// How much things change along a short path in the direction of an axis.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::Change;
+///
+/// /// `∂q/∂t + ∂b/∂x = 0`, for a coefficient `b`.
+/// struct Downhill;
+///
+/// impl System for Downhill {
+/// #   fn variables(&self) -> Vec<String> { vec!["q".into()] }
+/// #   fn flux(&self, _: &Cell, _: &State, _: usize) -> Vec<Expr> { vec![0.0.into()] }
+/// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
+///     // ...
+///     fn coefficients(&self) -> Vec<(String, bool)> {
+///         vec![("b".into(), true)]
+///     }
+///     fn nonconservative(&self, _: &Cell, _: &State, change: &Change, _: usize) -> Option<Vec<Expr>> {
+///         Some(vec![change.cell.coefficient("b")])
+///     }
+/// }
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[16])?, Downhill, |_| Expr::from(0.0));
+/// let mut simulation = problem.coefficient("b", |cell| -3.0 * cell.position(0)).on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert!((simulation.field("q")?.into_f64()[8] - 3.0 * simulation.time()).abs() < 1e-12);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Change<'a> {
     /// The change in each conserved variable.
@@ -92,6 +158,29 @@ pub struct Change<'a> {
 }
 
 /// For each axis, the derivative along it of each primitive variable.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::Gradient;
+///
+/// struct Heat;
+///
+/// impl System for Heat {
+/// #   fn variables(&self) -> Vec<String> { vec!["heat".into()] }
+/// #   fn flux(&self, _: &Cell, _: &State, _: usize) -> Vec<Expr> { vec![0.0.into()] }
+/// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 0.0.into() }
+///     // ...
+///     fn viscous_flux(&self, _: &Cell, _: &State, gradient: &Gradient, axis: usize) -> Option<Vec<Expr>> {
+///         Some(vec![0.5 * gradient[axis][0]])
+///     }
+/// }
+/// let mesh = Mesh::new(&[0.0], &[std::f64::consts::TAU], &[30])?;
+/// let problem = Problem::from_system(mesh, Heat, |cell| cell.position(0).sin()).boundary(Boundary::Periodic);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(1.0))?;
+/// assert!((simulation.maximum("heat")? - f64::exp(-0.5)).abs() < 5e-3);
+/// # Ok::<(), Error>(())
+/// ```
 pub type Gradient = [Vec<Expr>];
 
 /// A hyperbolic system, with a number of variables that may be known only at run time:
@@ -102,6 +191,34 @@ pub type Gradient = [Vec<Expr>];
 ///
 /// [`Law`](super::Law) is the typed way to write one. Every list has one entry for each variable, and an entry that
 /// is the literal 0 costs nothing.
+///
+/// The methods that [`Law`](super::Law) has too are shown there, and the others with the types that they take.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// /// So many species in one wind, each of which decays into the next.
+/// struct Chain(usize);
+///
+/// impl System for Chain {
+///     fn variables(&self) -> Vec<String> {
+///         (0..self.0).map(|species| format!("n{species}")).collect()
+///     }
+///     fn flux(&self, _: &Cell, state: &State, _axis: usize) -> Vec<Expr> {
+///         state.conserved.clone()
+///     }
+///     fn max_speed(&self, _: &Cell, _: &State, _axis: usize) -> Expr {
+///         1.0.into()
+///     }
+///     fn source(&self, _: &Cell, State { conserved: n, .. }: &State) -> Option<Vec<Expr>> {
+///         Some((0..self.0).map(|own| if own == 0 { -n[0] } else { n[own - 1] - n[own] }).collect())
+///     }
+/// }
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[16])?, Chain(2), |_| [1.0, 0.0].map(Expr::from));
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(1.0))?;
+/// assert!((simulation.maximum("n1")? - f64::exp(-1.0)).abs() < 1e-3);
+/// # Ok::<(), Error>(())
+/// ```
 pub trait System: Send + Sync {
     /// The number of axes that the system is written for, unless it suits any.
     fn dimensions(&self) -> Option<usize> {
@@ -127,6 +244,14 @@ pub trait System: Send + Sync {
     }
 
     /// For each vector, the places of its components, x first. They are the same in both sets of variables.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// let plasma = Mhd::new(2.0);
+    /// assert_eq!(plasma.vectors(), [[1, 2, 3], [5, 6, 7]]);
+    /// assert_eq!(plasma.odd_axes()[..4], [0, 0b001, 0b010, 0b100]);
+    /// assert_eq!((plasma.dimensions(), plasma.auxiliaries()), (None, vec![8]));
+    /// ```
     fn vectors(&self) -> Vec<Vec<usize>> {
         Vec::new()
     }
@@ -222,6 +347,27 @@ pub trait System: Send + Sync {
 
     /// The conserved variables at the end of a stage, which has `advanced` them by `dt` of the `last` state's rates.
     /// A system that has this applies its stiff source here.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// /// A glacier, which cannot melt further than to the ground.
+    /// struct Ice;
+    ///
+    /// impl System for Ice {
+    /// #   fn variables(&self) -> Vec<String> { vec!["depth".into()] }
+    /// #   fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> { state.conserved.clone() }
+    /// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
+    ///     // ...
+    ///     fn settle(&self, _: &Cell, _: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
+    ///         Some(vec![(advanced[0] - dt).max(0.0)])
+    ///     }
+    /// }
+    /// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[4])?, Ice, |_| Expr::from(1.0));
+    /// let mut simulation = problem.on(BackendKind::Reference).build()?;
+    /// simulation.advance_to(Until::time(2.0))?;
+    /// assert_eq!(simulation.field("depth")?.into_f64(), [0.0; 4]);
+    /// # Ok::<(), Error>(())
+    /// ```
     fn settle(&self, _cell: &Cell, _last: &State, _advanced: &[Expr], _dt: Expr) -> Option<Vec<Expr>> {
         None
     }
@@ -242,6 +388,43 @@ pub trait System: Send + Sync {
 
     /// A face for the Riemann solver to take in this one's place, and what is then added to the crossing.
     /// That stands for the non-conservative product's integral across the face.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// use patchflux::equations::Change;
+    /// use patchflux::schemes::{Crossing, Face, Side};
+    ///
+    /// /// `∂q/∂t + ∂q/∂x + ∂b/∂x = 0`, which is steady where `q + b` is level.
+    /// struct Levelling;
+    ///
+    /// impl System for Levelling {
+    /// #   fn variables(&self) -> Vec<String> { vec!["q".into()] }
+    /// #   fn coefficients(&self) -> Vec<(String, bool)> { vec![("b".into(), true)] }
+    /// #   fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> { state.conserved.clone() }
+    /// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 2.0.into() }
+    /// #   fn nonconservative(&self, _: &Cell, _: &State, change: &Change, _: usize) -> Option<Vec<Expr>> {
+    /// #       Some(vec![change.cell.coefficient("b")])
+    /// #   }
+    ///     // ...
+    ///     fn within(&self, _: &Side, [lower, upper]: [&Side; 2], _: f64, _: usize) -> Option<Vec<Expr>> {
+    ///         Some(vec![upper.cell.coefficient("b") - lower.cell.coefficient("b")])
+    ///     }
+    ///     // The solver sees `q + b`, and so damps no jump in a steady state.
+    ///     fn balance<'a>(&self, face: &Face<'a>) -> Option<(Face<'a>, Crossing)> {
+    ///         let [leaving, entering] = face.lists(|side| vec![-side.cell.coefficient("b")]);
+    ///         let level = |Side { cell, state }: Side<'a>| {
+    ///             Side { state: State::of_fields(vec![state.conserved[0] + cell.coefficient("b")]), cell }
+    ///         };
+    ///         Some((face.with_sides(face.sides().map(level)), Crossing { leaving, entering }))
+    ///     }
+    /// }
+    /// let problem = Problem::from_system(Mesh::new(&[0.0], &[4.0], &[4])?, Levelling, |cell| -cell.coefficient("b"));
+    /// let problem = problem.coefficient("b", |cell| cell.position(0).floor());
+    /// let mut simulation = problem.on(BackendKind::Reference).build()?;
+    /// simulation.advance_to(Until::steps(3))?;
+    /// assert_eq!(simulation.field("q")?.into_f64(), [0.0, -1.0, -2.0, -3.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     fn balance<'a>(&self, _face: &Face<'a>) -> Option<(Face<'a>, Crossing)> {
         None
     }

@@ -9,6 +9,15 @@ use crate::Cell;
 use crate::schemes::{Crossing, Face, Flux};
 
 /// A [`Law`] as a [`System`].
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::{Typed, WithTracers};
+///
+/// let gas = Typed::<_, 2>(Euler::<2>::new(1.4));
+/// assert_eq!((gas.vectors(), gas.sharpest_flux()), (vec![vec![1, 2]], Flux::Hllc));
+/// assert_eq!(WithTracers::new(std::sync::Arc::new(gas), &["dust"]).primitives(), ["rho", "u", "v", "p", "dust"]);
+/// ```
 pub struct Typed<L, const D: usize>(pub L);
 
 fn typed<S: Components>(list: &[Expr]) -> S {

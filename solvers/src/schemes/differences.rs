@@ -7,14 +7,23 @@ use crate::{Cell, Error};
 /// Centred and staggered differences of one order.
 ///
 /// ```
-/// use patchflux::equations::Stencil;
+/// # use patchflux::prelude::*;
 /// use patchflux::schemes::Differences;
 ///
-/// let eighth = Differences::of_order(8)?;
-/// let wave = Stencil::new(["u", "old"], move |cell, [u, old]| {
-///     [2.0 * u - old + cell.dt() * cell.dt() * eighth.laplacian(cell, u), u]
+/// // Fourth-order differences are exact for `u = x⁴`. Cell 4 lies at x = 2.
+/// let fourth = Differences::of_order(4)?;
+/// let derivatives = Stencil::new(["u", "first", "second", "laplacian", "up", "down"], move |cell, [u, ..]| {
+///     let (first, second) = (fourth.first(cell, u, 0), fourth.second(cell, u, 0));
+///     [u, first, second, fourth.laplacian(cell, u), fourth.up(cell, u, 0), fourth.down(cell, u, 0)]
 /// });
-/// # Ok::<(), patchflux::Error>(())
+/// let problem = Problem::from_stencil(Mesh::new(&[-2.5], &[5.5], &[8])?, derivatives, |c| [c.position(0).powi(4); 6]);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// for (name, exact) in [("first", 32.0), ("second", 48.0), ("laplacian", 48.0), ("up", 62.5), ("down", 13.5)] {
+///     assert!((simulation.field(name)?.into_f64()[4] - exact).abs() < 1e-12);
+/// }
+/// assert!((fourth.staggered_gain() - 7.0 / 6.0).abs() < 1e-15);
+/// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Differences {

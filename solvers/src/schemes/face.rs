@@ -7,6 +7,24 @@ use crate::cell::{complete, mapped, zipped};
 use crate::equations::{Change, Requirement, State, System};
 
 /// A state, and the place and the coefficients that go with it.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::Side;
+///
+/// let burgers = patchflux::equations::Typed::<_, 1>(Burgers::<1>::new(0.0));
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[4.0], &[4])?, burgers.0.clone(), |c| c.position(0).powi(2));
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+///
+/// // The largest jump at a face, if each cell's value were constant.
+/// let jump = simulation.maximum_of(|cell, state| {
+///     let centre = Side { cell: cell.clone(), state: state.clone() };
+///     let [lower, upper] = centre.faces(&burgers, &|value| [value; 2], &|value| [value; 2], 0);
+///     upper.change_to(&lower.at(0, 1)).conserved[0]
+/// })?;
+/// assert_eq!(jump, 3.5 * 3.5 - 2.5 * 2.5);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Side<'a> {
     /// The place, the time and the coefficients.
@@ -71,6 +89,33 @@ impl<'a> Side<'a> {
 }
 
 /// What passes through a face in a unit of time and area, for each variable.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::{Crossing, Face};
+///
+/// /// A wind of speed 1, whose own Riemann solver takes the state on the left.
+/// struct Wind;
+///
+/// impl System for Wind {
+/// #   fn variables(&self) -> Vec<String> { vec!["q".into()] }
+/// #   fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> { state.conserved.clone() }
+/// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
+///     // ...
+///     fn sharpest_flux(&self) -> Flux {
+///         Flux::Exact
+///     }
+///     fn own_flux(&self, face: &Face) -> Option<Crossing> {
+///         let [left, _] = face.fluxes(self);
+///         Some(Crossing::of(left))
+///     }
+/// }
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[4.0], &[4])?, Wind, |cell| cell.position(0).floor());
+/// let mut simulation = problem.boundary(Boundary::Periodic).dt(1.0).on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.field("q")?.into_f64(), [3.0, 0.0, 1.0, 2.0]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Crossing {
     /// What the cell on the left loses.
@@ -94,6 +139,36 @@ impl Crossing {
 }
 
 /// The two sides of a cell's upper face.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::{Face, RiemannSolver};
+///
+/// /// The flux of the mean state, damped at the larger speed.
+/// struct MeanState;
+///
+/// impl RiemannSolver for MeanState {
+///     fn name(&self) -> &str {
+///         "mean-state"
+///     }
+///     fn flux(&self, system: &dyn System, face: &Face) -> Vec<Expr> {
+///         let ([left, right], jump) = (face.lists(|side| side.state.conserved.clone()), face.jump(system));
+///         let mean = left.iter().zip(right).map(|(&left, right)| 0.5 * (left + right)).collect();
+///         let flux = system.flux(&face.cell(), &State::of_conserved(system, &face.cell(), mean), face.axis());
+///         let speeds = face.each(|side| system.max_speed(&side.cell, &side.state, face.axis()));
+///         flux.iter().zip(jump).map(|(&flux, jump)| flux - 0.5 * speeds[0].max(speeds[1]) * jump).collect()
+///     }
+/// }
+/// let step = |cell: &Cell| cell.position(0).lt(0.25).select(1.0, 0.0);
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[20])?, Burgers::<1>::new(0.0), step)
+///     .scheme(Scheme { flux: Some(Flux::Custom(&MeanState)), ..Scheme::default() });
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(0.5))?;
+/// // The shock has moved from x = 0.25 to 0.5.
+/// let u = simulation.field("u")?.into_f64();
+/// assert!(u[9] > 0.5 && u[10] < 0.5);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Face<'a> {
     sides: [Side<'a>; 2],
@@ -186,6 +261,39 @@ impl<'a> Face<'a> {
     }
 
     /// The crossing of a system that is all non-conservative product, if the waves leave `middle` at the face.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// use patchflux::equations::Change;
+    /// use patchflux::schemes::{Crossing, Face};
+    ///
+    /// /// `∂q/∂t + ∂q/∂x = 0` as a product, with two ways to send all of a jump to the right.
+    /// struct Wind(bool);
+    ///
+    /// impl System for Wind {
+    /// #   fn variables(&self) -> Vec<String> { vec!["q".into()] }
+    /// #   fn flux(&self, _: &Cell, _: &State, _: usize) -> Vec<Expr> { vec![0.0.into()] }
+    /// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
+    /// #   fn sharpest_flux(&self) -> Flux { Flux::Exact }
+    ///     // ...
+    ///     fn nonconservative(&self, _: &Cell, _: &State, change: &Change, _: usize) -> Option<Vec<Expr>> {
+    ///         Some(change.conserved.clone())
+    ///     }
+    ///     fn own_flux(&self, face: &Face) -> Option<Crossing> {
+    ///         match self.0 {
+    ///             true => face.through(self, &face.sides()[0].state.conserved),
+    ///             false => Some(face.sharing_products(self, vec![0.0.into()], [0.0.into(), 1.0.into()])),
+    ///         }
+    ///     }
+    /// }
+    /// for wind in [Wind(true), Wind(false)] {
+    ///     let problem = Problem::from_system(Mesh::new(&[0.0], &[4.0], &[4])?, wind, |cell| cell.position(0).floor());
+    ///     let mut simulation = problem.boundary(Boundary::Periodic).dt(1.0).on(BackendKind::Reference).build()?;
+    ///     simulation.step()?;
+    ///     assert_eq!(simulation.field("q")?.into_f64(), [3.0, 0.0, 1.0, 2.0]);
+    /// }
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn through(&self, system: &dyn System, middle: &[Expr]) -> Option<Crossing> {
         let [leaving, entering] = self.sides().map(|side| {
             let middle = Side { state: State::of_conserved(system, &side.cell, middle.into()), ..side.clone() };

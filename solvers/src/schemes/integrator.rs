@@ -24,6 +24,19 @@ pub struct Tableau {
 /// How a step is made of stages.
 ///
 /// With a stiff source, an implicit-explicit method of the same order takes the chosen one's place.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // `du/dt = u`, in ten steps.
+/// let growth = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[2])?, Burgers::<1>::new(0.0), |_| 1.0.into())
+///     .source(|_, state| state.conserved[0])
+///     .scheme(Scheme { integrator: Integrator::Rk4, ..Scheme::default() });
+/// let mut simulation = growth.dt(0.1).on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(1.0))?;
+/// assert!((simulation.maximum("u")? - std::f64::consts::E).abs() < 3e-6);
+/// assert_eq!(Integrator::default().name(), "muscl-hancock");
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Default)]
 pub enum Integrator {
     /// Forward Euler: first order.

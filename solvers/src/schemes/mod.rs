@@ -44,6 +44,23 @@ macro_rules! named {
 use named;
 
 /// The parts of a finite-volume scheme. The default is second order and survives strong shocks.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let sharp = Scheme { limiter: Limiter::Mc, flux: Some(Flux::Hll), ..Scheme::default() };
+/// assert_eq!(sharp.default_cfl(), 0.8);
+///
+/// let mesh = Mesh::new(&[0.0], &[std::f64::consts::TAU], &[16])?;
+/// let wave = |cell: &Cell| (cell.position(0) - cell.time()).sin();
+/// let problem = Problem::from_system(mesh, Advection::new(&[1.0], 0.0), wave).boundary(Boundary::Periodic).cfl(0.2);
+/// let error = |scheme| {
+///     let mut simulation = problem.clone().scheme(scheme).on(BackendKind::Reference).build()?;
+///     simulation.advance_to(Until::time(1.0))?;
+///     simulation.maximum_of(|cell, state| (state.conserved[0] - wave(cell)).abs())
+/// };
+/// assert!(error(Scheme::weno5())? < 0.1 * error(sharp)?);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scheme {
     /// How the states at a cell's faces follow from the cell averages.
@@ -80,12 +97,26 @@ impl Scheme {
 }
 
 /// The larger of two numbers in one instruction. Unlike [`Real::max`], it passes on a NaN in `b` only.
+///
+/// ```
+/// use patchflux::schemes::larger;
+///
+/// assert_eq!([larger(1.0, 2.0), larger(f64::NAN, 2.0)], [2.0, 2.0]);
+/// assert!(larger(1.0, f64::NAN).is_nan());
+/// ```
 #[track_caller]
 pub fn larger<R: Real>(a: R, b: R) -> R {
     a.gt(b).select(a, b)
 }
 
 /// The smaller of two numbers in one instruction. Unlike [`Real::min`], it passes on a NaN in `b` only.
+///
+/// ```
+/// use patchflux::schemes::smaller;
+///
+/// assert_eq!([smaller(1.0, 2.0), smaller(f64::NAN, 2.0)], [1.0, 2.0]);
+/// assert!(smaller(1.0, f64::NAN).is_nan());
+/// ```
 #[track_caller]
 pub fn smaller<R: Real>(a: R, b: R) -> R {
     a.lt(b).select(a, b)

@@ -7,6 +7,13 @@ use patchflux_dsl::{Condition, Expr, Precision, Real};
 use super::{larger, smaller};
 
 /// The shape of the solution inside a cell.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let first_order = Scheme { reconstruction: Reconstruction::Constant, ..Scheme::default() };
+/// assert_eq!(first_order.reconstruction.name(), "constant");
+/// assert_eq!(Reconstruction::ALL.map(|own| own.name()), ["constant", "linear", "weno5"]);
+/// ```
 #[derive(Clone, Copy, Default)]
 pub enum Reconstruction {
     /// First order.
@@ -29,6 +36,30 @@ impl Reconstruction {
 }
 
 /// A reconstruction along one axis.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::{Shape, Side};
+///
+/// /// A wind of speed 1 whose cells take no slope where `q` is small.
+/// struct Cautious;
+///
+/// impl System for Cautious {
+/// #   fn variables(&self) -> Vec<String> { vec!["q".into()] }
+/// #   fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> { state.conserved.clone() }
+/// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
+///     // ...
+///     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
+///         let faces = |q: Expr| (shape.faces)(q).map(|face| q.lt(10.0).select(q, face));
+///         centre.faces(self, &faces, shape.faces, shape.axis)
+///     }
+/// }
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[4.0], &[4])?, Cautious, |cell| cell.position(0).floor());
+/// let mut simulation = problem.dt(0.5).on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.field("q")?.into_f64(), [0.0, 0.5, 1.5, 2.5]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Shape<'a> {
     /// Any value at a cell's lower and upper face.
@@ -67,6 +98,13 @@ pub trait SlopeLimiter: Sync {
 }
 
 /// How a slope follows from the differences to the two neighbours. The library's give zero at an extremum.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let robust = Scheme { limiter: Limiter::Minmod, ..Scheme::default() };
+/// assert_eq!(robust.limiter.name(), "minmod");
+/// assert_eq!(Limiter::ALL.map(|own| own.name()), ["minmod", "van-leer", "mc"]);
+/// ```
 #[derive(Clone, Copy, Default)]
 pub enum Limiter {
     /// The smaller difference: the most diffusive.

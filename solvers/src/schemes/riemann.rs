@@ -39,6 +39,16 @@ pub trait RiemannSolver: Sync {
 }
 
 /// How the flux through a face follows from the states on its two sides.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // The Riemann solver must suit the equations.
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// let with = |flux| problem.clone().scheme(Scheme { flux: Some(flux), ..Scheme::default() });
+/// let usable = Flux::ALL.into_iter().filter(|&flux| with(flux).on(BackendKind::Reference).build().is_ok());
+/// assert_eq!(usable.map(|flux| flux.name()).collect::<Vec<_>>(), ["rusanov", "hll", "exact"]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub enum Flux {
     /// The mean flux, damped at the larger of the two wave speeds.

@@ -45,6 +45,18 @@ pub(super) fn faces(value: Expr, axis: usize, precision: Precision) -> [Expr; 2]
 }
 
 /// A value in the three cells on each side of a cell's upper face.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::weno::around;
+///
+/// let widest = Stencil::new(["u"], |_, [u]| [around(u, 0)[5] - around(u, 0)[0]]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[8.0], &[8])?, widest, |cell| cell.position(0));
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.maximum("u")?, 5.0);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn around(value: Expr, axis: usize) -> [Expr; 6] {
     from_fn(|cell| value.at(axis, cell as i32 - 2))
 }
@@ -57,18 +69,60 @@ fn bends(values: [Expr; 6]) -> [Expr; 2] {
 
 /// What a flux at a face needs added, so that the difference between two faces is its derivative to fifth order:
 /// `-h²/24 f'' + 7h⁴/5760 f''''`, from its values [`around`] the face.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::weno::{around, correction};
+///
+/// let corrected = Stencil::new(["f"], |_, [f]| [correction(around(f, 0))]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[8.0], &[8])?, corrected, |c| c.position(0).powi(2));
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert!((simulation.field("f")?.into_f64()[3] + 2.0 / 24.0).abs() < 1e-15);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn correction(values: [Expr; 6]) -> Expr {
     let [near, far] = bends(values);
     (far - near).mul_add(19.0 / 3840.0, near * (-1.0 / 48.0))
 }
 
 /// Whether values [`around`] a face have no jump. A wave of seven cells or more passes, and a step of any size fails.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::schemes::weno::{around, is_smooth};
+///
+/// let marking = Stencil::new(["u"], |_, [u]| [is_smooth(around(u, 0)).select(1.0, 0.0)]);
+/// let broken_ramp = |cell: &Cell| cell.position(0) + 100.0 * (cell.position(0) / 8.0).floor();
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[16.0], &[16])?, marking, broken_ramp);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// let marks = simulation.field("u")?.into_f64();
+/// assert_eq!([marks[3], marks[6], marks[12]], [1.0, 0.0, 1.0]);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn is_smooth(values: [Expr; 6]) -> Mask {
     let [near, far] = bends(values);
     (far - near).abs().lt((values[2] - values[1]).abs() + (values[4] - values[3]).abs())
 }
 
 /// The [`correction`] of each flux and of the non-conservative product. Beside a jump it would only ring.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::Typed;
+/// use patchflux::schemes::{Side, weno};
+///
+/// // For `u = x`, the flux `u²/2` has `f'' = 1`.
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[8.0], &[8])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
+/// let problem = problem.derive("correction", |cell, state| {
+///     let centre = Side { cell: cell.clone(), state: state.clone() };
+///     weno::corrections(&Typed::<_, 1>(Burgers::<1>::new(0.0)), &centre, 0).leaving[0]
+/// });
+/// let correction = problem.on(BackendKind::Reference).build()?.field("correction")?.into_f64()[3];
+/// assert!((correction + 1.0 / 24.0).abs() < 1e-15);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn corrections(system: &(impl System + ?Sized), centre: &Side, axis: usize) -> Crossing {
     let corrected = |values: &[Expr]| {
         let of = |values| is_smooth(values).select(correction(values), 0.0);
