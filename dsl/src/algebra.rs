@@ -7,6 +7,17 @@ use crate::{Expr, Op, reject, trace};
 ///
 /// It is a library node, whose standard expansion eliminates with partial pivoting. A singular matrix gives no
 /// finite solution.
+///
+/// ```
+/// use patchflux_dsl::{Expr, Offset, Program, Sampler, solve};
+///
+/// let program = Program::trace::<1>("solve", |p| {
+///     let row = |entries: [f64; 2]| entries.map(Expr::from).to_vec();
+///     p.output("second", solve(&[row([0.0, 2.0]), row([1.0, 1.0])], &row([6.0, 4.0]))[1]);
+/// })?;
+/// assert_eq!(Sampler::new(program).sample(&[Offset::ZERO], |_| None, |_, _, _| 0.0), [[3.0]]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[track_caller]
 pub fn solve(rows: &[Vec<Expr>], right: &[Expr]) -> Vec<Expr> {
     if rows.len() != right.len() || rows.iter().any(|row| row.len() != right.len()) {
@@ -17,6 +28,16 @@ pub fn solve(rows: &[Vec<Expr>], right: &[Expr]) -> Vec<Expr> {
 }
 
 /// `coefficient * factor + rest`
+///
+/// ```
+/// patchflux_dsl::Program::trace::<1>("split", |p| {
+///     let [a, u, b] = ["a", "u", "b"].map(|name| p.input(name).here());
+///     let split = (a * u + b).split(u).unwrap();
+///     assert!(split.coefficient.unwrap().is(a) && split.rest.unwrap().is(b));
+///     assert!((a * u + b).is_spoilt_by(u) && !(a / u).is_spoilt_by(u));
+/// })?;
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Split {
     /// What multiplies the factor, unless that is 1. It may depend on the factor too.
@@ -32,6 +53,15 @@ impl Expr {
     }
 
     /// Whether this is the literal 0.
+    ///
+    /// ```
+    /// patchflux_dsl::Program::trace::<1>("absent", |p| {
+    ///     let (u, nothing) = (p.input("u").here(), 0.0.into());
+    ///     assert!(u.plus(nothing).is(u) && u.minus(nothing).is(u) && u.times(nothing).is_zero());
+    ///     assert!(!(u * nothing).is_zero());
+    /// })?;
+    /// # Ok::<(), patchflux_dsl::Error>(())
+    /// ```
     pub fn is_zero(self) -> bool {
         trace::literal(self.0) == Some(0.0)
     }

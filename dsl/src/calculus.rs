@@ -7,6 +7,20 @@ use crate::tree::{Node, NodeId};
 use crate::{Condition, Expr, Function, Op, Real, located, solve};
 
 /// Stand-ins for some values, by which anything that is made of them can be differentiated.
+///
+/// ```
+/// use patchflux_dsl::{Program, with_variables};
+///
+/// // A rectangle of 2 by 5, whose sides grow at the rates 1 and 10.
+/// let program = Program::trace::<1>("area", |p| {
+///     let growth = with_variables(&[2.0.into(), 5.0.into()], |sides| {
+///         sides.along(&[sides.values()[0] * sides.values()[1]], &[1.0.into(), 10.0.into()])
+///     });
+///     p.output("growth", growth[0]);
+/// })?;
+/// assert_eq!(program.roots().next().and_then(|root| program.evaluate(root, |_| None)), Some(25.0));
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 pub struct Variables(Vec<Expr>);
 
 /// What `body` makes of [`Variables`] that have the values `at`. Only its results may be used afterwards.

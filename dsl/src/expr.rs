@@ -10,14 +10,54 @@ use crate::{Field, Op, Type, Value};
 /// A real number in each cell. Its functions come from [`Real`](crate::Real).
 ///
 /// It has no `<` or `==`, because its value is unknown while tracing: compare with `lt` or `gt`, and `select`.
+///
+/// ```
+/// use patchflux_dsl::{Expr, Program, Real};
+///
+/// let program = Program::trace::<2>("steepness", |p| {
+///     let u: Expr = p.input("u").here();
+///     let rise = u.at(0, 1) - u;
+///     // Any expression can be shifted, not only a field.
+///     p.output("steepness", rise.abs().max(rise.shifted(&[1, -1]).abs()));
+/// })?;
+/// assert_eq!(program.ghost_width(), [2, 1, 0]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Expr(pub(crate) Handle);
 
 /// A truth value in each cell. It is no number: see [`Condition::select`](crate::Condition::select).
+///
+/// ```
+/// use patchflux_dsl::{Condition, Mask, Offset, Program, Real, Sampler};
+///
+/// let program = Program::trace::<1>("band", |p| {
+///     let u = p.input("u").here();
+///     let is_inside: Mask = u.gt(0.0) & !u.gt(1.0);
+///     p.output("kept", is_inside.select(u, 0.0));
+/// })?;
+/// let kept = Sampler::new(program).sample(&[Offset::ZERO; 3], |_| None, |_, _, cell| [-1.0, 0.5, 2.0][cell]);
+/// assert_eq!(kept.concat(), [0.0, 0.5, 0.0]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Mask(pub(crate) Handle);
 
 /// A 32-bit integer in each cell. Its arithmetic wraps.
+///
+/// ```
+/// use patchflux_dsl::{Condition, Int, Offset, Program, Sampler};
+///
+/// let program = Program::trace::<1>("pairs", |p| {
+///     let cell: Int = p.index(0);
+///     let pair = (0.5 * cell.to_real()).to_int();
+///     let is_chosen = cell.gt(0) & cell.lt(5) & (pair * 2).equals(cell);
+///     p.output("pair", is_chosen.select(pair.to_real(), -1.0));
+/// })?;
+/// let cells = [0, 2, 3, 4].map(|cell| Offset::along(0, cell));
+/// assert_eq!(Sampler::new(program).sample(&cells, |_| None, |_, _, _| 0.0).concat(), [-1.0, 1.0, -1.0, 2.0]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Int(pub(crate) Handle);
 

@@ -5,6 +5,13 @@ use serde::{Deserialize, Serialize};
 use crate::{Expr, trace};
 
 /// Where in a cell a field's values lie. A cell owns the faces, edges and node on its lower sides.
+///
+/// ```
+/// use patchflux_dsl::Centring;
+///
+/// assert_eq!([0, 1, 2].map(|axis| Centring::Face(0).is_staggered(axis)), [true, false, false]);
+/// assert_eq!([0, 1, 2].map(|axis| Centring::Edge(0).is_staggered(axis)), [false, true, true]);
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Centring {
     /// At the centre.
@@ -31,6 +38,19 @@ impl Centring {
 }
 
 /// A value at each point of a `D`-dimensional grid. In arithmetic it stands for its value at the current cell.
+///
+/// ```
+/// use patchflux_dsl::{Centring, Field, Program};
+///
+/// let program = Program::trace::<2>("divergence", |p| {
+///     let u = p.input_on("u", Centring::Face(0));
+///     assert!(u.difference(0).is(u.at(0, 1) - u.here()) && u.at(0, 1).is(u.shifted([1, 0])));
+///     let moment = Field::<2>::new(u * u.position(0), u.centring());
+///     p.output("divergence", moment.difference(0));
+/// })?;
+/// assert_eq!(program.ghost_width(), [1, 0, 0]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Field<const D: usize> {
     value: Expr,

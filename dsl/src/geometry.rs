@@ -12,6 +12,13 @@ pub const MAX_DIMENSIONS: usize = 3;
 pub const AXIS_NAMES: [&str; MAX_DIMENSIONS] = ["x", "y", "z"];
 
 /// A distance in whole cells, x first. Axes that a grid lacks hold zero.
+///
+/// ```
+/// use patchflux_dsl::Offset;
+///
+/// let diagonal = Offset::along(0, 1) - Offset::along(2, 3);
+/// assert_eq!((diagonal, diagonal.axes()), (Offset([1, 0, -3]), 0b101));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Offset(pub [i32; MAX_DIMENSIONS]);
 
@@ -60,6 +67,13 @@ impl Sub for Offset {
 }
 
 /// The smallest box around a set of offsets. Both corners belong to it.
+///
+/// ```
+/// use patchflux_dsl::{Offset, Reach};
+///
+/// let both = Reach::default().shifted(Offset::along(0, -2)).union(Reach::default().shifted(Offset::along(0, 1)));
+/// assert_eq!((both.span(), both.radius()), (Offset::along(0, 3), [2, 0, 0]));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reach {
     /// The lowest offset on each axis.
@@ -94,6 +108,14 @@ impl Reach {
 }
 
 /// The neighbours of a cell at which a value is read. The default is the cell alone.
+///
+/// ```
+/// use patchflux_dsl::{Footprint, Offset};
+///
+/// let here = Footprint::default();
+/// let cross = here.shifted(Offset::along(0, 1)).union(here.shifted(Offset::along(1, 1)));
+/// assert!(here.is_pointwise() && cross.crosses(0b01) && !cross.crosses(0b11));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     /// The box around them.

@@ -53,6 +53,19 @@ pub struct Reduction {
 }
 
 /// What is computed in each cell. It says nothing of loops, layout or precision.
+///
+/// ```
+/// use patchflux_dsl::{Program, ReductionKind};
+///
+/// let program = Program::trace::<2>("upwind", |p| {
+///     let (u, courant) = (p.input("u"), p.scalar("courant"));
+///     p.output("next", u - courant * (u - u.at(0, -1)));
+///     p.reduce("largest", ReductionKind::Maximum, u);
+/// })?;
+/// assert_eq!((program.arrays.len(), program.roots().count(), program.ghost_width()), (2, 2, [1, 0, 0]));
+/// assert!(program.reads_scalar("courant") && !program.field_footprints()[0][0].is_pointwise());
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Program {
     /// A label for printed forms.

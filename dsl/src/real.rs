@@ -82,6 +82,19 @@ pub trait Real:
     }
 
     /// The same value, computed once and kept for the cells that need it, whatever the cost model would choose.
+    ///
+    /// ```
+    /// use patchflux_dsl::{Program, Real, tree::Storage};
+    ///
+    /// let program = Program::trace::<1>("roots", |p| {
+    ///     let u = p.input("u").here();
+    ///     let (root, double) = (u.sqrt().stored(), (2.0 * u).recomputed());
+    ///     p.output("next", root.at(0, 1) - root + double.at(0, 1));
+    /// })?;
+    /// let marks: Vec<_> = program.tree.ids().filter_map(|node| program.tree.storage(node)).collect();
+    /// assert!(marks.contains(&Storage::Stored) && marks.contains(&Storage::Recomputed));
+    /// # Ok::<(), patchflux_dsl::Error>(())
+    /// ```
     #[track_caller]
     fn stored(self) -> Self {
         self.marked(Storage::Stored)
@@ -129,6 +142,15 @@ pub trait Real:
     }
 
     /// This number to a whole power, by multiplication.
+    ///
+    /// ```
+    /// use patchflux_dsl::Real;
+    ///
+    /// fn polar<R: Real>(x: R, y: R) -> [R; 2] {
+    ///     [x.mul_add(x, y.powi(2)).sqrt(), y.atan2(x)]
+    /// }
+    /// assert_eq!(polar(0.0, 2.0), [2.0, std::f64::consts::FRAC_PI_2]);
+    /// ```
     #[track_caller]
     fn powi(self, exponent: i32) -> Self {
         let count = exponent.unsigned_abs();
@@ -144,12 +166,27 @@ pub trait Real:
     }
 
     /// 1 above zero and -1 below. Zero and NaN stay as they are.
+    ///
+    /// ```
+    /// use patchflux_dsl::Real;
+    ///
+    /// assert_eq!([-3.0, 0.0, 0.5].map(Real::sign), [-1.0, 0.0, 1.0]);
+    /// ```
     #[track_caller]
     fn sign(self) -> Self {
         self.gt(0.0).select(1.0, self.lt(0.0).select(-1.0, self))
     }
 
     /// `self < other`
+    ///
+    /// ```
+    /// use patchflux_dsl::Real;
+    ///
+    /// fn comparisons<R: Real>(a: R, b: R) -> [R::Mask; 6] {
+    ///     [a.lt(b), a.le(b), a.gt(b), a.ge(b), a.equals(b), a.differs(b)]
+    /// }
+    /// assert_eq!(comparisons(1.0, 2.0), [true, true, false, false, false, true]);
+    /// ```
     #[track_caller]
     fn lt(self, other: impl Into<Self>) -> Self::Mask {
         Self::compare(Op::Lt, self, other.into())
@@ -187,6 +224,15 @@ pub trait Real:
 }
 
 /// The result of comparing two [`Real`]s: a [`Mask`] while tracing, or a `bool`.
+///
+/// ```
+/// use patchflux_dsl::{Condition, Real};
+///
+/// fn minmod<R: Real>(a: R, b: R) -> R {
+///     (a.gt(0.0) & b.gt(0.0)).select(a.min(b), (a.lt(0.0) & b.lt(0.0)).select(a.max(b), 0.0))
+/// }
+/// assert_eq!([minmod(1.0, 2.0), minmod(-1.0, 2.0)], [1.0, 0.0]);
+/// ```
 pub trait Condition<R>: Copy + From<bool> + BitAnd<Output = Self> + BitOr<Output = Self> + Not<Output = Self> {
     /// `yes` where this holds, and `no` elsewhere. Both are evaluated, but a NaN in the other one does no harm.
     fn select(self, yes: impl Into<R>, no: impl Into<R>) -> R;
@@ -262,6 +308,16 @@ impl Condition<Expr> for Mask {
 }
 
 /// A named number that generated code takes at run time, so that a new value compiles nothing.
+///
+/// ```
+/// use patchflux_dsl::{Expr, Param, Program};
+///
+/// let gravity = Param::new("gravity", 9.81);
+/// assert_eq!(gravity.get::<f64>(), 9.81);
+/// let weight = Program::trace::<1>("weight", |p| p.output("weight", p.input("mass") * gravity.get::<Expr>()))?;
+/// assert!(weight.reads_scalar("gravity"));
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Param {
     name: Arc<str>,

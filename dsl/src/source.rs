@@ -7,6 +7,11 @@ use std::panic::Location;
 use serde::{Deserialize, Serialize};
 
 /// A place in a file. Lines and columns count from one; line 0 stands for text that has no lines.
+///
+/// ```
+/// let here = patchflux_dsl::Source::caller();
+/// assert_eq!(here.to_string(), format!("{}:{}:{}", here.file, here.line, here.column));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Source {
     /// The file's path, or what else the text came from.
@@ -36,6 +41,12 @@ impl fmt::Display for Source {
 }
 
 /// A mistake in a program or a formula.
+///
+/// ```
+/// let beyond = patchflux_dsl::Program::trace::<1>("line", |p| p.output("next", p.input("u").at(1, 1)));
+/// let error = beyond.unwrap_err();
+/// assert!(error.message.contains("axis") && error.place.line > 0);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{place}: {message}")]
 pub struct Error {

@@ -180,6 +180,14 @@ pub(crate) fn scalar(name: &str, value: Option<f64>) -> Expr {
 }
 
 /// Runs `body` so that the nodes that it makes, and their errors, point at `place` and not at Rust code.
+///
+/// ```
+/// use patchflux_dsl::{Program, Source, located, reject};
+///
+/// let place = Source { file: "case.toml".into(), line: 7, column: 3 };
+/// let traced = Program::trace::<1>("case", |p| p.output("u", located(place.clone(), || reject("no such field"))));
+/// assert_eq!(traced.unwrap_err().place, place);
+/// ```
 pub fn located<T>(place: Source, body: impl FnOnce() -> T) -> T {
     let swap = |place| ACTIVE.with_borrow_mut(|active| std::mem::replace(&mut active.as_mut()?.place, place));
     let outer = swap(Some(place));
@@ -189,6 +197,13 @@ pub fn located<T>(place: Source, body: impl FnOnce() -> T) -> T {
 }
 
 /// Makes the current trace fail with `message`, unless it has failed already. The result stands in for a value.
+///
+/// ```
+/// use patchflux_dsl::{Program, reject};
+///
+/// let traced = Program::trace::<1>("vorticity", |p| p.output("curl", reject("a vorticity needs two axes")));
+/// assert_eq!(traced.unwrap_err().message, "a vorticity needs two axes");
+/// ```
 #[track_caller]
 pub fn reject(message: impl Into<String>) -> Expr {
     Expr(with_active(|_, _| Err(message.into())).unwrap_or(INVALID))
@@ -229,6 +244,19 @@ impl Program {
 }
 
 /// Declares a program's inputs and results while it is traced.
+///
+/// ```
+/// use patchflux_dsl::{Centring, Program};
+///
+/// let program = Program::trace_in(3, "swap", |trace| {
+///     let fields = trace.inputs("old", 2, Centring::Cell);
+///     trace.outputs("new", &[fields[1], fields[0]], Centring::Cell);
+///     let age = trace.inputs("age", 1, Centring::Cell)[0];
+///     trace.overwrite(age, age + trace.scalar("dt"));
+/// })?;
+/// assert_eq!(program.roots().count(), 3);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 pub struct Trace(());
 
 impl Trace {
@@ -322,6 +350,14 @@ fn declare(
 }
 
 /// A [`Trace`] in `D` dimensions, whose fields take only offsets of that length.
+///
+/// ```
+/// use patchflux_dsl::{Program, Tracer};
+///
+/// let corner = |p: &Tracer<2>| p.output("next", p.input("u").shifted([1, -2]));
+/// assert_eq!(Program::trace("corner", corner)?.ghost_width(), [1, 2, 0]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 pub struct Tracer<const D: usize>(Trace);
 
 impl<const D: usize> Tracer<D> {

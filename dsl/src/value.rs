@@ -5,6 +5,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// The type that real numbers take when a program is compiled.
+///
+/// ```
+/// use patchflux_dsl::{Precision, Type};
+///
+/// assert_eq!(Precision::default().to_string(), "f64");
+/// assert_eq!((Precision::F32.real(), Precision::F32.bits()), (Type::F32, Type::I32));
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {

@@ -8,7 +8,22 @@ use patchflux_sdfg::device::{self, Launcher, OnDevice};
 use patchflux_sdfg::runtime::Backend;
 use patchflux_sdfg::{Interpreter, Pipeline};
 
-pub use patchflux_sdfg::device::{Device, Traffic};
+/// ```
+/// use patchflux::backends::Device;
+///
+/// let devices = [Device::typical("first GPU", false), Device::typical("second GPU", false)];
+/// assert_eq!(Device::choose(&devices, Some("second"))?, 1);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
+pub use patchflux_sdfg::device::Device;
+/// ```
+/// use patchflux::backends::Traffic;
+///
+/// let (before, mut between) = (Traffic { launches: 2, ..Traffic::default() }, Traffic::default());
+/// between.add_between(before, Traffic { launches: 7, ..before });
+/// assert_eq!(between.launches, 5);
+/// ```
+pub use patchflux_sdfg::device::Traffic;
 
 use crate::simulation::Blueprint;
 use crate::{Error, Options, Problem};
@@ -17,6 +32,14 @@ use crate::{Error, Options, Problem};
 const MAX_THREADS: usize = 4096;
 
 /// What runs the kernels. One that is asked for runs or fails; it never gives way to another.
+///
+/// ```
+/// use patchflux::BackendKind;
+///
+/// let (_, interpreter) = BackendKind::ALL.into_iter().find(|(name, _)| *name == "reference").unwrap();
+/// assert!(!interpreter.has_devices() && interpreter.devices()?.is_empty());
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum BackendKind {
     /// Vectorised C++ from the system's compiler, on threads.
@@ -100,6 +123,15 @@ impl BackendKind {
 }
 
 /// The backend that `options` ask for, to run graphs on.
+///
+/// ```
+/// use patchflux::{BackendKind, Options, backends};
+///
+/// let options = Options { backend: BackendKind::Reference, ..Options::default() };
+/// assert_eq!(backends::start(&options)?.name(), "reference");
+/// assert!(backends::start(&Options { threads: Some(0), ..options }).is_err());
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 pub fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
     let threads = options.thread_count();
     if !(1..=MAX_THREADS).contains(&threads) {
@@ -131,6 +163,16 @@ fn pipeline(options: &Options) -> Pipeline {
 }
 
 /// A printed form of a problem's kernels.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::{Form, emit};
+///
+/// let root = Stencil::new(["u"], |_, [u]| [u.sqrt()]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, root, |cell| cell.position(0));
+/// assert!(emit(&problem, &Options::default(), Form::OpenCl)?.contains("kernel void"));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
     /// The syntax trees, as they were traced.
@@ -154,6 +196,14 @@ pub enum Form {
 /// Prints every kernel that a simulation of `problem` would run, those of a step first.
 ///
 /// It needs no compiler. A device's kernels are those for a typical GPU, unless [`Options::device`] names one.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let root = Stencil::new(["u"], |_, [u]| [u.at(0, -1).sqrt()]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, root, |cell| cell.position(0));
+/// assert!(patchflux::emit(&problem, &Options::default(), patchflux::Form::Tree)?.contains("sqrt(state0[-1])"));
+/// # Ok::<(), Error>(())
+/// ```
 pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, Error> {
     let backend = match form {
         Form::Tree | Form::Sdfg => options.backend,

@@ -8,15 +8,53 @@ use crate::equations::State;
 use crate::{Boundary, Coordinates, Problem};
 
 /// One value in each cell.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let step: patchflux::Formula = std::sync::Arc::new(|cell| 0.5 * cell.spacing(0));
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// let problem = Problem { step: patchflux::StepSize::Fixed(step), ..problem };
+/// assert_eq!(problem.on(BackendKind::Reference).build()?.fixed_step(), Some(0.125));
+/// # Ok::<(), Error>(())
+/// ```
 pub type Formula = Arc<dyn Fn(&Cell) -> Expr + Send + Sync>;
 
 /// Several values in each cell, one for each variable.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let initial: patchflux::Formulas = std::sync::Arc::new(|cell| vec![cell.position(0), 0.0.into()]);
+/// let water = Method::from_system(ShallowWater::new(1, 9.81, 0.0));
+/// let problem = Problem::new(Mesh::new(&[0.0], &[1.0], &[4])?, water, initial);
+/// assert_eq!(problem.on(BackendKind::Reference).build()?.integral("h")?, 0.5);
+/// # Ok::<(), Error>(())
+/// ```
 pub type Formulas = Arc<dyn Fn(&Cell) -> Vec<Expr> + Send + Sync>;
 
 /// One value in each cell that depends on the solution there.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let energy: patchflux::StateFormula = std::sync::Arc::new(|_, state| 0.5 * state.conserved[0].powi(2));
+/// let mut problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 4.0.into());
+/// problem.derived.push(("energy".into(), energy));
+/// assert_eq!(problem.on(BackendKind::Reference).build()?.integral("energy")?, 8.0);
+/// # Ok::<(), Error>(())
+/// ```
 pub type StateFormula = Arc<dyn Fn(&Cell, &State) -> Expr + Send + Sync>;
 
 /// A value for each variable that depends on the solution.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let push: patchflux::StateFormulas = std::sync::Arc::new(|_, state| vec![1.0.into(); state.conserved.len()]);
+/// let mut problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// problem.sources.push(push);
+/// let mut simulation = problem.dt(0.125).on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.maximum("u")?, 1.125);
+/// # Ok::<(), Error>(())
+/// ```
 pub type StateFormulas = Arc<dyn Fn(&Cell, &State) -> Vec<Expr> + Send + Sync>;
 
 /// The scalar that holds the time of the state that a program reads.
@@ -37,6 +75,26 @@ enum Time {
 }
 
 /// The place and time at which a formula is evaluated. Shifting a value moves the place with it.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let clock = Stencil::new(["end"], |cell, _| [cell.time() + cell.dt()]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[8.0], &[4])?, clock, |_| Expr::from(0.0))
+///     .coefficient("height", |cell| 10.0 * cell.position(0))
+///     .derive("ahead", |cell, _| cell.at(0, 1).coefficient("height"));
+/// let mut simulation = problem.dt(0.5).on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::steps(2))?;
+/// assert_eq!(simulation.maximum("end")?, 1.0);
+/// assert_eq!(simulation.field("ahead")?.into_f64(), [30.0, 50.0, 70.0, 70.0]);
+///
+/// let mut largest = |value: fn(&Cell) -> Expr| simulation.maximum_of(|cell, _| value(cell));
+/// assert_eq!(largest(|cell| cell.positions()[0])?, 7.0);
+/// assert_eq!(largest(|cell| cell.faces(0)[1].position(0))?, 8.0);
+/// assert_eq!(largest(|cell| cell.spacing(0).powi((cell.dimensions() + cell.coordinates().angles()) as i32))?, 2.0);
+/// assert_eq!(largest(|cell| cell.coefficients()[0] + cell.coefficient_or("snow", 1.0))?, 71.0);
+/// assert_eq!(largest(|cell| cell.epsilon())?, f64::EPSILON);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Cell<'a> {
     problem: &'a Problem,

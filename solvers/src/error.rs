@@ -3,6 +3,14 @@
 use std::fmt;
 
 /// Why a run was refused or stopped.
+///
+/// ```
+/// use patchflux::{Error, Mesh};
+///
+/// let error = Mesh::new(&[0.0], &[1.0], &[0]).unwrap_err();
+/// assert!(matches!(&error, Error::Input(message) if message.contains("`cells` in x is 0")));
+/// assert_eq!(error.exit_status(), 2);
+/// ```
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
     /// Results could not be written.
@@ -41,6 +49,17 @@ impl From<patchflux_dsl::Error> for Error {
 }
 
 /// A value that breaks one of the equations' rules, and its place.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let root = Stencil::new(["u"], |_, [u]| [u.sqrt()]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[4.0], &[4])?, root, |cell| 3.0 - cell.position(0));
+/// let Err(Error::Breakdown(breakdown)) = problem.on(BackendKind::Reference).build()?.step() else { panic!() };
+/// let patchflux::Fault { variable, value, cell, position, .. } = *breakdown.fault;
+/// assert!(value.is_nan());
+/// assert_eq!((variable.as_str(), cell, position), ("u", vec![3], vec![3.5]));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Fault {
     /// The variable's name.
@@ -65,6 +84,15 @@ impl fmt::Display for Fault {
 }
 
 /// The first cell in which the solution failed, and when.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let growth = Stencil::new(["u"], |_, [u]| [1e100 * u]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[4])?, growth, |_| Expr::from(1.0));
+/// let outcome = problem.on(BackendKind::Reference).build()?.advance_to(Until::steps(10));
+/// assert!(matches!(outcome, Err(Error::Breakdown(patchflux::Breakdown { step: 4, time: 3.0, .. }))));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub struct Breakdown {
     /// What is wrong, and where.

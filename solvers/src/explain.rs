@@ -16,6 +16,8 @@ use crate::{BackendKind, Boundary, Cell, Error, Mesh, Method, Options, Problem, 
 const SECONDS: [f64; 2] = [0.6, 0.15];
 
 /// The kernels of a step, measured.
+///
+/// See [`explain`] for an example.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -40,6 +42,8 @@ pub struct Explanation {
 }
 
 /// What generated code reaches on this machine, with the run's threads and precision.
+///
+/// See [`explain`] for an example.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Roofline {
@@ -50,6 +54,8 @@ pub struct Roofline {
 }
 
 /// One kernel of a step.
+///
+/// See [`explain`] for an example.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct KernelReport {
@@ -68,6 +74,18 @@ pub struct KernelReport {
 }
 
 /// Times the first steps of `problem`, no further than `end`, and measures this machine's limits. It writes no file.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// # if BackendKind::Cpu.devices().is_err() { return Ok(()); } // There is no C++ compiler.
+/// let halving = Stencil::new(["u"], |_, [u]| [0.5 * u]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, halving, |cell| cell.position(0));
+/// let patchflux::Explanation { steps, kernels, roofline, .. } =
+///     patchflux::explain(&problem, &Options::default(), Until::steps(8))?;
+/// assert_eq!((steps, kernels[0].facts.bytes), (8, 16));
+/// assert!(kernels[0].share > 0.0 && roofline.gflops > 0.0);
+/// # Ok::<(), Error>(())
+/// ```
 pub fn explain(problem: &Problem, options: &Options, end: Until) -> Result<Explanation, Error> {
     if options.backend == BackendKind::Reference {
         return Err(Error::Input("the interpreter has no schedules to explain; choose the backend `cpu`".into()));

@@ -8,6 +8,13 @@ use crate::equations::{Components, Law, Stencil, System, Typed};
 use crate::schemes::Scheme;
 
 /// How one step follows from the last.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// assert_eq!(Method::from_law(Euler::<2>::new(1.4)).default_cfl(), Some(0.8));
+/// assert!(matches!(Method::from_system(Mhd::new(2.0)), Method::FiniteVolume(_, Scheme { fallback: true, .. })));
+/// assert_eq!(Method::Stencil(Stencil::new(["u"], |_, [u]| [u.at(0, -1)])).default_cfl(), None);
+/// ```
 #[derive(Clone)]
 pub enum Method {
     /// Finite volumes for a hyperbolic system.

@@ -11,6 +11,23 @@ use crate::schemes::Scheme;
 use crate::{Cell, Error, Formula, Formulas, Mesh, Method, StateFormula, StateFormulas};
 
 /// What the ghost cells beyond one side of the grid hold. Axes are filled in order, so the later one wins at corners.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // Each cell takes its left neighbour's value, so the first one shows the ghost.
+/// let shift = Stencil::new(["u"], |_, [u]| [u.at(0, -1)]);
+/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[4.0], &[4])?, shift, |cell| cell.position(0));
+/// let ghost = |boundary| {
+///     let mut simulation = problem.clone().boundary(boundary).on(BackendKind::Reference).build()?;
+///     simulation.step()?;
+///     Ok::<_, Error>(simulation.field("u")?.into_f64()[0])
+/// };
+/// assert_eq!(ghost(Boundary::Periodic)?, 3.5);
+/// assert_eq!(ghost(Boundary::Outflow)?, 0.5);
+/// assert_eq!(ghost(Boundary::value(|cell| 10.0 * cell.position(0)))?, -5.0);
+/// assert_eq!(ghost(Boundary::mirror(|_, u: Expr| -u))?, -0.5);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub enum Boundary {
     /// The cells at the opposite side, which must be periodic too.
@@ -35,11 +52,15 @@ impl Boundary {
     /// A [`Boundary::Mirror`] from a closure on the primitive variables inside.
     ///
     /// ```
-    /// use patchflux::Boundary;
-    /// use patchflux::dsl::Expr;
-    ///
+    /// # use patchflux::prelude::*;
     /// // A wall that moves along x at speed 1, and drags the gas with it.
     /// let lid = Boundary::mirror(|_, (rho, [u, v], p): (Expr, [Expr; 2], Expr)| (rho, [2.0 - u, -v], p));
+    /// let (mesh, gas) = (Mesh::new(&[0.0; 2], &[1.0; 2], &[4; 2])?, Euler::<2>::new(1.4).with_viscosity(0.1, 0.72));
+    /// let cavity = Problem::from_law(mesh, gas, |_| (1.0.into(), [0.0.into(); 2], 1.0.into()));
+    /// let mut simulation = cavity.sides(1, Boundary::Wall, lid).on(BackendKind::Reference).build()?;
+    /// simulation.step()?;
+    /// assert!(simulation.integral("mx")? > 0.0);
+    /// # Ok::<(), Error>(())
     /// ```
     pub fn mirror<V: Components>(image: impl Fn(&Cell, V) -> V + Send + Sync + 'static) -> Self {
         Self::Mirror(Arc::new(move |cell, inside| {
@@ -50,6 +71,16 @@ impl Boundary {
 }
 
 /// How long a step is.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 2.0.into());
+/// let problem = Problem { step: patchflux::StepSize::Cfl(0.5), ..problem };
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.step()?;
+/// assert_eq!(simulation.time(), 0.5 * 0.25 / 2.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub enum StepSize {
     /// [`Method::default_cfl`], or else steps of 1.
@@ -62,6 +93,27 @@ pub enum StepSize {
 }
 
 /// Everything that decides a simulation's result.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// // Rain falls into a basin with a sloping floor.
+/// let lake = |cell: &Cell| (1.0 - cell.coefficient("bed"), [Expr::from(0.0)]);
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[8])?, ShallowWater::new(1, 9.81, 0.0), lake)
+///     .coefficient("bed", |cell| 0.5 * cell.position(0))
+///     .source(|_, _| [0.25, 0.0].map(Expr::from))
+///     .derive("celerity", |_, state| (9.81 * state.primitive[0]).sqrt())
+///     .boundary(Boundary::Wall)
+///     .scheme(Scheme { limiter: Limiter::Mc, ..Scheme::default() })
+///     .cfl(0.5);
+/// assert_eq!(problem.evolved_names(), ["h", "hu"]);
+/// assert_eq!([problem.initial_names(), problem.default_output_names()], [["h", "u"]; 2]);
+/// assert_eq!(problem.output_names(), ["h", "u", "hu", "bed", "celerity", "eta"]);
+///
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::time(0.4))?;
+/// assert!((simulation.integral("eta")? - 1.1).abs() < 1e-12);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Problem {
     /// The grid.
@@ -234,7 +286,7 @@ impl Problem {
     }
 
     /// An error about the setting with this dotted key, which names the place where it was written.
-    pub fn refusal(&self, key: &str, message: impl std::fmt::Display) -> Error {
+    pub(crate) fn refusal(&self, key: &str, message: impl std::fmt::Display) -> Error {
         let mut keys = key.rmatch_indices('.').map(|(dot, _)| &key[..dot]).chain([""]);
         Error::Input(match self.places.get(key).or_else(|| keys.find_map(|key| self.places.get(key))) {
             Some(place) => format!("{place}: {message}"),

@@ -43,6 +43,14 @@ pub const MAX_NESTING: usize = 500;
 pub const RESERVED_NAMES: [&str; 9] = ["x", "y", "z", "t", "dx", "dy", "dz", "dt", "pi"];
 
 /// A parsed formula. Its names get their meaning when a [`Scope`] traces it.
+///
+/// ```
+/// use patchflux_dsl::formula::Formula;
+///
+/// assert_eq!(Formula::parse("rho > 0 and p > 0")?.conjuncts().len(), 2);
+/// assert!(Formula::parse("2*(x + 1").is_err());
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Formula {
     /// Operands come before their operator, so that neither tracing nor dropping recurses.
@@ -95,6 +103,12 @@ impl Formula {
 }
 
 /// Whether a formula can spell `text` as a name: letters, digits and `_`, with no digit first.
+///
+/// ```
+/// use patchflux_dsl::formula::is_name;
+///
+/// assert!(is_name("rho_1") && !is_name("1st"));
+/// ```
 pub fn is_name(text: &str) -> bool {
     text.starts_with(token::starts_name) && text.chars().all(token::continues_name)
 }

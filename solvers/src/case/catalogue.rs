@@ -12,6 +12,17 @@ use crate::schemes::{Differences, Flux, Integrator, Limiter, RiemannSolver, Slop
 use crate::{Boundary, Method};
 
 /// A mistake in a case file, with its place.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let catalogue = Catalogue::default().equations("isothermal", &["gamma"], |given| match given.number("gamma")? {
+///     1.0 => Ok(Method::from_system(ShallowWater::new(1, 1.0, 0.0))),
+///     _ => Err(given.mistake("gamma", "this gas needs `gamma = 1`")),
+/// });
+/// let refusal = catalogue.load("sod".as_ref(), &["equations.name=isothermal".into()]).err().unwrap();
+/// assert!(refusal.to_string().contains("needs `gamma = 1`"));
+/// # Ok::<(), Error>(())
+/// ```
 pub type Mistake = patchflux_dsl::Error;
 
 pub(super) type Build = Arc<dyn Fn(&mut Constants) -> Result<Method, Mistake> + Send + Sync>;
@@ -19,14 +30,20 @@ pub(super) type Build = Arc<dyn Fn(&mut Constants) -> Result<Method, Mistake> + 
 /// What a case file can name. The default holds the library's, and a crate adds its own.
 ///
 /// ```
-/// use patchflux::Method;
-/// use patchflux::case::Catalogue;
-/// use patchflux::equations::Euler;
-///
-/// // `[equations]` can now have `name = "polytrope"` and `index = 1.5`.
+/// # use patchflux::prelude::*;
 /// let catalogue = Catalogue::default().equations("polytrope", &["index"], |constants| {
-///     Ok(Method::from_law(Euler::<2>::new(1.0 + 1.0 / constants.positive("index")?)))
+///     Ok(Method::from_law(Euler::<1>::new(1.0 + 1.0 / constants.positive("index")?)))
 /// });
+/// let text = r#"
+///     equations = { name = "polytrope", index = 2 }
+///     domain = { lower = [0], upper = [1], cells = [4] }
+///     boundary.all = "wall"
+///     initial = { rho = 1, p = 1 }
+///     time.end = 1
+/// "#;
+/// let mut simulation = catalogue.parse("star", text, &[])?.problem.on(BackendKind::Reference).build()?;
+/// assert_eq!(simulation.integral("energy")?, 2.0);
+/// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Catalogue {
@@ -52,24 +69,77 @@ impl Catalogue {
     }
 
     /// Adds a choice for `scheme.limiter`.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// struct Centred;
+    ///
+    /// impl patchflux::schemes::SlopeLimiter for Centred {
+    ///     fn name(&self) -> &str {
+    ///         "centred"
+    ///     }
+    ///     fn slope(&self, backward: Expr, forward: Expr) -> Expr {
+    ///         0.5 * (backward + forward)
+    ///     }
+    /// }
+    /// let case = Catalogue::default().limiter(&Centred).load("sod".as_ref(), &["scheme.limiter=centred".into()])?;
+    /// assert_eq!(case.resolved["scheme"]["limiter"], "centred");
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn limiter(mut self, limiter: &'static dyn SlopeLimiter) -> Self {
         self.limiters.insert(0, Limiter::Custom(limiter));
         self
     }
 
     /// Adds a choice for `scheme.flux`.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// struct Leftmost;
+    ///
+    /// impl patchflux::schemes::RiemannSolver for Leftmost {
+    ///     fn name(&self) -> &str {
+    ///         "leftmost"
+    ///     }
+    ///     fn flux(&self, system: &dyn System, face: &patchflux::schemes::Face) -> Vec<Expr> {
+    ///         let [left, _] = face.fluxes(system);
+    ///         left
+    ///     }
+    /// }
+    /// let case = Catalogue::default().flux(&Leftmost).load("sod".as_ref(), &["scheme.flux=leftmost".into()])?;
+    /// assert_eq!(case.resolved["scheme"]["flux"], "leftmost");
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn flux(mut self, solver: &'static dyn RiemannSolver) -> Self {
         self.fluxes.insert(0, Flux::Custom(solver));
         self
     }
 
     /// Adds a choice for `scheme.integrator`.
+    ///
+    /// ```
+    /// use patchflux::{case::Catalogue, schemes::Tableau};
+    ///
+    /// let catalogue = Catalogue::default().integrator(&Tableau { name: "midpoint", rows: &[&[0.5], &[0.0, 1.0]] });
+    /// let case = catalogue.load("sod".as_ref(), &["scheme.integrator=midpoint".into()])?;
+    /// assert_eq!(case.resolved["scheme"]["integrator"], "midpoint");
+    /// # Ok::<(), patchflux::Error>(())
+    /// ```
     pub fn integrator(mut self, tableau: &'static Tableau) -> Self {
         self.integrators.insert(0, Integrator::Custom(tableau));
         self
     }
 
     /// Adds a choice for the sides in `[boundary]`.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// let piston = Boundary::mirror(|_, [rho, u, p]: [Expr; 3]| [rho, 1.0 - u, p]);
+    /// let catalogue = Catalogue::default().boundary("piston", piston);
+    /// let case = catalogue.load("sod".as_ref(), &["boundary.x_lower=piston".into()])?;
+    /// assert!(matches!(case.problem.boundaries[0][0], Boundary::Mirror(_)));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn boundary(mut self, name: &str, boundary: Boundary) -> Self {
         self.boundaries.insert(0, (name.into(), boundary));
         self
@@ -124,6 +194,28 @@ impl Default for Catalogue {
 }
 
 /// The keys of `[equations]`. Formulas can use each number that is read, by its key.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let catalogue = Catalogue::default().equations("plume", &["wind", "mixing", "peclet"], |given| {
+///     let (wind, mixing) = (given.vector("wind")?, given.amount("mixing")?);
+///     let peclet = given.number_that("peclet", Some(100.0), "at least 1", |number| number >= 1.0)?;
+///     assert_eq!((wind.len(), given.differences()), (given.dimensions(), Default::default()));
+///     Ok(Method::from_system(Advection::new(&wind, mixing + 1.0 / peclet)))
+/// });
+/// let text = r#"
+///     equations = { name = "plume", wind = [1] }
+///     domain = { lower = [0], upper = [1], cells = [4] }
+///     boundary.all = "outflow"
+///     initial.q = "peclet"
+///     time.end = 1
+/// "#;
+/// let problem = catalogue.parse("plume", text, &[])?.problem;
+/// assert_eq!(problem.on(BackendKind::Reference).build()?.maximum("q")?, 100.0);
+/// let refusal = catalogue.parse("plume", text, &["equations.peclet=0".into()]).err().unwrap();
+/// assert!(refusal.to_string().contains("at least 1"));
+/// # Ok::<(), Error>(())
+/// ```
 pub struct Constants<'a> {
     pub(super) table: &'a Item,
     pub(super) vocabulary: &'a mut Vocabulary,

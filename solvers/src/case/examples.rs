@@ -1,6 +1,14 @@
 //! The case files that come with the program.
 
 /// A bundled case file, which runs by its name.
+///
+/// ```
+/// use patchflux::case::{Catalogue, EXAMPLES};
+///
+/// let sod = EXAMPLES.iter().find(|example| example.summary.contains("Sod")).unwrap();
+/// assert_eq!(Catalogue::default().parse(sod.name, sod.text, &[])?.problem.evolved_names(), ["rho", "mx", "energy"]);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Example {
     /// What [`load`](super::load) takes.
@@ -22,6 +30,10 @@ macro_rules! examples {
 }
 
 /// Every bundled example.
+///
+/// ```
+/// assert!(patchflux::case::EXAMPLES.iter().any(|example| example.name == "dam-break"));
+/// ```
 pub const EXAMPLES: &[Example] = examples! {
     "sod": "1D Euler: Sod's shock tube",
     "riemann2d": "2D Euler: four shocks meet and drive a jet",

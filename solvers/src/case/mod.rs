@@ -54,6 +54,16 @@ const TABLES: [&str; 11] = [
 type Checked<T> = Result<T, patchflux_dsl::Error>;
 
 /// A case whose keys, values and formulas have been checked.
+///
+/// ```
+/// let sod = patchflux::case::load("sod".as_ref(), &[])?;
+/// assert_eq!((sod.name.as_str(), sod.plan.end), ("sod", Some(0.25)));
+/// assert_eq!(sod.resolved["scheme"]["limiter"], "van-leer");
+///
+/// let mut simulation = sod.problem.on(patchflux::BackendKind::Reference).build()?;
+/// assert_eq!(simulation.maximum("p")?, 1.0);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Case {
     /// The example's name, or the file's without its extension.
@@ -100,6 +110,12 @@ impl Case {
 /// Reads a case file or, if there is no such file, the bundled example of that name.
 ///
 /// Each override is a dotted key and a value, as in `domain.cells=[64,64]`.
+///
+/// ```
+/// let coarse = patchflux::case::load("sod".as_ref(), &["domain.cells=[50]".into()])?;
+/// assert_eq!(coarse.problem.mesh.cells(), [50]);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 pub fn load(name_or_path: &OsStr, overrides: &[String]) -> Result<Case, Error> {
     Catalogue::default().load(name_or_path, overrides)
 }

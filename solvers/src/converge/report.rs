@@ -44,6 +44,13 @@ pub struct Convergence {
 }
 
 /// One grid of a [`Convergence`].
+///
+/// ```
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+/// let grids = patchflux::case::load("sod".as_ref(), &[])?.converge(&[10, 20, 40], &options)?.grids;
+/// assert!(grids[2].cells == [40] && grids[2].steps > grids[1].steps);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct GridRun {
@@ -61,6 +68,14 @@ pub struct GridRun {
 }
 
 /// One variable of a [`Convergence`].
+///
+/// ```
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+/// let study = patchflux::case::load("sod".as_ref(), &[])?.converge(&[10, 20, 40], &options)?;
+/// let density = &study.variables[0];
+/// assert!(density.name == "rho" && density.errors[1].l1 < density.errors[0].l1);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VariableErrors {

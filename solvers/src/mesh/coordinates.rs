@@ -5,6 +5,16 @@ use std::f64::consts::PI;
 use patchflux_dsl::{Condition, Real};
 
 /// The meaning of a grid's axes.
+///
+/// ```
+/// use patchflux::{Coordinates, Mesh};
+///
+/// let ball = Mesh::new(&[0.0], &[1.0], &[10])?.with_coordinates(Coordinates::Spherical)?;
+/// let volume: f64 = (0..10).map(|shell| ball.volume(shell)).sum();
+/// assert!((volume - 4.0 / 3.0 * std::f64::consts::PI).abs() < 1e-14);
+/// assert_eq!(ball.coordinates().angles(), 2);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Coordinates {
     /// Straight axes, in 1D to 3D.

@@ -19,6 +19,14 @@ const MAX_CELLS_ALONG_AXIS: usize = 1 << 30;
 const MAX_PATCHES: usize = 1 << 20;
 
 /// A uniform grid in 1D to 3D. Every list of coordinates has x first.
+///
+/// ```
+/// let mesh = patchflux::Mesh::new(&[0.0, -1.0], &[5.0, 1.0], &[10, 8])?.with_patch(&[4, 4])?;
+/// assert_eq!((mesh.dimensions(), mesh.lower()[1], mesh.upper()[1]), (2, -1.0, 1.0));
+/// assert_eq!((mesh.cells()[0], mesh.cell_count(), mesh.patch()[0], mesh.patch_count()), (10, 80, 4, 6));
+/// assert_eq!((mesh.spacing(0), mesh.centre(0, 0), mesh.volume(0)), (0.5, 0.25, 0.125));
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mesh {
     lower: Vec<f64>,

@@ -14,6 +14,18 @@ use crate::output::{Folder, FrameWriter, Layout};
 use crate::{Error, Exact, Options, Problem, Simulation, Until};
 
 /// The folder that a run writes to.
+///
+/// ```
+/// use patchflux::run::Destination;
+/// # let case = patchflux::case::load("sod".as_ref(), &["time.end=0".into(), "output.formats=[]".into()])?;
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+///
+/// let folder = tempfile::tempdir()?;
+/// case.run(&options, &Destination::Folder(folder.path().into()))?;
+/// assert!(case.run(&options, &Destination::Folder(folder.path().into())).is_err());
+/// case.run(&options, &Destination::Replace(folder.path().into()))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub enum Destination {
     /// A new folder under `runs/`, with this name and the next free number.
@@ -45,6 +57,18 @@ impl Destination {
 /// Runs `problem` as `plan` says and writes the results. A progress bar shows if standard error is a terminal.
 ///
 /// Bad input is refused before the folder is touched. If the run fails later, the frames already written stay.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::run::{Destination, Format, Frames, RunPlan, run};
+///
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
+/// let plan = RunPlan { end: Some(1.0), frames: Frames::Every(0.5), formats: vec![Format::Npy], ..RunPlan::default() };
+/// let (options, folder) = (Options { backend: BackendKind::Reference, ..Options::default() }, tempfile::tempdir()?);
+/// let summary = run(&problem, &plan, &options, &Destination::Folder(folder.path().into()))?;
+/// assert!(summary.folder.join("final/u.npy").is_file());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn run(problem: &Problem, plan: &RunPlan, options: &Options, destination: &Destination) -> Result<Summary, Error> {
     Run::prepare(problem, plan, options, destination)?.execute(None, None)
 }

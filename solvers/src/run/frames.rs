@@ -4,7 +4,7 @@ use super::{Frames, RunPlan};
 use crate::Error;
 
 /// The most frames that a plan may ask for before its end time.
-pub const MAX_FRAMES: usize = 100_000;
+pub(super) const MAX_FRAMES: usize = 100_000;
 
 /// A multiple of `every` this close to the end, as a share of `every`, is the end.
 const SLIVER: f64 = 1e-6;

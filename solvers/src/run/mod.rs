@@ -8,7 +8,6 @@ mod summary;
 
 pub(crate) use driver::Run;
 pub use driver::{Destination, run};
-pub use frames::MAX_FRAMES;
 pub use plan::{Format, Frames, RunPlan};
 pub(crate) use summary::failure_json;
 pub use summary::{Frame, Summary, VariableSummary};

@@ -5,6 +5,17 @@ use serde::{Deserialize, Serialize};
 use crate::Until;
 
 /// How far a run goes, and what it writes when.
+///
+/// ```
+/// use patchflux::run::{Destination, RunPlan, run};
+/// # use patchflux::prelude::*;
+/// # let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// # let (options, folder) = (Options { backend: BackendKind::Reference, ..Options::default() }, tempfile::tempdir()?);
+///
+/// let plan = RunPlan { end: Some(100.0), steps: Some(3), ..RunPlan::default() };
+/// assert_eq!(run(&problem, &plan, &options, &Destination::Folder(folder.path().into()))?.steps, 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunPlan {
     /// The time at which the run ends.
@@ -26,6 +37,14 @@ impl RunPlan {
 }
 
 /// The times at which results are written, beside the start and the end, which always are.
+///
+/// ```
+/// use patchflux::run::Frames;
+///
+/// let case = patchflux::case::load("burgers".as_ref(), &["output={ times = [0.1, 0.15] }".into()])?;
+/// assert_eq!(case.plan.frames, Frames::At(vec![0.1, 0.15]));
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Frames {
     /// No others.
@@ -38,6 +57,14 @@ pub enum Frames {
 }
 
 /// A kind of result file.
+///
+/// ```
+/// use patchflux::run::Format;
+///
+/// let case = patchflux::case::load("sod".as_ref(), &[r#"output.formats=["vtk", "csv"]"#.into()])?;
+/// assert_eq!(case.plan.formats, [Format::Vtk, Format::Csv]);
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {

@@ -12,6 +12,17 @@ use crate::output::brief;
 use crate::{Error, Fallbacks, Norms, Simulation, Statistics};
 
 /// The figures of a finished run. It prints as a short report.
+///
+/// ```
+/// # let overrides = ["domain.cells=[40]", "time.end=0.05", "output.formats=[]"].map(String::from);
+/// # let (case, folder) = (patchflux::case::load("sod".as_ref(), &overrides)?, tempfile::tempdir()?);
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+/// # let destination = patchflux::run::Destination::Folder(folder.path().into());
+/// let summary = case.run(&options, &destination)?;
+/// assert_eq!((summary.time, summary.cell_updates), (0.05, 40 * summary.steps));
+/// assert!(summary.to_string().contains("reference"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
@@ -62,6 +73,16 @@ pub struct Summary {
 }
 
 /// What became of one evolved variable.
+///
+/// ```
+/// # let overrides = ["domain.cells=[40]", "time.end=0.05", "output.formats=[]"].map(String::from);
+/// # let (case, folder) = (patchflux::case::load("sod".as_ref(), &overrides)?, tempfile::tempdir()?);
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+/// # let destination = patchflux::run::Destination::Folder(folder.path().into());
+/// let mass = &case.run(&options, &destination)?.variables[0];
+/// assert!(mass.name == "rho" && mass.totals[0] == 0.5625 && mass.drift.abs() < 1e-12);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VariableSummary {
@@ -78,6 +99,16 @@ pub struct VariableSummary {
 }
 
 /// A moment at which results were due.
+///
+/// ```
+/// # let overrides = ["domain.cells=[40]", "time.end=0.05", "output.formats=[]"].map(String::from);
+/// # let (case, folder) = (patchflux::case::load("sod".as_ref(), &overrides)?, tempfile::tempdir()?);
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+/// # let destination = patchflux::run::Destination::Folder(folder.path().into());
+/// let summary = case.run(&options, &destination)?;
+/// assert_eq!(summary.frames.last(), Some(&patchflux::run::Frame { step: summary.steps, time: 0.05 }));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Frame {
     /// The steps taken until then.

@@ -35,6 +35,14 @@ impl Problem {
 
 impl Builder {
     /// Sets [`Options::device`].
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// # let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+    /// let on_the_host = problem.on(BackendKind::Reference).device("nvidia").build();
+    /// assert!(on_the_host.is_err_and(|error| error.to_string().contains("a device needs")));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn device(mut self, device: &str) -> Self {
         self.options.device = Some(device.into());
         self
@@ -53,12 +61,28 @@ impl Builder {
     }
 
     /// Sets [`Options::times`].
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// let spring = Stencil::new(["u", "old"], |cell, [u, old]| [(2.0 - cell.dt().powi(2)) * u - old, u]);
+    /// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[4])?, spring, |_| [Expr::from(1.0); 2]).dt(0.3);
+    /// assert_eq!(problem.on(BackendKind::Reference).times(&[1.0]).build()?.fixed_step(), Some(0.25));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn times(mut self, times: &[f64]) -> Self {
         self.options.times = times.into();
         self
     }
 
     /// Sets [`Options::schedule`].
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// # let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+    /// let unfused = patchflux::Schedule { fuse: false, ..Default::default() };
+    /// assert_eq!(problem.on(BackendKind::Reference).schedule(unfused).build()?.integral("u")?, 1.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.options.schedule = schedule;
         self

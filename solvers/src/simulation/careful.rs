@@ -23,6 +23,15 @@ const RAMP: u32 = 10;
 const RELAUNCHES: usize = 40;
 
 /// What a run has had to mend.
+///
+/// ```
+/// let sod = patchflux::case::load("sod".as_ref(), &["domain.cells=[40]".into()])?;
+/// let mut simulation = sod.problem.on(patchflux::BackendKind::Reference).build()?;
+/// simulation.advance_to(patchflux::Until::time(0.2))?;
+/// // A mild shock needs no help.
+/// assert_eq!((simulation.fallbacks().cells, simulation.fallbacks().halvings), (0, 0));
+/// # Ok::<(), patchflux::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Fallbacks {

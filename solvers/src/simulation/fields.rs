@@ -14,6 +14,15 @@ use crate::mesh::padded;
 use crate::{Coordinates, Error, Mesh};
 
 /// One variable over the whole grid, x fastest, in the run's precision.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[2])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
+/// let values = problem.on(BackendKind::Reference).precision(Precision::F32).build()?.field("u")?;
+/// assert_eq!(values, patchflux::Values::F32(vec![0.25, 0.75]));
+/// assert_eq!(values.into_f64(), [0.25, 0.75]);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub enum Values {
     /// From a run in single precision.
@@ -34,6 +43,14 @@ impl Values {
 
 /// Sums over the grid of one evolved variable. They are taken in `f64` and in the grid's order, whatever the run's
 /// precision, patches and threads.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let problem = Problem::from_law(Mesh::new(&[-1.0], &[1.0], &[2])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
+/// let u = &problem.on(BackendKind::Reference).build()?.statistics()?[0];
+/// assert_eq!((u.name.as_str(), u.total, u.magnitude, u.rms), ("u", 0.0, 1.0, 0.5));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Statistics {
     /// The variable.

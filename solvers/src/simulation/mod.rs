@@ -38,6 +38,15 @@ use crate::time::{Pace, Until};
 use crate::{Error, Mesh, Problem};
 
 /// How a problem is run. Only `precision`, and a backend with devices, can change a bit of the result.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let options = Options { backend: BackendKind::Reference, outputs: vec!["v".into()], ..Options::default() };
+/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// // A variable that the problem lacks is refused before any step is taken.
+/// assert!(Simulation::new(&problem, &options).is_err_and(|error| error.to_string().contains("`v`")));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Options {
     /// What runs the kernels.
@@ -122,6 +131,16 @@ impl Simulation {
     }
 
     /// The same, often telling `progress` the number of steps and the time.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// # let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+    /// let mut simulation = problem.dt(0.1).on(BackendKind::Reference).build()?;
+    /// let mut reported = 0;
+    /// simulation.advance(Until::steps(4), &mut |steps, _time| reported = steps)?;
+    /// assert_eq!((reported, simulation.steps(), simulation.time()), (4, 4, 0.4));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn advance(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64)) -> Result<(), Error> {
         self.check_sound()?;
         let (started, before, compiled) = (Instant::now(), self.engine.backend.traffic(), self.compile_seconds());
@@ -158,6 +177,18 @@ impl Simulation {
     }
 
     /// The wall time spent stepping, with ghosts, step sizes and health checks.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// # let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[8])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+    /// let mut simulation = problem.on(BackendKind::Reference).build()?;
+    /// simulation.step()?;
+    /// let rate = simulation.mesh().cell_count() as f64 / simulation.step_seconds();
+    /// assert!(rate > 0.0 && simulation.compile_seconds() > 0.0);
+    /// assert_eq!((simulation.backend_name(), simulation.threads()), ("reference", 1));
+    /// assert!(simulation.device().is_none() && simulation.step_traffic().bytes_to_host == 0);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn step_seconds(&self) -> f64 {
         self.step_seconds
     }

@@ -11,6 +11,18 @@ use crate::{Error, Problem, StepSize};
 pub(crate) const ROUNDING: f64 = 1e-9;
 
 /// Where stepping stops: at a time, at a total number of steps, or at whichever comes first.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// # let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// let mut simulation = problem.dt(0.125).on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::steps(2))?;
+/// simulation.advance_to(Until::time(0.3))?;
+/// assert_eq!((simulation.steps(), simulation.time()), (3, 0.3));
+/// simulation.advance_to(Until { time: Some(100.0), steps: Some(5) })?;
+/// assert_eq!(simulation.steps(), 5);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Until {
     /// The time, which is hit exactly.
