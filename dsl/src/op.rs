@@ -10,6 +10,14 @@ use serde::{Deserialize, Serialize};
 use crate::{Type, Value};
 
 /// An operation whose every bit IEEE 754 or two's complement fixes. Integers wrap.
+///
+/// ```
+/// use patchflux_dsl::{Op, Type, Value};
+///
+/// assert_eq!(Op::Lt.result_type(&[Type::F64; 2]), Some(Type::Bool));
+/// assert_eq!(Op::Sqrt.apply(&[Value::new(Type::F32, 9.0)]).map(Value::to_f64), Some(3.0));
+/// assert!(Op::Add.commutes() && !Op::Sub.commutes());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Op {
     /// `-a`
@@ -196,6 +204,10 @@ impl fmt::Display for Op {
 }
 
 /// A transcendental function. Compilers expand it into [`Op`]s, so its last bit may differ from the host's.
+///
+/// ```
+/// assert_eq!(patchflux_dsl::Function::Pow.apply(2.0, 10.0), 1024.0);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Function {

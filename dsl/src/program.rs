@@ -7,6 +7,13 @@ use crate::{AXIS_NAMES, Centring, Error, Footprint, MAX_DIMENSIONS, Source, Type
 pub const MAX_GHOST_WIDTH: usize = 64;
 
 /// Fields that are stored together, and that a program reads, writes or both.
+///
+/// ```
+/// let copy = patchflux_dsl::Program::trace::<1>("copy", |p| p.output("to", p.input("from")))?;
+/// let written: Vec<_> = copy.arrays.iter().map(|array| (array.name.as_str(), array.values[0].is_some())).collect();
+/// assert_eq!(written, [("from", false), ("to", true)]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Array {
     /// The name that it was declared with.
@@ -20,6 +27,12 @@ pub struct Array {
 }
 
 /// A number that is given at each launch, so that changing it compiles nothing.
+///
+/// ```
+/// let clock = patchflux_dsl::Program::trace::<1>("clock", |p| p.output("now", p.scalar("t")))?;
+/// assert_eq!((clock.scalars[0].name.as_str(), clock.scalars[0].value), ("t", None));
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Scalar {
     /// The name that it was declared with.
@@ -29,6 +42,14 @@ pub struct Scalar {
 }
 
 /// How a reduction combines the cells' values. No result depends on their order.
+///
+/// ```
+/// use patchflux_dsl::{Program, ReductionKind};
+///
+/// let total = Program::trace::<1>("total", |p| p.reduce("mass", ReductionKind::Sum, p.input("rho")))?;
+/// assert_eq!(total.reductions[0].kind, ReductionKind::Sum);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum ReductionKind {
     /// Their sum.
@@ -42,6 +63,14 @@ pub enum ReductionKind {
 }
 
 /// One number that a program gathers from all cells.
+///
+/// ```
+/// use patchflux_dsl::{Program, ReductionKind};
+///
+/// let peak = Program::trace::<1>("peak", |p| p.reduce("highest", ReductionKind::Maximum, p.input("u")))?;
+/// assert_eq!(peak.roots().collect::<Vec<_>>(), [peak.reductions[0].value]);
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Reduction {
     /// The name that it was declared with.

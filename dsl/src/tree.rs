@@ -83,6 +83,21 @@ struct Entry {
 }
 
 /// The nodes of one program.
+///
+/// ```
+/// use patchflux_dsl::{Op, Program, Type, tree::Node};
+///
+/// let square = Program::trace::<1>("square", |p| {
+///     let u = p.input("u");
+///     p.output("next", (u + 1.0) * (u + 1.0));
+/// })?;
+/// let (tree, root) = (&square.tree, square.roots().next().unwrap());
+/// assert!(matches!(tree[root], Node::Op(Op::Mul, _)) && tree.ty(root) == Type::F64 && !tree.is_uniform(root));
+/// // The two sums are one node, which comes before their product.
+/// let factors = tree[root].arguments();
+/// assert!(factors[0] == factors[1] && factors[0].index() < root.index());
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
     entries: Vec<Entry>,

@@ -47,6 +47,12 @@ impl fmt::Display for Precision {
 }
 
 /// The machine type of a value.
+///
+/// ```
+/// use patchflux_dsl::Type;
+///
+/// assert!(Type::F32.is_real() && Type::I32.is_integer() && Type::F32.bytes() == 4);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Type {
@@ -91,6 +97,13 @@ impl fmt::Display for Type {
 }
 
 /// A typed value. It is held as its bits, so equality and hashing tell `0.0` from `-0.0`.
+///
+/// ```
+/// use patchflux_dsl::{Type, Value};
+///
+/// assert_eq!(Value::new(Type::F32, 0.1).to_f64(), f64::from(0.1_f32));
+/// assert_eq!(Value::from_bits(Type::F32, 0x3f80_0000), Value::new(Type::F32, 1.0));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Value {
     /// How to read `bits`.

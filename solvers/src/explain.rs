@@ -17,7 +17,15 @@ const SECONDS: [f64; 2] = [0.6, 0.15];
 
 /// The kernels of a step, measured.
 ///
-/// See [`explain`] for an example.
+/// ```
+/// # use patchflux::prelude::*;
+/// # if BackendKind::Cpu.devices().is_err() { return Ok(()); } // There is no C++ compiler.
+/// # let halving = Stencil::new(["u"], |_, [u]| [0.5 * u]);
+/// # let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, halving, |cell| cell.position(0));
+/// let explanation = patchflux::explain(&problem, &Options::default(), Until::steps(8))?;
+/// assert!(explanation.mcups > 0.0 && explanation.to_string().contains(&explanation.kernels[0].name));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -43,7 +51,15 @@ pub struct Explanation {
 
 /// What generated code reaches on this machine, with the run's threads and precision.
 ///
-/// See [`explain`] for an example.
+/// ```
+/// # use patchflux::prelude::*;
+/// # if BackendKind::Cpu.devices().is_err() { return Ok(()); } // There is no C++ compiler.
+/// # let halving = Stencil::new(["u"], |_, [u]| [0.5 * u]);
+/// # let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, halving, |cell| cell.position(0));
+/// let limits = patchflux::explain(&problem, &Options::default(), Until::steps(8))?.roofline;
+/// assert!(limits.gflops > 0.0 && limits.gigabytes_per_second > 0.0);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Roofline {
@@ -55,7 +71,15 @@ pub struct Roofline {
 
 /// One kernel of a step.
 ///
-/// See [`explain`] for an example.
+/// ```
+/// # use patchflux::prelude::*;
+/// # if BackendKind::Cpu.devices().is_err() { return Ok(()); } // There is no C++ compiler.
+/// # let halving = Stencil::new(["u"], |_, [u]| [0.5 * u]);
+/// # let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, halving, |cell| cell.position(0));
+/// let kernels = patchflux::explain(&problem, &Options::default(), Until::steps(8))?.kernels;
+/// assert!((kernels.iter().map(|kernel| kernel.share).sum::<f64>() - 1.0).abs() < 1e-9);
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct KernelReport {
@@ -80,10 +104,8 @@ pub struct KernelReport {
 /// # if BackendKind::Cpu.devices().is_err() { return Ok(()); } // There is no C++ compiler.
 /// let halving = Stencil::new(["u"], |_, [u]| [0.5 * u]);
 /// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, halving, |cell| cell.position(0));
-/// let patchflux::Explanation { steps, kernels, roofline, .. } =
-///     patchflux::explain(&problem, &Options::default(), Until::steps(8))?;
-/// assert_eq!((steps, kernels[0].facts.bytes), (8, 16));
-/// assert!(kernels[0].share > 0.0 && roofline.gflops > 0.0);
+/// let explanation = patchflux::explain(&problem, &Options::default(), Until::steps(8))?;
+/// assert_eq!((explanation.steps, explanation.kernels[0].facts.bytes), (8, 16));
 /// # Ok::<(), Error>(())
 /// ```
 pub fn explain(problem: &Problem, options: &Options, end: Until) -> Result<Explanation, Error> {

@@ -7,6 +7,8 @@ use super::term::{self, FUNCTIONS, Function, Term};
 use crate::{Condition, Error, Expr, Mask, Real, located, reject, suggest};
 
 /// What a name in a formula stands for.
+///
+/// [`Names`] has an example.
 pub enum Meaning<'a> {
     /// A value in the current trace.
     Value(Expr),
@@ -17,6 +19,25 @@ pub enum Meaning<'a> {
 }
 
 /// The names that formulas may use. Only `pi` needs none.
+///
+/// ```
+/// use patchflux_dsl::formula::{Formula, Meaning, Names, Scope};
+///
+/// struct Steady;
+///
+/// impl Names for Steady {
+///     fn meaning(&self, name: &str) -> Option<Meaning<'_>> {
+///         (name == "speed").then(|| Meaning::Value(3.0.into()))
+///     }
+///     fn known(&self) -> Vec<&str> {
+///         vec!["speed"]
+///     }
+/// }
+/// let slip = Formula::parse("2*sped")?;
+/// let traced = patchflux_dsl::Program::trace::<1>("slip", |_| Scope::new(1, &Steady).check(&slip));
+/// assert!(traced.unwrap_err().message.contains("did you mean `speed`?"));
+/// # Ok::<(), patchflux_dsl::Error>(())
+/// ```
 pub trait Names {
     /// What `name` stands for, or `None` if it is unknown.
     fn meaning(&self, name: &str) -> Option<Meaning<'_>>;
@@ -45,6 +66,8 @@ struct Frame<'a> {
 }
 
 /// Traces formulas into the current [`Program`](crate::Program). A mistake in one makes that trace fail.
+///
+/// The [module](super) has an example.
 pub struct Scope<'a> {
     dimensions: usize,
     names: &'a dyn Names,
