@@ -1,16 +1,17 @@
 //! Hands the shares of a phase to other threads, in well under a microsecond.
 //!
 //! Waking a sleeping thread takes longer than a whole step on a small grid. So each helper is a rayon task that stays
-//! for the next phase, and returns its thread to the pool only after a while without work. The caller takes any
+//! for the next phase, and sleeps only after a while without work. The caller takes any
 //! share that its helper has not begun, so a thread that is asleep or kept from its core delays nothing.
 //! Under OpenMP, the helpers are the threads of one parallel region, and stay until that ends.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
 use crate::region::Region;
 
@@ -35,26 +36,32 @@ struct Seat {
     state: AtomicU8,
     /// A [`Job`], which is alive unless the state is `EMPTY`.
     job: AtomicPtr<()>,
-    has_helper: AtomicBool,
+    is_awake: AtomicBool,
+    is_dismissed: AtomicBool,
 }
 
 /// The calling thread and its helpers.
 pub(crate) struct Team {
-    /// Who lends the helpers, if there are any.
-    pool: Option<ThreadPool>,
+    /// The threads of rayon's that help, seat by seat.
+    helpers: Vec<Thread>,
     region: Option<Region>,
-    seats: Vec<Arc<Seat>>,
+    seats: Arc<[Seat]>,
 }
 
 impl Team {
     pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
-        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose()?;
-        Ok(Self { pool, region: None, seats: (1..threads).map(|_| Arc::default()).collect() })
+        let (seats, mut helpers): (Arc<[Seat]>, _) = ((1..threads).map(|_| Seat::default()).collect(), Vec::new());
+        if threads > 1 {
+            let (pool, seats) = (ThreadPoolBuilder::new().num_threads(threads - 1).build()?, seats.clone());
+            helpers = pool.broadcast(|_| thread::current());
+            pool.spawn_broadcast(move |own| seats[own.index()].help(own.index() + 1));
+        }
+        Ok(Self { helpers, region: None, seats })
     }
 
     /// A team whose helpers are OpenMP's threads.
     pub fn in_region(region: Region, threads: usize) -> Self {
-        Self { pool: None, region: Some(region), seats: (1..threads).map(|_| Arc::default()).collect() }
+        Self { helpers: Vec::new(), region: Some(region), seats: (1..threads).map(|_| Seat::default()).collect() }
     }
 
     /// Runs `body` with a way to share each of its phases among at most some `threads`.
@@ -75,20 +82,26 @@ impl Team {
     /// Runs `job` for each number below `shares`, which is at most the number of threads.
     fn share(&self, shares: usize, job: Job) {
         let offered = Offered(&self.seats[..shares - 1]);
-        for (share, seat) in (1..).zip(offered.0) {
+        for (place, seat) in offered.0.iter().enumerate() {
             seat.job.store((&raw const job).cast_mut().cast(), Relaxed);
             seat.state.store(OFFERED, Release);
-            if let (false, Some(pool)) = (seat.has_helper.swap(true, Relaxed), &self.pool) {
-                let seat = seat.clone();
-                pool.spawn(move || seat.help(share));
+            if let (false, Some(helper)) = (seat.is_awake.swap(true, Relaxed), self.helpers.get(place)) {
+                helper.unpark();
             }
         }
         job(0);
     }
 }
 
+impl Drop for Team {
+    fn drop(&mut self) {
+        self.seats.iter().for_each(|seat| seat.is_dismissed.store(true, Relaxed));
+        self.helpers.iter().for_each(Thread::unpark);
+    }
+}
+
 /// Sees the offered shares done before their job ends, even if the caller's own share panics.
-struct Offered<'a>(&'a [Arc<Seat>]);
+struct Offered<'a>(&'a [Seat]);
 
 impl Drop for Offered<'_> {
     fn drop(&mut self) {
@@ -114,13 +127,16 @@ impl Seat {
     }
 
     fn help(&self, share: usize) {
-        let mut idle_since = None;
-        while idle_since.is_none_or(|since: Instant| since.elapsed() < PATIENCE) {
-            idle_since =
-                if spin_until(|| self.take(share)) { None } else { idle_since.or_else(|| Some(Instant::now())) };
+        while !self.is_dismissed.load(Relaxed) {
+            let mut idle_since = None;
+            while self.is_awake.load(Relaxed) && idle_since.is_none_or(|since: Instant| since.elapsed() < PATIENCE) {
+                idle_since =
+                    if spin_until(|| self.take(share)) { None } else { idle_since.or_else(|| Some(Instant::now())) };
+            }
+            self.is_awake.store(false, Relaxed);
+            self.take(share);
+            thread::park();
         }
-        self.has_helper.store(false, Relaxed);
-        self.take(share);
     }
 }
 
@@ -132,7 +148,7 @@ fn spin_until(mut is_done: impl FnMut() -> bool) -> bool {
         }
         std::hint::spin_loop();
     }
-    std::thread::yield_now();
+    thread::yield_now();
     false
 }
 
@@ -152,7 +168,7 @@ mod tests {
             expected[..shares].iter_mut().for_each(|count| *count += 1);
             assert_eq!(counts.each_ref().map(|count| count.load(Relaxed)), expected);
             if phase % 2000 == 0 {
-                std::thread::sleep(2 * PATIENCE);
+                thread::sleep(2 * PATIENCE);
             }
         }
     }

@@ -52,22 +52,28 @@ fn check_tubes<const D: usize>(axis: usize, precision: Precision) {
         [("rho", |gas| gas.density), (VELOCITIES[axis], |gas| gas.velocity), ("p", |gas| gas.pressure)];
     for (number, tube) in (1..).zip(TORO) {
         let exact = tube.solution();
-        let mut simulation = start_with(&tube_problem::<D>(tube, axis, 0.0), precision, 1);
-        let positions = positions(simulation.mesh(), axis);
-        // The solution depends on x / t alone, so an earlier time is a coarser grid.
-        let [coarse, fine] = [tube.end / 4.0, tube.end].map(|time| {
-            advance(&mut simulation, time).unwrap();
+        let problem = tube_problem::<D>(tube, axis, 0.0);
+        let positions = positions(&problem.mesh, axis);
+        let errors_at = |simulation: &mut Simulation, time: f64| {
+            advance(simulation, time).unwrap();
             variables.map(|(name, pick)| {
                 let expected: Vec<f64> = positions.iter().map(|x| pick(exact.at(x / time))).collect();
-                mean_difference(&field(&mut simulation, name), &expected) * tube.end / time
+                mean_difference(&field(simulation, name), &expected) * tube.end / time
             })
-        });
+        };
+        // The solution depends on x / t alone, so an earlier time is a coarser grid.
+        let heun = Scheme { integrator: Integrator::Ssprk2, ..Scheme::default() };
+        let mut simulation = start_with(&problem.clone().scheme(heun), precision, 1);
+        let [coarse, fine] = [tube.end / 4.0, tube.end].map(|time| errors_at(&mut simulation, time));
+        let mut by_default = start_with(&problem, precision, 1);
+        let usual = errors_at(&mut by_default, tube.end);
 
         for (variable, (name, pick)) in variables.into_iter().enumerate() {
             let what = format!("`{name}` of problem {number} along axis {axis} in {D}D");
             // Shocks and fans converge at first order, contacts at two thirds, and speeds in a near vacuum slowly.
             let order = (coarse[variable] / fine[variable]).log(4.0);
             assert!(order > if (number, variable) == (2, 1) { 0.3 } else { 0.66 }, "{what} has order {order}");
+            assert!(usual[variable] < fine[variable], "{what} is worse by default: {usual:?}, {fine:?}");
             // The error is what moving every wave by this many cells would cause.
             let states = [tube.left, exact.star[0], exact.star[1], tube.right].map(pick);
             let variation: f64 = states.windows(2).map(|pair| (pair[1] - pair[0]).abs()).sum();
@@ -84,7 +90,7 @@ fn check_tubes<const D: usize>(axis: usize, precision: Precision) {
             }
         }
         for other in (0..D).filter(|&other| other != axis) {
-            assert!(field(&mut simulation, VELOCITIES[other]).iter().all(|&velocity| velocity == 0.0));
+            assert!(field(&mut by_default, VELOCITIES[other]).iter().all(|&velocity| velocity == 0.0));
         }
     }
 }

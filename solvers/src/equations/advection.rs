@@ -78,6 +78,12 @@ impl System for Advection {
         Some(vec![self.diffusivity.as_ref()?.get::<Expr>() * gradient[axis][0]])
     }
 
+    /// A flow that varies may also squeeze `q`.
+    fn passive(&self, cell: &Cell) -> Vec<usize> {
+        let is_uniform = |axis| self.velocity(cell, axis).is(self.velocity[axis].get());
+        if (0..self.velocity.len()).all(is_uniform) { vec![0] } else { Vec::new() }
+    }
+
     /// With one wave, that is the upwind flux.
     fn sharpest_flux(&self) -> Flux {
         Flux::Hll

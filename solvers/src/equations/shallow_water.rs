@@ -82,12 +82,6 @@ fn dry(cell: &Cell) -> Expr {
     larger(DRY * cell.spacing(0), 4.0 * cell.epsilon() * bed(cell).abs())
 }
 
-/// Whether the water is deeper than the bed's steps to both neighbours.
-fn is_deep(Side { cell, state }: &Side, axis: usize) -> Mask {
-    let step = bed(cell).at(axis, 1).minus(bed(cell)).abs();
-    state.primitive[0].gt(larger(step.at(axis, -1), step))
-}
-
 impl System for ShallowWater {
     fn dimensions(&self) -> Option<usize> {
         Some(self.dimensions.min(2))
@@ -209,13 +203,19 @@ impl System for ShallowWater {
         Some([&advanced[..1], &zipped(&discharge, &last.primitive[1..], settled)].concat())
     }
 
+    /// Whether the water flows, and is deeper than the bed's steps to both neighbours.
+    fn is_deep(&self, Side { cell, state }: &Side, axis: usize) -> Mask {
+        let step = bed(cell).at(axis, 1).minus(bed(cell)).abs();
+        state.primitive[0].gt(larger(dry(cell), larger(step.at(axis, -1), step)))
+    }
+
     /// Shallows stay level. A tilted surface that a sill dams would speed its water up for ever.
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
         let Shape { faces: faces_of, axis, reach } = *shape;
         let (w, level) = (&centre.state.primitive, bed(&centre.cell));
         let (depth, surface) = (faces_of(w[0]), faces_of(w[0].plus(level)));
         let beds: [Expr; 2] = from_fn(|side| if level.is_zero() { level } else { surface[side] - depth[side] });
-        let mut is_deep = is_deep(centre, axis);
+        let mut is_deep = self.is_deep(centre, axis);
         // A limiter ignores dry land beside a level surface, but a wider stencil may find no way round it.
         for cells in (-reach..=reach).filter(|_| reach > 1) {
             is_deep = is_deep & w[0].gt(dry(&centre.cell)).at(axis, cells);
@@ -253,7 +253,7 @@ impl System for ShallowWater {
     fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
         let (depth, level) = (centre.state.conserved[0], bed(&centre.cell));
         let fluxes = self.flux(&centre.cell, &centre.state, axis);
-        let is_deep = is_deep(centre, axis);
+        let is_deep = self.is_deep(centre, axis);
         let is_smooth = weno::is_smooth(weno::around(fluxes[1 + axis], axis));
         let applies = (-2..=3).fold(is_smooth, |all, cells| all & is_deep.at(axis, cells));
         let [leaving, entering] = [0, 1].map(|own| {

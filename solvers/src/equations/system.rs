@@ -372,6 +372,16 @@ pub trait System: Send + Sync {
         None
     }
 
+    /// The places of the primitive variables that only go with the flow, and so form no new extrema.
+    fn passive(&self, _cell: &Cell) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// Whether a cell holds enough of the first variable for slopes along `axis`. Tracers stay level where it does not.
+    fn is_deep(&self, _centre: &Side, _axis: usize) -> Mask {
+        true.into()
+    }
+
     /// The states at a cell's two faces along one axis.
     ///
     /// This and the next three are for a system that must keep some steady states exactly.

@@ -9,12 +9,15 @@
 
 use std::sync::Arc;
 
-use patchflux_dsl::{Condition, Expr, Real};
+use patchflux_dsl::{Condition, Expr, Mask, Real};
 
 use super::{Change, Gradient, Requirement, State, System};
 use crate::Cell;
 use crate::cell::mapped;
-use crate::schemes::{Crossing, Face, Flux, Shape, Side, weno};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side, smaller, weno};
+
+/// The share of a cell's density below which its neighbour counts as empty.
+const THINNEST: f64 = 0.1;
 
 /// A system with passive scalars after its own variables.
 ///
@@ -59,6 +62,14 @@ impl WithTracers {
 
     fn padded(&self, list: Vec<Expr>) -> Vec<Expr> {
         [list, vec![0.0.into(); self.names.len()]].concat()
+    }
+
+    /// Whether a cell's concentrations may vary across it. In a cell that can all but empty in a step, what stays
+    /// behind would have to make up for any difference in what leaves.
+    fn bears_slopes(&self, centre: &Side, axis: usize, reach: i32) -> Mask {
+        let density = centre.state.conserved[0].abs();
+        let least = (1..=reach).flat_map(|n| [density.at(axis, -n), density.at(axis, n)]).fold(density, smaller);
+        self.is_deep(centre, axis) & least.gt(THINNEST * density)
     }
 
     fn joined<'a>(&self, Side { cell, state }: Side<'a>, concentrations: &[Expr]) -> Side<'a> {
@@ -182,12 +193,17 @@ impl System for WithTracers {
         Some([&own, &advanced[self.count..]].concat())
     }
 
-    /// An empty cell has no concentration, so its neighbours take no slope from it.
+    fn passive(&self, cell: &Cell) -> Vec<usize> {
+        self.carrier.passive(cell).into_iter().chain(self.count..self.count + self.names.len()).collect()
+    }
+
+    fn is_deep(&self, centre: &Side, axis: usize) -> Mask {
+        self.carrier.is_deep(&self.own_side(centre), axis)
+    }
+
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
-        let Shape { faces: faces_of, axis, .. } = *shape;
-        let is_filled = centre.state.conserved[0].differs(0.0);
-        let is_inside =
-            (1..=shape.reach).fold(is_filled, |all, n| all & is_filled.at(axis, -n) & is_filled.at(axis, n));
+        let Shape { faces: faces_of, axis, reach } = *shape;
+        let is_inside = self.bears_slopes(centre, axis, reach);
         let [lower, upper] = self.carrier.reconstruct(&self.own_side(centre), shape);
         [(lower, 0), (upper, 1)].map(|(own, side)| {
             self.joined(own, &mapped(self.tracers(&centre.state), |c| is_inside.select(faces_of(c)[side], c)))
@@ -216,10 +232,11 @@ impl System for WithTracers {
     fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
         let Crossing { leaving, entering } = self.carrier.corrections(&self.own_side(centre), axis);
         let mass = weno::around(self.flux(&centre.cell, &centre.state, axis)[0], axis);
+        let is_inside = self.bears_slopes(centre, axis, 2);
         let correct = |c: Expr| {
             let (around, mean) = (weno::around(c, axis), 0.5 * (c + c.at(axis, 1)));
             let rest = weno::correction(std::array::from_fn(|cell| mass[cell] * (around[cell] - mean)));
-            leaving[0] * mean + weno::is_smooth(around).select(rest, 0.0)
+            leaving[0] * mean + (is_inside & is_inside.at(axis, 1) & weno::is_smooth(around)).select(rest, 0.0)
         };
         let tracers = mapped(self.tracers(&centre.state), correct);
         Crossing { leaving: [&leaving[..], &tracers].concat(), entering: [entering, tracers].concat() }

@@ -2,12 +2,13 @@
 //!
 //! E. F. Toro, *Riemann Solvers and Numerical Methods for Fluid Dynamics*, chapter 14.
 
-use patchflux_dsl::{Expr, Split, with_variables};
+use patchflux_dsl::{Condition, Expr, Real, Split, with_variables};
 
-use super::transport::{Faces, Transport};
-use super::{Reconstruction, Side, Update};
+use super::transport::{Faces, Transport, areas};
+use super::{Face, Reconstruction, Side, Update, larger, smaller, sources};
 use crate::cell::{complete, mapped, zipped};
-use crate::equations::State;
+use crate::equations::{State, System};
+use crate::{Boundary, Cell};
 
 /// How far a face's value lies from the centre's. Where it was made by adding that, the sum need not be kept.
 fn offset(face: Expr, centre: Expr) -> Expr {
@@ -15,6 +16,12 @@ fn offset(face: Expr, centre: Expr) -> Expr {
         Some(Split { coefficient: None, rest }) => rest.unwrap_or(0.0.into()),
         _ => face - centre,
     }
+}
+
+/// `face`, kept between the values in a cell and its neighbours. The slopes along the face could take it beyond them.
+fn within_range(face: Expr, centre: Expr, cell: &Cell) -> Expr {
+    let around = || (0..cell.dimensions()).flat_map(|axis| [centre.at(axis, -1), centre.at(axis, 1)]);
+    larger(around().fold(centre, smaller), smaller(around().fold(centre, larger), face))
 }
 
 impl<'a> Update<'a> {
@@ -31,10 +38,15 @@ impl<'a> Update<'a> {
             }
         };
         let half = Side { cell, state }.if_admissible_or(now, system);
+        let passive = if now.cell.problem().sources.is_empty() { system.passive(&now.cell) } else { Vec::new() };
         for face in faces.iter_mut().flatten() {
             let cell = face.cell.with_time(half.cell.time());
             let offsets = zipped(&face.state.primitive, &now.state.primitive, offset);
-            let state = State::of_primitive(system, &cell, zipped(&half.state.primitive, &offsets, Expr::plus));
+            let mut primitive = zipped(&half.state.primitive, &offsets, Expr::plus);
+            for &variable in &passive {
+                primitive[variable] = within_range(primitive[variable], now.state.primitive[variable], &cell);
+            }
+            let state = State::of_primitive(system, &cell, primitive);
             *face = Side { cell, state }.if_admissible_or(&half, system);
         }
         half
@@ -58,5 +70,40 @@ impl<'a> Update<'a> {
         let by_sources =
             with_variables(&state.conserved, |q| q.along(&system.to_primitive(cell, q.values()), &by_sources));
         Some(zipped(&transported, &by_sources, Expr::plus))
+    }
+}
+
+/// Whether a ghost's half step may differ from the mirror image of its neighbour's, as it does under gravity.
+fn is_lopsided(system: &dyn System, centre: &Side, axis: usize) -> bool {
+    let [lower, upper] = centre.cell.faces(axis).map(|cell| {
+        let side = Side { state: State::of_primitive(system, &cell, centre.state.primitive.clone()), cell };
+        let product = system.within(&side, [&side, &centre.at(axis, 1)], 1.0, axis).unwrap_or_default();
+        [system.flux(&side.cell, &side.state, axis), product, side.state.conserved].concat()
+    });
+    let reads_position = lower.iter().zip(upper).any(|(lower, upper)| !lower.is(upper));
+    reads_position || areas(&centre.cell, axis).is_some() || !sources(system, centre).is_empty()
+}
+
+/// `face`, with its outer side made the image of the inner one again where it lies on a wall. The wall would leak.
+pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: Face<'a>) -> Face<'a> {
+    let (axis, sides, problem) = (face.axis(), face.sides(), centre.cell.problem());
+    let [index, cells] = centre.cell.count(axis);
+    let closed = [0, 1].map(|end| {
+        let (Side { cell, .. }, inside) = (&sides[end], &sides[1 - end].state);
+        let image = match &problem.boundaries[axis][end] {
+            Boundary::Mirror(image) => complete("boundary's state", image(cell, inside), inside.primitive.len()),
+            Boundary::Wall if is_lopsided(system, centre, axis) => {
+                let signed = inside.primitive.iter().zip(system.odd_axes());
+                signed.map(|(&w, odd_axes)| if odd_axes >> axis & 1 == 1 { -w } else { w }).collect()
+            }
+            _ => return None,
+        };
+        let is_wall = index.equals(if end == 0 { (-1.0).into() } else { cells - 1.0 });
+        let primitive = zipped(&image, &sides[end].state.primitive, |image, own| is_wall.select(image, own));
+        Some(Side { state: State::of_primitive(system, cell, primitive), cell: cell.clone() })
+    });
+    match closed {
+        [None, None] => face,
+        [left, right] => face.with_sides([left.unwrap_or(sides[0].clone()), right.unwrap_or(sides[1].clone())]),
     }
 }

@@ -3,7 +3,7 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision};
 
 use super::face::converts_by_place;
-use super::{Differences, Face, Flux, Limiter, Reconstruction, Shape, Side, centred, viscous, weno};
+use super::{Differences, Face, Flux, Limiter, Reconstruction, Shape, Side, centred, hancock, viscous, weno};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::System;
 use crate::{Cell, Coordinates};
@@ -21,6 +21,8 @@ pub(super) struct Transport<'a> {
     pub limiter: Limiter,
     pub solver: Flux,
     pub precision: Precision,
+    /// Whether the cells have advanced their faces by half a step.
+    pub predicts: bool,
 }
 
 /// For each axis, a cell's lower and upper face.
@@ -69,7 +71,9 @@ impl Transport<'_> {
     pub fn outflows<'a>(&self, centre: &Side<'a>, faces: &Faces<'a>, fallback: Option<&Fallback<'a>>) -> Vec<Expr> {
         self.summed(centre, |axis| {
             let mut faces = faces[axis].clone();
-            let mut crossing = self.solver.through(self.system, &Face::above(faces.clone(), axis));
+            let face = Face::above(faces.clone(), axis);
+            let face = if self.predicts { hancock::closed_at_walls(self.system, centre, face) } else { face };
+            let mut crossing = self.solver.through(self.system, &face);
             // Along a radius, areas and volumes are those of second-order finite volumes.
             if self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, axis).is_none() {
                 crossing = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);

@@ -48,6 +48,7 @@ impl<'a> Update<'a> {
             limiter: scheme.limiter,
             solver: scheme.flux.unwrap_or_else(|| system.sharpest_flux()),
             precision,
+            predicts: stage.predicts,
         };
         let (cell, mut faces) = (&self.last.cell, transport.faces(&self.last));
         let centre = if stage.predicts { self.predict(&transport, &mut faces) } else { self.last.clone() };

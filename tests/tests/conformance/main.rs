@@ -46,6 +46,7 @@ macro_rules! conforms {
             conforms!(@ $kind, $arithmetic, $ignored, programs::random_programs_agree_under_any_schedule);
             conforms!(@ $kind, $arithmetic, $ignored, programs::values_pass_between_threads);
             conforms!(@ $kind, $arithmetic, $ignored, runs::the_examples_agree_and_repeat);
+            conforms!(@ $kind, $arithmetic, $ignored, runs::the_other_schemes_agree);
             conforms!(@ $kind, $arithmetic, $ignored, runs::boundaries_are_right_on_many_patches);
             conforms!(@ $kind, $arithmetic, $ignored, runs::forcing_is_followed_and_output_times_are_hit);
             conforms!(@ $kind, $arithmetic, $ignored, runs::a_breakdown_is_located);

@@ -59,6 +59,28 @@ pub fn the_examples_agree_and_repeat(subject: Subject) {
     }
 }
 
+/// What no example uses.
+pub fn the_other_schemes_agree(subject: Subject) {
+    let plane = "domain.cells=[29, 22]";
+    let parting = ["domain.cells=[90]", "domain.patch=[32]", "initial.u=12*sign(x - 0.5)", "scheme.integrator=vl2"];
+    let kinetics = [
+        "equations={ name = 'conservation-law', variables = ['u', 'v'], flux.x = ['u', '-v'], speed.x = 1, \
+         stiff_source = ['1e5*(v - u^3)', '1e5*(u^3 - v)'] }",
+        "initial={ u = '2 + sin(2*pi*x)', v = 0 }",
+    ];
+    for (name, settings) in [
+        ("kelvin-helmholtz", &[plane, "scheme.reconstruction=weno5"][..]),
+        ("kelvin-helmholtz", &[plane, "boundary.y=no-slip", "equations.viscosity=0.01", "scheme.integrator=rk4"]),
+        ("sod", &parting),
+        ("burgers", &kinetics),
+    ] {
+        assert_agrees(subject, &example(name, settings), Precision::F64, &[Until::steps(20)], &settings.join(" "));
+    }
+    let mut simulation = Simulation::new(&example("sod", &parting), &subject.options(Precision::F64)).unwrap();
+    simulation.advance_to(Until::steps(20)).unwrap();
+    assert!(simulation.fallbacks().cells > 0);
+}
+
 pub fn boundaries_are_right_on_many_patches(subject: Subject) {
     for seed in [1, 5, 9] {
         let mut setting = Setting::random(seed, [[90, 0, 0], [30, 23, 0], [17, 13, 11]]);

@@ -3,8 +3,12 @@
 #![cfg_attr(not(has_cxx), allow(unused))]
 
 mod blasts;
+mod orders;
 mod positivity;
+mod stiff;
+mod walls;
 mod water;
+mod waves;
 
 use patchflux::case::{Case, Catalogue};
 use patchflux::{Error, Options, Precision, Simulation, Until};

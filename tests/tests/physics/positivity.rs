@@ -74,6 +74,29 @@ fn hard_tubes_stay_positive_with_every_scheme() {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+/// A blast in a field whose pressure is 4000 times the gas's, as in Balsara and Spicer's test.
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_magnetised_blast_stays_positive_and_conserves() {
+    let text = r#"
+        equations = { name = "mhd", gamma = 1.4 }
+        domain = { lower = [-0.5, -0.5], upper = [0.5, 0.5], cells = [64, 64] }
+        boundary.all = "periodic"
+        initial = { rho = 1, p = "if(x^2 + y^2 < 0.01, 1000, 0.1)", bx = "100/sqrt(4*pi)*cos(angle)", by = "100/sqrt(4*pi)*sin(angle)", bz = 0 }
+        parameters.angle = 0
+        time.end = 0.01
+    "#;
+    for scheme in ["scheme.integrator=muscl-hancock", "scheme.integrator=vl2", "scheme.flux=hll"] {
+        for angle in ["parameters.angle=0", "parameters.angle=0.7"] {
+            let (mut simulation, drifts) = solved_with_drifts(text, &[scheme, angle]);
+            assert!(
+                field(&mut simulation, "p").iter().all(|&p| p > 0.0) && drifts[0].max(drifts[4]) < 1e-13,
+                "{scheme}"
+            );
+        }
+    }
+}
+
 /// Two streams part one cell from the edge of a patch, fast enough to leave a vacuum.
 const PARTING: [&str; 6] = [
     "boundary.all=periodic",
@@ -114,6 +137,7 @@ equations = { name = "conservation-law", variables = ["q"], flux.x = ["q"], spee
 domain = { lower = [0], upper = [1], cells = [8] }
 boundary.all = "periodic"
 initial.q = 1
+scheme.integrator = "ssprk2"
 time = { steps = 3, cfl = 0.8 }
 "#;
 

@@ -157,3 +157,18 @@ fn a_sheet_of_any_depth_runs_at_mannings_speed() {
         assert!((found / expected - 1.0).abs() < 0.03, "{found} is not {expected}");
     }
 }
+
+/// A cell that all but empties must not magnify what its concentration differs by.
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_tracer_keeps_to_its_range_at_a_shore() {
+    let spill = ["coefficients.bed=0", "initial.eta=if(x^2 + y^2 < 0.5, 0.1, 0)", "initial.v=2*x"];
+    for scheme in &SCHEMES[..4] {
+        for ground in [&[][..], &spill] {
+            let mut simulation = solved(BOWL, &[ground, &[scheme, "initial.salt=3 + sin(3*x)/1000"]].concat());
+            let [h, salt] = ["h", "salt"].map(|name| field(&mut simulation, name));
+            let furthest = largest(h.iter().zip(salt).filter(|(h, _)| **h > 1e-14).map(|(_, salt)| salt - 3.0));
+            assert!(furthest < 1.05e-3, "{scheme} on {ground:?}: {furthest}");
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Stiff sources, at the step size of the flux.
+
+use approx::assert_relative_eq;
+use patchflux_tests::fields::field;
+
+use crate::orders::{assert_order, iterated, study};
+use crate::solved;
+
+/// Jin and Xin's relaxation, whose limit is Burgers' equation.
+const RELAXATION: &str = r#"
+equations.name = "conservation-law"
+equations.variables = ["u", "v"]
+equations.flux.x = ["v", "4*u"]
+equations.speed.x = 2
+equations.stiff_source = [0, "(u^2/2 - v)/epsilon"]
+parameters.epsilon = 1
+domain = { lower = [0], upper = [1], cells = [8] }
+boundary.all = "periodic"
+initial = { u = "1 + 0.3*sin(2*pi*x)", v = "u^2/2" }
+time.end = 0.2
+"#;
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn relaxation_is_second_order_however_stiff() {
+    let unhurried = study(RELAXATION, &[], &[200, 400, 800]).grids[2].steps;
+    for epsilon in ["1", "1e-2", "1e-6", "1e-12", "1e-30"] {
+        for start in ["initial.v=u^2/2", "initial.v=0"] {
+            let study = study(RELAXATION, &[&format!("parameters.epsilon={epsilon}"), start], &[200, 400, 800]);
+            let orders = ["u", "v"].map(|name| study.order(name).unwrap().l1);
+            assert!(orders.iter().all(|order| (order - 2.0).abs() < 0.2), "{epsilon}, {start}\n{study}");
+            assert!(study.grids[2].steps <= unhurried + 1 && study.grids[2].fallbacks.halvings == 0, "{epsilon}");
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_stiff_limit_is_the_equilibrium_law() {
+    let root = iterated("s", "1 + 0.3*sin(2*pi*(x - @*t))");
+    assert_order(2.0, RELAXATION, &["parameters.epsilon=1e-14", &root, "exact={ u = 's', v = 's^2/2' }"], [400, 800]);
+}
+
+/// Robertson's reactions, whose rates span nine decades. The values at t = 40 are those of Hairer and Wanner's book.
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn nonlinear_kinetics_take_steps_far_longer_than_their_fastest_time() {
+    let text = r#"
+        equations.name = "conservation-law"
+        equations.variables = ["a", "b", "c"]
+        equations.flux.x = ["a", "b", "c"]
+        equations.speed.x = 1
+        equations.stiff_source = ["1e4*b*c - 0.04*a", "0.04*a - 1e4*b*c - 3e7*b^2", "3e7*b^2"]
+        domain = { lower = [0], upper = [1], cells = [8] }
+        boundary.all = "periodic"
+        initial = { a = 1, b = 0, c = 0 }
+        time.end = 40
+    "#;
+    let mut simulation = solved(text, &[]);
+    let [a, b, c] = ["a", "b", "c"].map(|name| field(&mut simulation, name)[3]);
+    assert_relative_eq!(a, 0.7158270687, max_relative = 1e-5);
+    assert_relative_eq!(b, 9.185534765e-6, max_relative = 1e-4);
+    assert!((a + b + c - 1.0).abs() < 1e-12 && simulation.steps() < 440, "{} steps", simulation.steps());
+}
+
+/// One backward Euler step of `q' = (I - M) q` solves `M q = q₀`. No entry on this `M`'s diagonal is a usable pivot.
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_dense_solve_pivots() {
+    let text = r#"
+        equations = { name = "conservation-law", variables = ["a", "b", "c"], flux.x = [0, 0, 0], speed.x = 0 }
+        domain = { lower = [0], upper = [1], cells = [8] }
+        boundary.all = "periodic"
+        initial = { a = 7, b = 6, c = 6 }
+        scheme.integrator = "euler"
+        time = { steps = 1, dt = 1 }
+    "#;
+    let mut simulation = solved(text, &["equations.stiff_source=['a - (2*b + c)', 'b - (3*a + c)', 'c - (4*a + b)']"]);
+    for (name, exact) in [("a", 1.0), ("b", 2.0), ("c", 3.0)] {
+        assert_relative_eq!(field(&mut simulation, name)[5], exact, epsilon = 1e-14);
+    }
+}
