@@ -30,6 +30,7 @@
 pub mod backends;
 pub mod case;
 mod cell;
+mod check;
 pub mod cli;
 mod converge;
 pub mod equations;
@@ -48,6 +49,7 @@ mod time;
 
 pub use backends::{BackendKind, Form, emit};
 pub use cell::{Cell, Formula, Formulas, StateFormula, StateFormulas};
+pub use check::{Checkup, check};
 pub use converge::{Convergence, Exact, GridRun, Norms, VariableErrors, converge};
 pub use error::{Breakdown, Error, Fault};
 pub use explain::{Explanation, KernelReport, Roofline, explain};

@@ -30,8 +30,9 @@ use self::formulas::{Group, Role};
 use self::item::Item;
 use self::origin::Origin;
 use self::vocabulary::Vocabulary;
+use crate::output::Layout;
 use crate::run::{Destination, Run, RunPlan, Summary};
-use crate::{Boundary, Convergence, Error, Exact, Options, Problem};
+use crate::{Boundary, Checkup, Convergence, Error, Exact, Options, Problem};
 
 /// The most bytes in a case file.
 const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -93,6 +94,13 @@ impl Case {
     pub fn run(&self, options: &Options, destination: &Destination) -> Result<Summary, Error> {
         Run::prepare(&self.problem, &self.plan, options, destination)?
             .execute(self.exact.as_ref(), Some(&self.resolved))
+    }
+
+    /// The same as [`check`](crate::check), for the case's end and output. See [`Checkup`] for an example.
+    pub fn check(&self, options: &Options) -> Result<Checkup, Error> {
+        let options = self.plan.options(&self.problem, options)?;
+        Layout::new(&self.plan.formats, &options.outputs)?;
+        crate::check(&self.problem, self.plan.until(), &options)
     }
 
     /// The same as [`converge`](crate::converge), to the case's end. See [`Convergence`] for an example.

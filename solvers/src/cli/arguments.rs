@@ -12,7 +12,7 @@ use crate::run::Destination;
 use crate::{BackendKind, Form};
 
 /// Commands whose names are reserved, but which this version lacks.
-pub(super) const RESERVED_COMMANDS: &[&str] = &["check", "new", "mlir"];
+pub(super) const RESERVED_COMMANDS: &[&str] = &["mlir"];
 const RESERVED_BACKENDS: &[&str] = &["mlir"];
 const RESERVED_FORMS: &[&str] = &["json", "dot", "dace", "mlir", "exahype"];
 
@@ -53,6 +53,8 @@ impl Arguments {
 pub(super) enum Command {
     /// Run a case file, or a bundled example by name
     Run(RunArguments),
+    /// Look for mistakes in a case and its equations, and show the memory, steps and time that a run will take
+    Check(CaseArguments),
     /// Solve a case on several grids, and show its errors and their order
     Converge(ConvergeArguments),
     /// List the bundled examples, or print one to start from
@@ -73,6 +75,11 @@ pub(super) enum Command {
     Explain(CaseArguments),
     /// List each backend's devices, or what it lacks and how to install that
     Devices,
+    /// Create a solver crate that builds, runs and passes its own accuracy test
+    New {
+        /// The new folder, which gives the crate its name
+        name: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -81,6 +88,9 @@ pub(super) struct RunArguments {
     pub case: CaseArguments,
     #[command(flatten)]
     pub folder: FolderArguments,
+    /// Go on with a speed that is too small, complex eigenvalues or conversions that do not invert
+    #[arg(long)]
+    pub unchecked: bool,
     #[arg(long, hide = true)]
     pub resume: bool,
 }

@@ -1,6 +1,7 @@
 //! What each command does.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -32,11 +33,13 @@ impl From<Error> for Failure {
 pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, Failure> {
     match command {
         Command::Run(arguments) => run(arguments, catalogue),
+        Command::Check(case) => Ok(check(case, catalogue)?),
         Command::Converge(arguments) => Ok(converge(arguments, catalogue)?),
         Command::Examples { name } => Ok(examples(name.as_deref())),
         Command::Emit { case, to } => Ok(emit(case, to, catalogue)?),
         Command::Explain(case) => Ok(explain(case, catalogue)?),
         Command::Devices => Ok(devices()),
+        Command::New { name } => Ok(new(&name)?),
     }
 }
 
@@ -73,6 +76,7 @@ fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure>
         return Err(Error::Input(unsupported("--resume")).into());
     }
     let (case, options) = load_to_run(arguments.case, catalogue)?;
+    let options = Options { is_unchecked: arguments.unchecked, ..options };
     let destination = arguments.folder.destination(&case.name);
     let run = Run::prepare(&case.problem, &case.plan, &options, &destination)?;
     let folder = Some(run.folder().display().to_string());
@@ -83,6 +87,13 @@ fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure>
         note(format_args!("warning: `{name}` has grown to an rms of {rms:.1e}; {SMALLER_STEP}"));
     }
     Ok(Reply { text: summary.to_string(), json: json!(summary) })
+}
+
+fn check(arguments: CaseArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
+    let (case, options) = load_to_run(arguments, catalogue)?;
+    let checkup = case.check(&options)?;
+    warn(&checkup.warnings);
+    Ok(Reply { text: checkup.to_string(), json: json!(checkup) })
 }
 
 fn converge(arguments: ConvergeArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
@@ -99,6 +110,15 @@ fn converge(arguments: ConvergeArguments, catalogue: &Catalogue) -> Result<Reply
     study.plot(&mut folder)?;
     folder.write_summary(json.clone(), Some(&case.resolved))?;
     Ok(Reply { text: format!("{study}\n\nPlots are in {path}"), json })
+}
+
+fn new(folder: &Path) -> Result<Reply, Error> {
+    let files: Vec<String> = crate::scaffold::create(folder)?.iter().map(|file| file.display().to_string()).collect();
+    let folder = folder.display().to_string();
+    let text = format!(
+        "Created {folder}, whose equations are in src/lib.rs. In that folder:\n\n  cargo test\n  cargo run -- run case.toml"
+    );
+    Ok(Reply { text, json: json!({ "folder": folder, "files": files }) })
 }
 
 fn examples(name: Option<&str>) -> Reply {

@@ -56,7 +56,7 @@ pub fn main_with(catalogue: &Catalogue) -> ExitCode {
 
     note(format_args!("error: {error}"));
     if let Error::Breakdown(_) = error {
-        note(format_args!("hint: {SMALLER_STEP}"));
+        note(format_args!("hint: {SMALLER_STEP}; the command `check` looks for mistakes in the equations"));
     }
     let mut object = failure_json(&error);
     if let Some(folder) = folder {

@@ -10,7 +10,8 @@ use self::grid::Field;
 pub use self::grid::Norms;
 pub use self::report::{Convergence, GridRun, VariableErrors};
 use crate::output::brief;
-use crate::{Error, Mesh, Options, Problem, Simulation, Until};
+use crate::schemes::Reconstruction;
+use crate::{Error, Mesh, Method, Options, Problem, Simulation, Until};
 
 /// Solves `problem` with each number of `cells` along x, and the other axes in proportion, and measures its errors.
 ///
@@ -45,10 +46,14 @@ pub fn converge(
         None => options.outputs.clone(),
     };
     let (mut grids, mut errors, mut fields) = (Vec::new(), Vec::new(), Vec::new());
+    let coarsest = meshes[0].cells()[0] as f64;
     for mesh in meshes {
         let options = Options { outputs: names.clone(), times: until.time.into_iter().collect(), ..options.clone() };
         let mut simulation = Simulation::new(&Problem { mesh, ..problem.clone() }, &options)?;
+        // A limit that is the same on every grid would keep the error in time from falling.
+        simulation.refine_forcing(simulation.mesh().cells()[0] as f64 / coarsest);
         simulation.advance_to(until)?;
+        simulation.conclude()?;
         until = Until::time(simulation.time());
         grids.push(GridRun::of(&simulation));
         match exact {
@@ -71,11 +76,12 @@ pub fn converge(
         let errors = fields[..changes.len()].iter().map(|grid| distance(grid, finest)).collect();
         VariableErrors { name, errors, orders: orders(&changes, &counts, order_of_changes) }
     };
+    let time = until.time.unwrap_or_default();
     Ok(Convergence {
-        time: until.time.unwrap_or_default(),
+        time,
         is_exact: exact.is_some(),
         variables: names.into_iter().enumerate().map(variable).collect(),
-        warnings: warnings(&grids),
+        warnings: warnings(problem, &grids, time),
         grids,
     })
 }
@@ -97,8 +103,7 @@ fn meshes(mesh: &Mesh, cells: &[usize], is_exact: bool) -> Result<Vec<Mesh>, Err
             _ => ((own as f64 * count as f64 / mesh.cells()[0] as f64).round() as usize).max(1),
         };
         let cells: Vec<usize> = [count].into_iter().chain(mesh.cells()[1..].iter().map(across)).collect();
-        let scaled = Mesh::new(mesh.lower(), mesh.upper(), &cells)?.with_coordinates(mesh.coordinates())?;
-        if mesh.patch_count() > 1 { scaled.with_patch(mesh.patch()) } else { Ok(scaled) }
+        mesh.with_cells(&cells)
     };
     counts.into_iter().map(scaled).collect()
 }
@@ -130,7 +135,7 @@ fn order_of_changes(ratio: f64, counts: &[f64]) -> f64 {
 }
 
 /// What makes the orders say less than they seem to.
-fn warnings(grids: &[GridRun]) -> Vec<String> {
+fn warnings(problem: &Problem, grids: &[GridRun], time: f64) -> Vec<String> {
     let (first, last) = (&grids[0], &grids[grids.len() - 1]);
     let mut warnings = Vec::new();
     if last.steps == 0 {
@@ -140,6 +145,19 @@ fn warnings(grids: &[GridRun]) -> Vec<String> {
             "the step is {} on every grid, so the error in time does not fall; write `dt` as a formula of `dx`",
             brief(dt)
         ));
+    } else if matches!(&problem.method, Method::FiniteVolume(_, scheme) if scheme.reconstruction == Reconstruction::Weno5)
+        && first.dt.is_none()
+    {
+        // The same steps as now on the coarsest grid.
+        let spacing = problem.mesh.spacing(0) * problem.mesh.cells()[0] as f64 / first.cells[0] as f64;
+        let factor = time / first.steps as f64 / spacing.powf(5.0 / 3.0);
+        warnings.push(format!(
+            "steps that follow `cfl` hold `weno5` to its integrator's order; to see the fifth, set `dt` to \
+             `{factor:.1e}*dx^(5/3)`"
+        ));
+    }
+    if grids.iter().any(|grid| grid.fallbacks.cells > 0) {
+        warnings.push("cells fell back to first order to stay admissible, which lowers the order".into());
     }
     warnings
 }

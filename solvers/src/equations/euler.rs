@@ -78,6 +78,7 @@ impl<const D: usize> Law<D> for Euler<D> {
     type State<R: Real> = Gas<R, D>;
 
     const SHARPEST_FLUX: Flux = Flux::Hllc;
+    const IS_VERIFIED: bool = true;
 
     fn variables(&self) -> Vec<&str> {
         ["rho", "mx", "my", "mz"].into_iter().take(1 + D).chain(["energy"]).collect()

@@ -59,6 +59,9 @@ pub trait Law<const D: usize>: Send + Sync + 'static {
     /// The Riemann solver to use if none is chosen.
     const SHARPEST_FLUX: Flux = Flux::Rusanov;
 
+    /// See [`System::is_verified`](super::System::is_verified).
+    const IS_VERIFIED: bool = false;
+
     /// The names of the conserved variables, in order.
     fn variables(&self) -> Vec<&str>;
 

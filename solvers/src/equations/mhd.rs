@@ -175,6 +175,10 @@ impl System for Mhd {
         vec![0.5 * dot(&state.primitive[5..8], &state.primitive[5..8])]
     }
 
+    fn is_verified(&self) -> bool {
+        true
+    }
+
     fn sharpest_flux(&self) -> Flux {
         Flux::Hlld
     }

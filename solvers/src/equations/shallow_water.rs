@@ -159,6 +159,10 @@ impl System for ShallowWater {
         vec![state.conserved[0].plus(bed(cell)), bed(cell)]
     }
 
+    fn is_verified(&self) -> bool {
+        true
+    }
+
     fn sharpest_flux(&self) -> Flux {
         Flux::Hllc
     }

@@ -335,6 +335,12 @@ pub trait System: Send + Sync {
         Vec::new()
     }
 
+    /// Whether tests show that its speeds and conversions are right at every state, so that a run need not look.
+    /// [`check`](crate::check) still does.
+    fn is_verified(&self) -> bool {
+        false
+    }
+
     /// The Riemann solver to use if none is chosen.
     fn sharpest_flux(&self) -> Flux {
         Flux::Rusanov

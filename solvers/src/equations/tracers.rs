@@ -176,6 +176,10 @@ impl System for WithTracers {
         self.carrier.derived(cell, &self.own(state))
     }
 
+    fn is_verified(&self) -> bool {
+        self.carrier.is_verified()
+    }
+
     fn sharpest_flux(&self) -> Flux {
         self.carrier.sharpest_flux()
     }

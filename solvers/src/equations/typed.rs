@@ -140,6 +140,10 @@ impl<L: Law<D, State<Expr>: Components>, const D: usize> System for Typed<L, D> 
         self.0.derived(typed(&state.primitive), &self.point(cell))
     }
 
+    fn is_verified(&self) -> bool {
+        L::IS_VERIFIED
+    }
+
     fn sharpest_flux(&self) -> Flux {
         L::SHARPEST_FLUX
     }

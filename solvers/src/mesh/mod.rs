@@ -89,6 +89,12 @@ impl Mesh {
         }
     }
 
+    /// The same domain with other numbers of `cells`, and the same patches if it has several.
+    pub(crate) fn with_cells(&self, cells: &[usize]) -> Result<Self, Error> {
+        let mesh = Self::new(self.lower(), self.upper(), cells)?.with_coordinates(self.coordinates())?;
+        if self.patch_count() > 1 { mesh.with_patch(self.patch()) } else { Ok(mesh) }
+    }
+
     /// The same grid, with other meanings for its axes.
     pub fn with_coordinates(self, coordinates: Coordinates) -> Result<Self, Error> {
         let (most, dimensions, radius) = (MAX_DIMENSIONS - coordinates.angles(), self.dimensions(), self.lower[0]);

@@ -146,6 +146,9 @@ impl Run {
             let frame = Frame { step: self.simulation.steps(), time: self.simulation.time() };
             let is_last = self.end.time.is_some_and(|end| frame.time >= end)
                 || self.end.steps.is_some_and(|end| frame.step >= end);
+            if is_last {
+                self.simulation.conclude()?;
+            }
             self.writer.write(&mut self.folder, &mut self.simulation, self.frames.len(), is_last)?;
             self.frames.push(frame);
             if is_last {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use num_traits::AsPrimitive;
-use patchflux_dsl::{Precision, Type};
+use patchflux_dsl::{Offset, Precision, Type};
 use patchflux_sdfg::graph::{Layout, Record};
 use patchflux_sdfg::runtime::Buffer;
 use rayon::prelude::*;
@@ -99,7 +99,7 @@ impl Reader<'_> {
     }
 
     /// Appends one field's values in a range of the whole grid's cells, counted with x fastest.
-    fn gather<T: Copy + 'static>(
+    pub fn gather<T: Copy + 'static>(
         &self,
         mesh: &Mesh,
         field: usize,
@@ -109,15 +109,19 @@ impl Reader<'_> {
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
-        let size = padded(mesh.patch());
         while !cells.is_empty() {
-            let cell = mesh.indices(cells.start).map(|index| index as usize);
-            let mut row = mesh.interior(std::array::from_fn(|axis| cell[axis] / size[axis]));
-            row.lower = std::array::from_fn(|axis| (cell[axis] % size[axis]) as i32);
+            let row = row_from(mesh, mesh.cell_numbered(cells.start));
             let count = cells.len().min(row.extent(0) as usize);
             self.extend(&row.along(0, row.lower[0], row.lower[0] + count as i32), field, values);
             cells.start += count;
         }
+    }
+
+    /// One field's value in a cell, or in a ghost beyond the grid's edge.
+    pub fn at(&self, mesh: &Mesh, field: usize, cell: Offset) -> f64 {
+        let (row, mut value) = (row_from(mesh, cell), Vec::new());
+        self.extend(&row.along(0, row.lower[0], row.lower[0] + 1), field, &mut value);
+        value[0]
     }
 
     fn whole<T: Copy + 'static>(&self, mesh: &Mesh, field: usize) -> Vec<T>
@@ -149,6 +153,14 @@ impl Reader<'_> {
         let blocks: Vec<[f64; 3]> = blocks.map_init(Vec::new, block_sums).collect();
         [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]))
     }
+}
+
+/// The part of the patch nearest to `cell` that starts there.
+fn row_from(mesh: &Mesh, cell: Offset) -> Record {
+    let (size, cells) = (padded(mesh.patch()), padded(mesh.cells()));
+    let patch =
+        mesh.interior(std::array::from_fn(|axis| (cell[axis].max(0) as usize).min(cells[axis] - 1) / size[axis]));
+    Record { lower: std::array::from_fn(|axis| cell[axis] - patch.origin[axis]), ..patch }
 }
 
 /// A sum whose error grows with the logarithm of the number of terms.

@@ -11,11 +11,14 @@ mod ghosts;
 mod kernels;
 mod observation;
 mod pacing;
+mod picking;
 mod profile;
 mod reductions;
 pub(crate) mod sampling;
+mod setup;
 mod stepping;
 mod validate;
+mod watch;
 mod writing;
 
 use std::time::Instant;
@@ -29,12 +32,15 @@ pub use builder::Builder;
 pub use callbacks::{Callback, Flow};
 pub use careful::Fallbacks;
 pub use fields::{Statistics, Values};
+pub(crate) use picking::Effort;
 pub(crate) use profile::Timed;
+pub(crate) use setup::Setup;
 
 use self::engine::Engine;
 use self::stepping::Stepper;
-use crate::backends::{self, BackendKind, Device, Traffic};
-use crate::time::{Pace, Until};
+use self::watch::Watch;
+use crate::backends::{BackendKind, Device, Traffic};
+use crate::time::{Forcing, Pace, Until};
 use crate::{Error, Mesh, Problem};
 
 /// How a problem is run. Only `precision`, and a backend with devices, can change a bit of the result.
@@ -66,6 +72,9 @@ pub struct Options {
     pub schedule: Schedule,
     /// The implementations of library nodes.
     pub registry: Registry,
+    /// Whether a run goes on with a speed that is too small, complex eigenvalues or conversions that do not invert.
+    /// Otherwise it looks for those at a few of its states, as [`check`](crate::check) does at many.
+    pub is_unchecked: bool,
 }
 
 impl Options {
@@ -92,6 +101,7 @@ impl Options {
 pub struct Simulation {
     engine: Engine,
     stepper: Stepper,
+    watch: Option<Watch>,
     step_seconds: f64,
     step_traffic: Traffic,
     /// After a breakdown the buffers hold parts of several stages, so nothing more is done with them.
@@ -101,23 +111,17 @@ pub struct Simulation {
 impl Simulation {
     /// Checks the problem, compiles its kernels and sets up the initial state.
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
-        let started = Instant::now();
-        let (mut problem, mut blueprint) = (problem.clone(), Blueprint::new(problem, options)?);
-        let backend = backends::start(options)?;
-        // Patches change no result, so they shrink until a device can see all that one cell needs.
-        let window = backend.device().and_then(|device| device.binding_bytes).unwrap_or(usize::MAX);
-        while let Some(patch) = blueprint.kernels.smaller_patch(blueprint.most_fields(), window) {
-            problem.mesh = problem.mesh.with_patch(&patch)?;
-            blueprint = Blueprint::new(&problem, options)?;
+        let simulation = Setup::new(problem, options)?.start()?;
+        simulation.check_moving()?;
+        Ok(simulation)
+    }
+
+    /// It comes after the first look at the states, since a speed of 0 that is wrong is the likelier cause.
+    pub(crate) fn check_moving(&self) -> Result<(), Error> {
+        match self.engine.blueprint.forcing == Forcing::Steady && self.stepper.rate == 0.0 {
+            true => Err(self.stepper.standstill(&self.engine)),
+            false => Ok(()),
         }
-        let problem = &problem;
-        match backend.device() {
-            Some(device) => validate::device_memory(problem, device, blueprint.bytes(), blueprint.state_bytes()),
-            None => validate::memory(problem, blueprint.bytes()),
-        }?;
-        let mut engine = Engine::new(problem, blueprint, backend, started)?;
-        let stepper = Stepper::start(&mut engine)?;
-        Ok(Self { engine, stepper, step_seconds: 0.0, step_traffic: Traffic::default(), failure: None })
     }
 
     /// Takes one step. Many steps in one call of [`Simulation::advance_to`] are faster, above all on a device.
@@ -143,13 +147,18 @@ impl Simulation {
     /// ```
     pub fn advance(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64)) -> Result<(), Error> {
         self.check_sound()?;
+        self.watch.iter_mut().try_for_each(|watch| watch.before_steps(&self.engine, &self.stepper))?;
         let (started, before, compiled) = (Instant::now(), self.engine.backend.traffic(), self.compile_seconds());
         self.engine.forget_observations();
-        let outcome = self.stepper.advance(&mut self.engine, until, progress);
+        let outcome = self.stepper.advance(&mut self.engine, until, &mut |engine, stepper| {
+            progress(stepper.clock.steps, stepper.clock.time);
+            self.watch.iter_mut().try_for_each(|watch| watch.between_steps(engine, stepper))
+        });
         self.step_seconds += started.elapsed().as_secs_f64() - (self.compile_seconds() - compiled);
         self.step_traffic.add_between(before, self.engine.backend.traffic());
         self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
-        outcome
+        outcome?;
+        self.watch.iter_mut().try_for_each(|watch| watch.after_steps(&self.engine, &self.stepper, until))
     }
 
     fn check_sound(&self) -> Result<(), Error> {

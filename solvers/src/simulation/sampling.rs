@@ -3,6 +3,8 @@
 use patchflux_dsl::{Offset, Precision, Trace};
 
 use super::Simulation;
+use super::engine::Engine;
+use super::stepping::Stepper;
 use crate::cell::{EPSILON, STEP};
 use crate::mesh::padded;
 use crate::time::Pace;
@@ -55,17 +57,28 @@ impl Simulation {
 
     /// The size of the next whole step. It is infinite if it adapts and no wave moves.
     pub(crate) fn whole_step(&self) -> f64 {
-        match self.stepper.clock.pace {
-            Pace::Fixed(dt) => dt,
-            Pace::Cfl(cfl) => cfl / self.stepper.rate,
-        }
+        self.scalars().dt
+    }
+
+    /// Divides the longest step that forcing which reads the time allows.
+    pub(crate) fn refine_forcing(&mut self, factor: f64) {
+        self.stepper.timed_steps *= factor;
     }
 
     pub(crate) fn scalars(&self) -> Scalars {
-        let is_single = self.engine.blueprint.kernels.precision == Precision::F32;
+        self.engine.scalars(&self.stepper)
+    }
+}
+
+impl Engine {
+    pub fn scalars(&self, stepper: &Stepper) -> Scalars {
+        let is_single = self.blueprint.kernels.precision == Precision::F32;
         Scalars {
-            time: self.time(),
-            dt: self.whole_step(),
+            time: stepper.clock.time,
+            dt: match stepper.clock.pace {
+                Pace::Fixed(dt) => dt,
+                Pace::Cfl(cfl) => cfl / stepper.rate,
+            },
             epsilon: if is_single { f32::EPSILON.into() } else { f64::EPSILON },
         }
     }

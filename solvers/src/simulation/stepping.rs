@@ -62,6 +62,8 @@ pub(super) struct Stepper {
     pub constant_rate: f64,
     /// What the rate is raised to: that, or what keeps up with forcing that reads the time.
     pub least_rate: f64,
+    /// [`TIMED_STEPS`], or more on the finer grids of a study.
+    pub timed_steps: f64,
     /// The time at which the last step began.
     pub last_start: f64,
     /// Whether the next step is likely to need mending.
@@ -138,25 +140,22 @@ impl Stepper {
                 .rehearse()?;
             engine.compile_seconds += started.elapsed().as_secs_f64();
         }
-        let stepper = Self {
+        Ok(Self {
             clock,
             rate,
             constant_rate,
             least_rate: constant_rate,
+            timed_steps: TIMED_STEPS,
             last_start: 0.0,
             is_wary: engine.blueprint.is_stiff(),
             fallbacks: Fallbacks::default(),
             tuner,
             profile: None,
             prepared: FxHashMap::default(),
-        };
-        if engine.blueprint.forcing == Forcing::Steady && rate == 0.0 {
-            return Err(stepper.standstill(engine));
-        }
-        Ok(stepper)
+        })
     }
 
-    fn standstill(&self, engine: &Engine) -> Error {
+    pub fn standstill(&self, engine: &Engine) -> Error {
         let message = format!("no wave moves at t = {}, so `cfl` gives no step size; set `dt`", self.clock.time);
         engine.problem.refusal("time", message)
     }
@@ -165,16 +164,14 @@ impl Stepper {
         &mut self,
         engine: &mut Engine,
         until: Until,
-        progress: &mut dyn FnMut(u64, f64),
+        between: &mut dyn FnMut(&Engine, &Self) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if until == Until::default() {
-            return Err(Error::Input("stepping needs a time or a number of steps to stop at".into()));
-        }
+        until.check_bounded()?;
         until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
         let is_driven = engine.blueprint.forcing != Forcing::None;
         let horizon = engine.blueprint.horizon.max(until.time.unwrap_or(0.0));
         if let (Pace::Cfl(cfl), Forcing::Timed, true) = (self.clock.pace, engine.blueprint.forcing, horizon > 0.0) {
-            self.least_rate = self.constant_rate.max(cfl * TIMED_STEPS / horizon);
+            self.least_rate = self.constant_rate.max(cfl * self.timed_steps / horizon);
             self.rate = self.rate.max(self.least_rate);
         }
         while let Some(steps) = self.clock.next(until, self.rate) {
@@ -188,7 +185,7 @@ impl Stepper {
                 false if self.is_wary || is_driven => self.step_with_care(engine, steps)?,
                 false => self.batch(engine, until, steps)?,
             }
-            progress(self.clock.steps, self.clock.time);
+            between(engine, self)?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::Simulation;
 use super::blueprint::{Blueprint, Pass, Subject, Tracer};
 use super::engine::{Engine, Moment};
 use super::kernels::Cells;
+use super::watch::Watch;
 use crate::cell::{Cell, zipped};
 use crate::equations::State;
 use crate::mesh::padded;
@@ -245,6 +246,7 @@ impl Simulation {
         }
         stepper.rate = rate.max(stepper.least_rate);
         self.engine.forget_observations();
+        self.watch.iter_mut().for_each(Watch::forget);
         Ok(())
     }
 

@@ -91,6 +91,11 @@ impl<'a> Held<'a> {
         }
     }
 
+    /// The [`CROSSING_RATE`], unless there is no speed to go by.
+    pub fn rate(&self, cell: &Cell) -> Option<Expr> {
+        self.rate_and_rules(cell, true).0
+    }
+
     /// One number that is finite only if all the values are. A pressure, say, vouches for all that it is made of.
     fn checksum(&self, rate: Option<Expr>, rules: &[Requirement]) -> Expr {
         let witnesses = rules.iter().map(|rule| rule.value);

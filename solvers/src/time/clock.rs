@@ -41,6 +41,13 @@ impl Until {
     pub fn steps(steps: u64) -> Self {
         Self { time: None, steps: Some(steps) }
     }
+
+    pub(crate) fn check_bounded(self) -> Result<(), Error> {
+        match self == Self::default() {
+            true => Err(Error::Input("stepping needs a time or a number of steps to stop at".into())),
+            false => Ok(()),
+        }
+    }
 }
 
 /// How long steps are.

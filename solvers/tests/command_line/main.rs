@@ -1,10 +1,12 @@
 //! The `patchflux` command, as users and their scripts see it.
 
 mod backends;
+mod crates;
 mod folders;
 mod frames;
 mod readers;
 mod replies;
+mod verification;
 
 use std::fs;
 use std::path::{Path, PathBuf};

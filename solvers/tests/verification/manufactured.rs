@@ -84,6 +84,12 @@ fn evolved_variables_and_derived_ones_may_be_given() {
 }
 
 #[test]
+fn steps_shrink_with_the_grid_although_the_source_limits_them() {
+    let study = case(&format!("{FRAME}{GAS}"), &["equations.viscosity=0"]).converge(&[8, 24], &options()).unwrap();
+    assert_eq!(study.grids[1].steps, 3 * study.grids[0].steps);
+}
+
+#[test]
 fn a_solution_that_is_not_whole_is_refused() {
     let text = format!("{FRAME}{GAS}");
     assert_refused(parse(&text.replace("exact.p", "#"), &[]), &["`exact.p` is missing", "needs every variable"]);

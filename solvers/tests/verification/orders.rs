@@ -101,6 +101,15 @@ fn fifth_order_shows_without_an_exact_solution() {
     "#;
     let study = case(text, &[]).converge(&[40, 80, 160], &options()).unwrap();
     assert!((study.order("u").unwrap().l1 - 5.0).abs() < 0.3, "{study}");
+    assert!(study.warnings.is_empty());
+
+    // With a CFL number the error in time shows, and the warning's own formula removes it.
+    let wave = ["equations={ name = 'advection', velocity = [1] }", "initial={ q = 'sin(2*pi*x)' }"];
+    let study = |time: &str| case(text, &[wave[0], wave[1], time]).converge(&[40, 80, 160], &options()).unwrap();
+    let adapting = study("time={ end = 0.5 }");
+    assert!(adapting.order("q").unwrap().l1 < 4.5, "{adapting}");
+    let advised = study(&format!("time={{ end = 0.5, dt = '{}' }}", adapting.warnings[0].rsplit('`').nth(1).unwrap()));
+    assert!((advised.order("q").unwrap().l1 - 5.0).abs() < 0.2, "{advised}");
 }
 
 #[test]
