@@ -22,6 +22,21 @@ const THINNEST: f64 = 0.1;
 /// A system with passive scalars after its own variables.
 ///
 /// A tracer `c` is a primitive variable. Its conserved one is named after the carrier, as in `rho_c`.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// use patchflux::equations::WithTracers;
+///
+/// let salty = WithTracers::new(std::sync::Arc::new(ShallowWater::new(1, 9.81, 0.0)), &["salt"]);
+/// assert_eq!(salty.variables(), ["h", "hu", "h_salt"]);
+///
+/// let sloshing = |cell: &Cell| [1.0 + cell.position(0), 0.0.into(), 0.035.into()];
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[8])?, salty, sloshing).boundary(Boundary::Wall);
+/// let mut simulation = problem.on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::steps(5))?;
+/// assert!((simulation.maximum("salt")? - 0.035).abs() < 1e-14);
+/// # Ok::<(), Error>(())
+/// ```
 pub struct WithTracers {
     carrier: Arc<dyn System>,
     count: usize,
