@@ -21,10 +21,10 @@
 //! | To | See |
 //! |---|---|
 //! | Write your own PDE | [`Law`](equations::Law), [`System`](equations::System), [`Stencil`](equations::Stencil) |
+//! | Find mistakes in it, and measure its order of accuracy | [`check()`], [`converge()`] |
 //! | Write formulas | [`Real`](dsl::Real), [`Cell`] |
 //! | Act during a run | [`Callback`] |
 //! | Write result files | [`run::run`] |
-//! | Measure the order of accuracy | [`converge()`] |
 //! | Have case files and the command line | [`case::Catalogue`], [`cli::main_with`] |
 
 pub mod backends;

@@ -61,7 +61,7 @@ impl Shell {
         let (line, shown) = transcript.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
         let (has_succeeded, text) = self.attempt(line);
         assert_eq!(has_succeeded, !shown.contains("error:"), "{line}: {text}");
-        for shown in shown.lines() {
+        for shown in shown.lines().filter(|&shown| shown != "...") {
             assert!(masked(&text).contains(&masked(shown)), "`{line}` does not print `{shown}`: {text}");
         }
     }
