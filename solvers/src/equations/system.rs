@@ -337,6 +337,11 @@ pub trait System: Send + Sync {
 
     /// Whether tests show that its speeds and conversions are right at every state, so that a run need not look.
     /// [`check`](crate::check) still does.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// assert!(Mhd::new(2.0).is_verified());
+    /// ```
     fn is_verified(&self) -> bool {
         false
     }
@@ -379,6 +384,25 @@ pub trait System: Send + Sync {
     }
 
     /// The places of the primitive variables that only go with the flow, and so form no new extrema.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// use patchflux::{equations::WithTracers, schemes::Side};
+    ///
+    /// let salty = WithTracers::new(std::sync::Arc::new(ShallowWater::new(1, 9.81, 0.0)), &["salt"]);
+    /// let shore = |cell: &Cell| [(2.0 - cell.position(0)).max(0.0), 0.0.into(), 0.035.into()];
+    /// let problem = Problem::from_system(Mesh::new(&[0.0], &[4.0], &[4])?, salty, shore);
+    /// let Method::FiniteVolume(system, _) = problem.method.clone() else { unreachable!() };
+    ///
+    /// // The salt's concentration, in the cells that are deep enough for a slope.
+    /// let problem = problem.derive("sloping", move |cell, state| {
+    ///     let is_deep = system.is_deep(&Side { cell: cell.clone(), state: state.clone() }, 0);
+    ///     is_deep.select(state.primitive[*system.passive(cell).last().unwrap()], 0.0)
+    /// });
+    /// let sloping = problem.on(BackendKind::Reference).build()?.field("sloping")?.into_f64();
+    /// assert!(sloping[0] > 0.03 && sloping[3] == 0.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     fn passive(&self, _cell: &Cell) -> Vec<usize> {
         Vec::new()
     }
