@@ -100,6 +100,8 @@ pub struct Cell<'a> {
     problem: &'a Problem,
     trace: &'a Trace,
     coefficients: Vec<Expr>,
+    /// Only the set-up has them.
+    pub(crate) rasters: Vec<Expr>,
     time: Time,
     /// The coordinates, unless they follow from the cell's number.
     position: Option<Vec<Expr>>,
@@ -118,8 +120,8 @@ impl<'a> Cell<'a> {
     }
 
     pub(crate) fn without_coefficients(problem: &'a Problem, trace: &'a Trace) -> Self {
-        let (coefficients, position, within) = Default::default();
-        Self { problem, trace, coefficients, time: Time::Scalar(TIME), position, within }
+        let (coefficients, rasters, position, within) = Default::default();
+        Self { problem, trace, coefficients, rasters, time: Time::Scalar(TIME), position, within }
     }
 
     /// The same cell at the time of the state that the program writes.
@@ -157,7 +159,8 @@ impl<'a> Cell<'a> {
     /// The cell `cells` away along `axis`.
     pub fn at(&self, axis: usize, cells: i32) -> Self {
         let shift = |values: &[Expr]| values.iter().map(|value| value.at(axis, cells)).collect();
-        self.with_position(shift(&self.positions())).with_coefficients(shift(&self.coefficients))
+        let moved = self.with_position(shift(&self.positions())).with_coefficients(shift(&self.coefficients));
+        Self { rasters: shift(&self.rasters), ..moved }
     }
 
     pub(crate) fn trace(&self) -> &'a Trace {
@@ -231,6 +234,11 @@ impl<'a> Cell<'a> {
             Time::Scalar(name) => self.trace.scalar(name),
             Time::Given(time) => time,
         }
+    }
+
+    /// The scalar that holds the time, or that a given time is counted from.
+    pub(crate) fn time_scalar(&self) -> &'static str {
+        if let Time::Scalar(name) = self.time { name } else { TIME }
     }
 
     /// The size of the current step.

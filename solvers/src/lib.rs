@@ -23,6 +23,7 @@
 //! | Write your own PDE | [`Law`](equations::Law), [`System`](equations::System), [`Stencil`](equations::Stencil) |
 //! | Find mistakes in it, and measure its order of accuracy | [`check()`], [`converge()`] |
 //! | Write formulas | [`Real`](dsl::Real), [`Cell`] |
+//! | Start from data files | [`data`] |
 //! | Act during a run | [`Callback`] |
 //! | Write result files | [`run::run`] |
 //! | Have case files and the command line | [`case::Catalogue`], [`cli::main_with`] |
@@ -33,6 +34,7 @@ mod cell;
 mod check;
 pub mod cli;
 mod converge;
+pub mod data;
 pub mod equations;
 mod error;
 mod explain;

@@ -12,6 +12,7 @@
 //! ```
 
 pub use crate::case::Catalogue;
+pub use crate::data::{Raster, Series};
 pub use crate::dsl::{Condition, Expr, Param, Real};
 pub use crate::equations::{
     Acoustics, Advection, Burgers, Elasticity, Euler, Law, Mhd, Point, ShallowWater, State, Stencil, System,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use patchflux_dsl::{Expr, MAX_DIMENSIONS, Source};
 
 use crate::cell::complete;
+use crate::data::{Raster, Series};
 use crate::equations::{Components, Law, State, Stencil, System};
 use crate::schemes::Scheme;
 use crate::{Cell, Error, Formula, Formulas, Mesh, Method, StateFormula, StateFormulas};
@@ -124,6 +125,10 @@ pub struct Problem {
     pub boundaries: [[Boundary; 2]; MAX_DIMENSIONS],
     /// Named fields that do not evolve.
     pub coefficients: Vec<(String, Formula)>,
+    /// Named fields from files, for [`Cell::raster`].
+    pub rasters: Vec<(String, Raster)>,
+    /// Named values in time, for [`Cell::series`].
+    pub series: Vec<(String, Series)>,
     /// What is added to the rates of change of a system's conserved variables, beside its own source.
     pub sources: Vec<StateFormulas>,
     /// Further variables that can be written.
@@ -141,8 +146,9 @@ impl Problem {
     #[track_caller]
     pub fn new(mesh: Mesh, method: Method, initial: Formulas) -> Self {
         let (boundaries, coefficients, sources, derived, step) = Default::default();
+        let (rasters, series) = Default::default();
         let places = BTreeMap::from([(String::new(), Source::caller())]);
-        Self { mesh, method, boundaries, coefficients, sources, derived, initial, step, places }
+        Self { mesh, method, boundaries, coefficients, rasters, series, sources, derived, initial, step, places }
     }
 
     /// `law` by the default finite-volume scheme, from `initial` primitive variables.

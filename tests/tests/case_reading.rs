@@ -150,13 +150,9 @@ fn bad_conservation_laws_are_refused_at_their_place() {
 
 #[test]
 fn unsupported_settings_say_so() {
-    for option in [
-        "domain.coordinates=lonlat",
-        "refine.levels=2",
-        "output.checkpoint=10",
-        "initial.rho={file='rho.npy'}",
-        "boundary.all={incoming={eta=1}}",
-    ] {
+    for option in
+        ["domain.coordinates=lonlat", "refine.levels=2", "output.checkpoint=10", "boundary.all={incoming={eta=1}}"]
+    {
         let message = refusal(GAS, &[option]);
         assert!(message.contains("not supported by this version"), "{message}");
     }

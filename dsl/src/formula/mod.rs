@@ -78,6 +78,17 @@ impl Formula {
         Self { terms: vec![(Term::Number(value), place.clone())], place }
     }
 
+    /// The formula that is just `name`, which may be one that no text can spell.
+    ///
+    /// ```
+    /// use patchflux_dsl::{Source, formula::Formula};
+    ///
+    /// assert_eq!(Formula::name("bed (m)", Source::caller()).conjuncts().len(), 1);
+    /// ```
+    pub fn name(name: &str, place: Source) -> Self {
+        Self { terms: vec![(Term::Name(name.into(), Vec::new()), place.clone())], place }
+    }
+
     /// The parts that `and` joins at the top level, in order, or else the whole formula.
     pub fn conjuncts(&self) -> Vec<Self> {
         let (mut parts, mut end, mut missing) = (Vec::new(), self.terms.len(), 0);

@@ -7,6 +7,7 @@ use patchflux_dsl::formula::{Formula, Meaning, Names, Scope};
 use patchflux_dsl::{AXIS_NAMES, Expr, Mask, Program, Trace};
 
 use super::Checked;
+use super::item::Item;
 use super::vocabulary::{Declared, Vocabulary};
 use crate::Cell;
 
@@ -106,6 +107,10 @@ impl<'a> Context<'a> {
                 let unknown = || Meaning::Refused("`dt` is known here only if `time.dt` fixes it".into());
                 (Role::Coefficient, fixed_step.as_ref().map_or_else(unknown, Meaning::Formula))
             }
+            _ if let Some((role, read)) = self.vocabulary.data.look_up(name) => match self.role >= role {
+                true => (role, self.of_cell(|cell| read(cell, name))),
+                false => (self.role, Meaning::Refused(format!("a series is not available, as {}", self.role.limit()))),
+            },
             _ => match self.vocabulary.get(name)? {
                 Declared::Parameter(parameter) => (Role::Setting, Meaning::Value(parameter.get())),
                 Declared::Definition(formula) => (Role::Setting, Meaning::Formula(formula)),
@@ -228,6 +233,12 @@ impl Group {
     pub fn on_outputs(self) -> crate::StateFormulas {
         Arc::new(move |cell, state| self.trace(cell, &cell.problem().outputs(&self.variables, cell, state)))
     }
+}
+
+/// A setting that may change with place and time: a number, a formula, or a series from a file.
+#[allow(dead_code)]
+pub fn signal(vocabulary: &Arc<Vocabulary>, item: &Item) -> Checked<crate::Formula> {
+    Ok(Group::new(vocabulary, Role::Boundary, &[], vec![item.formula()?])?.into_formula())
 }
 
 /// A condition on the state, in which a trial has found no mistake.

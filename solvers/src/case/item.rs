@@ -153,6 +153,9 @@ impl Item {
     }
 
     pub fn formula(&self) -> Checked<Formula> {
+        if let Some(name) = self.data_name() {
+            return Ok(Formula::name(&name, self.place()));
+        }
         match &self.value {
             &Value::Number(number) if number.is_finite() => Ok(Formula::number(number, self.place())),
             Value::Number(_) => Err(self.mismatch("a finite number")),
@@ -160,7 +163,6 @@ impl Item {
                 let offsets = self.origin.offsets_in_string(self.span.clone(), text);
                 Formula::parse_located(text, |offset| self.origin.place(offsets[offset]))
             }
-            _ if self.get("file").is_some() => Err(self.error("data from a file is not supported by this version")),
             _ => Err(self.mismatch("a number, or a formula in quotes")),
         }
     }

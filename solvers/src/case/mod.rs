@@ -2,6 +2,7 @@
 
 mod boundary;
 mod catalogue;
+mod data;
 mod document;
 mod equations;
 mod exact;
@@ -137,11 +138,15 @@ impl Catalogue {
             Some(example) => {
                 self.read(&name, Origin::file(format!("example {}", example.name), example.text), overrides)
             }
-            None => self.read(&name, Origin::file(path.display().to_string(), &read(path)?), overrides),
+            None => {
+                let mut origin = Origin::file(path.display().to_string(), &read(path)?);
+                origin.folder.extend(path.parent());
+                self.read(&name, origin, overrides)
+            }
         }
     }
 
-    /// The case that `text` describes. Messages call it by `name`.
+    /// The case that `text` describes. Messages call it by `name`, and its paths start from the working directory.
     pub fn parse(&self, name: &str, text: &str, overrides: &[String]) -> Result<Case, Error> {
         self.read(name, Origin::file(name.into(), text), overrides)
     }
@@ -197,6 +202,7 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
         _ => equations.state(root.require("initial")?, Role::Initial)?,
     };
     let mut problem = Problem::new(mesh, method, initial);
+    vocabulary.data.add_to(&mut problem);
     problem.sources.extend(equations.added_source()?);
     let (sides, mut catalogue) = (root.require("boundary")?, catalogue.clone());
     if let Some(table) = root.get("exact").filter(|_| sides.mentions("exact")) {
@@ -223,6 +229,7 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
 
     let plan = settings::plan(root, &mut problem, &equations)?;
     let exact = root.get("exact").map(|table| exact::read(table, &equations, &mut problem)).transpose()?;
-    let resolved = settings::resolved(root, &problem, &plan);
+    let mut resolved = settings::resolved(root, &problem, &plan);
+    vocabulary.data.record(&mut resolved);
     Ok(Case { name, problem, plan, exact, resolved })
 }

@@ -1,6 +1,7 @@
 //! The text that a setting came from, and places in it.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use patchflux_dsl::Source;
 
@@ -11,6 +12,8 @@ const EXCERPT_REACH: usize = 70;
 pub struct Origin {
     label: String,
     pub text: String,
+    /// What the paths of data files are relative to.
+    pub folder: PathBuf,
     /// Empty for an option, which has no lines.
     line_starts: Vec<usize>,
     /// The bytes that start no character, so that finding a column does not scan its line.
@@ -22,12 +25,18 @@ impl Origin {
         let text = text.trim_start_matches('\u{feff}');
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
         let continuation_bytes = (0..text.len()).filter(|&offset| !text.is_char_boundary(offset)).collect();
-        Self { label, text: text.into(), line_starts, continuation_bytes }
+        Self { label, text: text.into(), folder: PathBuf::new(), line_starts, continuation_bytes }
     }
 
     pub fn option(key: &str, value: &str) -> Self {
         let label = format!("--set {key}");
-        Self { label, text: value.into(), line_starts: Vec::new(), continuation_bytes: Vec::new() }
+        Self {
+            label,
+            text: value.into(),
+            folder: PathBuf::new(),
+            line_starts: Vec::new(),
+            continuation_bytes: Vec::new(),
+        }
     }
 
     pub fn is_option(&self) -> bool {

@@ -6,6 +6,7 @@ use patchflux_dsl::formula::{Formula, RESERVED_NAMES, is_name};
 use patchflux_dsl::{Error, Param, Source};
 
 use super::Checked;
+use super::data::Data;
 use super::formulas::{Context, Role};
 use super::item::{Item, MAX_COUNT, Value};
 use crate::schemes::Differences;
@@ -36,19 +37,21 @@ pub struct Vocabulary {
     pub fixed_step: Option<Formula>,
     /// What `dx(...)` and its like stand for.
     pub differences: Differences,
+    pub data: Data,
     names: BTreeMap<String, (Declared, Source)>,
 }
 
 impl Vocabulary {
     /// The parameters, definitions and coefficients. The equations add their own names.
     pub fn read(root: &Item, dimensions: usize) -> Checked<Self> {
-        let mut vocabulary =
-            Self { dimensions, fixed_step: None, differences: Differences::default(), names: BTreeMap::new() };
+        let (fixed_step, differences, data, names) = Default::default();
+        let mut vocabulary = Self { dimensions, fixed_step, differences, data, names };
         for (name, item) in root.entries_of("parameters")? {
             let value = vocabulary.evaluate(item, Role::Parameter)?;
             // The prefix keeps users' names apart from the library's scalars.
             vocabulary.declare(name, item, Declared::Parameter(Param::new(&format!("user_{name}"), value)))?;
         }
+        vocabulary.data = Data::read(root, &vocabulary)?;
         for (name, item) in root.entries_of("define")? {
             vocabulary.declare(name, item, Declared::Definition(item.formula()?))?;
         }

@@ -29,7 +29,8 @@ fn rates(problem: &Problem, scalars: Scalars) -> Result<Vec<f64>, Error> {
     let mut index = |axis| mesh.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
     let cells: Vec<Offset> = (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect();
     let scalars = Scalars { time: 0.0, ..scalars };
-    Ok(Sampler::new(program).sample(&cells, |name| scalars.get(name), |_, _, _| f64::NAN).concat())
+    let (rasters, supplied) = (problem.sample_rasters(Some(&cells))?, |name: &str| scalars.get(name, &problem.series));
+    Ok(Sampler::new(program).sample(&cells, supplied, |_, raster, place| rasters[raster][place]).concat())
 }
 
 /// The Courant number of a fixed step at the start, if there is a speed to go by.

@@ -5,6 +5,7 @@ use patchflux_dsl::{Centring, Condition, Expr, Offset, Program, Sampler, with_va
 
 use super::Sample;
 use crate::cell::{complete, zipped};
+use crate::data::Series;
 use crate::equations::{Change, Requirement, State, System};
 use crate::simulation::sampling::Scalars;
 use crate::{Cell, Error, Problem};
@@ -14,6 +15,7 @@ pub(super) struct Probe {
     /// Derivatives in one direction. All directions share this tree, so that it does not grow with their number.
     slopes: Sampler,
     count: usize,
+    series: Vec<(String, Series)>,
     /// For each axis, whether the stated speed depends on the state.
     pub speed_follows_state: Vec<bool>,
 }
@@ -50,15 +52,30 @@ pub(super) fn sampler(
     })?))
 }
 
-/// The results of a [`sampler`] for each sample, in each of the first so many `directions`.
-pub(super) fn evaluate(sampler: &Sampler, samples: &[Sample], directions: usize, scalars: Scalars) -> Vec<Vec<f64>> {
-    let cells: Vec<Offset> = samples.iter().flat_map(|sample| std::iter::repeat_n(sample.cell, directions)).collect();
-    let field = |array, component: usize, row: usize| match (array, &samples[row / directions]) {
-        (0, sample) => sample.conserved[component],
-        (1, _) => f64::from(component == row % directions),
-        (_, sample) => component.checked_sub(1).map_or(sample.time, |coefficient| sample.coefficients[coefficient]),
-    };
-    sampler.sample(&cells, |name| scalars.get(name), field)
+/// The results of a [`sampler`] for each sample, in each of the first so many `directions`. One whose body reads the
+/// rasters needs each one's values for the samples.
+pub(super) fn evaluate(
+    sampler: &Sampler,
+    samples: &[Sample],
+    directions: usize,
+    scalars: Scalars,
+    (series, rasters): (&[(String, Series)], &[Vec<f64>]),
+) -> Vec<Vec<f64>> {
+    let mut results = Vec::new();
+    // A series is a scalar, so it is right for samples of one time only.
+    for samples in samples.chunk_by(|a, b| series.is_empty() || a.time == b.time) {
+        let (first, scalars) = (results.len() / directions, Scalars { time: samples[0].time, ..scalars });
+        let cells: Vec<Offset> =
+            samples.iter().flat_map(|sample| std::iter::repeat_n(sample.cell, directions)).collect();
+        let field = |array, component: usize, row: usize| match (array, &samples[row / directions]) {
+            (0, sample) => sample.conserved[component],
+            (1, _) => f64::from(component == row % directions),
+            (2, sample) => component.checked_sub(1).map_or(sample.time, |coefficient| sample.coefficients[coefficient]),
+            _ => rasters[component][first + row / directions],
+        };
+        results.extend(sampler.sample(&cells, |name| scalars.get(name, series), field));
+    }
+    results
 }
 
 impl Probe {
@@ -101,7 +118,7 @@ impl Probe {
             }
             results
         })?;
-        Ok(Self { values, slopes, count, speed_follows_state })
+        Ok(Self { values, slopes, count, series: problem.series.clone(), speed_follows_state })
     }
 
     pub fn read(&self, samples: &[Sample], scalars: Scalars) -> Vec<Reading> {
@@ -122,7 +139,8 @@ impl Probe {
                 axes: values[1 + 2 * count..].chunks(3).enumerate().map(waves).collect(),
             }
         };
-        let slopes = evaluate(&self.slopes, samples, count, scalars);
-        evaluate(&self.values, samples, 1, scalars).into_iter().zip(slopes.chunks(count)).map(reading).collect()
+        let evaluate = |sampler, directions| evaluate(sampler, samples, directions, scalars, (&self.series, &[]));
+        let slopes = evaluate(&self.slopes, count);
+        evaluate(&self.values, 1).into_iter().zip(slopes.chunks(count)).map(reading).collect()
     }
 }

@@ -49,10 +49,13 @@ fn converted(
 ) -> Result<Vec<Sample>, Error> {
     let Method::FiniteVolume(system, _) = &problem.method else { return Ok(Vec::new()) };
     let sampler = sampler(problem, |cell, conserved, _| {
+        let cell = &cell.clone().with_rasters();
         let state = State::of_primitive(&**system, cell, complete("given state", formulas(cell), conserved.len()));
         [state.primitive, state.conserved].concat()
     })?;
-    for (mut values, sample) in evaluate(&sampler, &samples, 1, scalars).into_iter().zip(&mut samples) {
+    let rasters = problem.sample_rasters(Some(&samples.iter().map(|sample| sample.cell).collect::<Vec<_>>()))?;
+    let results = evaluate(&sampler, &samples, 1, scalars, (&problem.series, &rasters));
+    for (mut values, sample) in results.into_iter().zip(&mut samples) {
         sample.conserved = values.split_off(values.len() / 2);
         sample.given = Some(values);
     }

@@ -115,21 +115,28 @@ impl Exact {
 
     fn subtract(&self, variable: usize, field: &mut Field, simulation: &Simulation) -> Result<(), Error> {
         let (problem, scalars, places) = (simulation.solved_problem(), simulation.scalars(), &field.places);
-        let at: Box<dyn Fn(Vec<Offset>) -> Vec<f64> + Sync> = match &self.solution {
-            Solution::Function(function) => Box::new(move |cells| {
+        let at: Box<dyn Fn(usize, Vec<Offset>) -> Vec<f64> + Sync> = match &self.solution {
+            Solution::Function(function) => Box::new(move |_, cells| {
                 cells.into_iter().map(|cell| function(variable, &places.position(cell), scalars.time)).collect()
             }),
             Solution::Formulas(formulas) => {
-                let sampler = Sampler::new(Program::trace_in(problem.mesh.dimensions(), "exact", |trace| {
+                let program = Program::trace_in(problem.mesh.dimensions(), "exact", |trace| {
                     let cell = Cell::from_formulas(problem, trace).staggered(places.staggered_axes);
                     trace.output("exact", complete("exact solution", formulas(&cell), self.names.len())[variable]);
-                })?);
-                Box::new(move |cells| sampler.sample(&cells, |name| scalars.get(name), |_, _, _| f64::NAN).concat())
+                })?;
+                if program.ghost_width() != [0; 3] {
+                    return Err(problem.refusal("exact", "an exact solution cannot read data at other cells"));
+                }
+                let (sampler, rasters) = (Sampler::new(program), problem.sample_rasters(None)?);
+                Box::new(move |first, cells| {
+                    let supplied = |name: &str| scalars.get(name, &problem.series);
+                    sampler.sample(&cells, supplied, |_, raster, place| rasters[raster][first + place]).concat()
+                })
             }
         };
         field.values.par_chunks_mut(BLOCK).enumerate().for_each(|(block, values)| {
             let cells = (block * BLOCK..).take(values.len()).map(|number| places.mesh.cell_numbered(number));
-            let exact = at(cells.collect());
+            let exact = at(block * BLOCK, cells.collect());
             values.iter_mut().zip(exact).for_each(|(value, exact)| *value -= exact);
         });
         let Some(number) = field.values.iter().position(|error| !error.is_finite()) else { return Ok(()) };

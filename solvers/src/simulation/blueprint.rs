@@ -7,11 +7,12 @@ use patchflux_dsl::{Centring, Footprint, Program, Trace};
 use patchflux_sdfg::graph::Record;
 
 use super::careful::Mending;
-use super::kernels::{Call, Cells, Kernels};
+use super::kernels::{Call, Cells, Kernels, Supply};
 use super::observation::{OBSERVED, Observation};
 use super::pacing::Pacing;
 use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, STEP};
+use crate::data::RASTERS;
 use crate::time::{Clock, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
 use crate::{Error, Formulas, Problem};
 
@@ -50,7 +51,7 @@ pub(super) struct Pass {
 
 pub(crate) struct Blueprint {
     pub kernels: Kernels,
-    /// The recipe's stores, then the coefficients, the observed variables and the marks of trouble.
+    /// The recipe's stores, then the coefficients, the observed variables, the marks of trouble and the rasters.
     pub(super) stores: Vec<Store>,
     pub(super) state_stores: usize,
     pub(super) rotation: Vec<usize>,
@@ -60,6 +61,8 @@ pub(crate) struct Blueprint {
     pub(super) clock: Clock,
     /// The last of these makes the initial state.
     pub(super) setup: Vec<Pass>,
+    /// What comes before those, once the rasters are in their store.
+    pub(super) raster_ghosts: Vec<Pass>,
     pub(super) step: Vec<Pass>,
     /// The same on a device, if the step size adapts.
     pub(super) pacing: Option<Pacing>,
@@ -89,7 +92,7 @@ impl Blueprint {
         let observed = problem.to_observe(&options.outputs);
         let others =
             [(COEFFICIENTS, problem.coefficients.len()), (OBSERVED, observed.len()), (TROUBLE, retries.iter().len())];
-        stores.extend(others.map(|(name, count)| Store {
+        stores.extend(others.into_iter().chain([(RASTERS, problem.rasters.len())]).map(|(name, count)| Store {
             name: name.into(),
             variables: (0..count).collect(),
             primitive: false,
@@ -97,7 +100,8 @@ impl Blueprint {
 
         let tracer = Tracer { problem, stores: &stores, adapts: pace.adapts() };
         let initial = tracer.given("initial", &problem.initial, "initial", &(0..state_stores).collect::<Vec<_>>())?;
-        let programs = || stages.iter().map(|(program, _)| program).chain([&initial]);
+        let coefficients = tracer.coefficients()?;
+        let programs = || stages.iter().map(|(program, _)| program).chain([&initial, &coefficients]);
         let mut footprints = vec![Footprint::default(); stores.len()];
         for program in programs() {
             for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {
@@ -127,6 +131,7 @@ impl Blueprint {
             horizon: options.times.iter().copied().fold(0.0, f64::max),
             clock,
             setup,
+            raster_ghosts: Vec::new(),
             step,
             pacing: None,
             last_check: None,
@@ -143,7 +148,10 @@ impl Blueprint {
         }
         blueprint.patches = problem.mesh.patches().into();
         blueprint.plan_step(&tracer, stages, &footprints)?;
-        if let (Pace::Cfl(cfl), true) = (pace, options.backend.has_devices()) {
+        // Only the host knows a series, so it must know each step's times too.
+        let mut supplies = blueprint.step.iter().flat_map(|pass| &pass.jobs).flat_map(|job| &job.call.parameters);
+        let reads_series = supplies.any(|supply| matches!(supply, Supply::Series(_)));
+        if let (Pace::Cfl(cfl), true) = (pace, options.backend.has_devices() && !reads_series) {
             blueprint.pacing =
                 Some(Pacing::new(&mut blueprint.kernels, &blueprint.step, cfl, forcing != Forcing::None));
         }
@@ -151,6 +159,7 @@ impl Blueprint {
             blueprint.plan_last_check(&tracer)?;
         }
         blueprint.plan_setup(&tracer, initial, &footprints)?;
+        blueprint.plan_rasters(&tracer, &footprints)?;
         if !observed.is_empty() {
             blueprint.plan_observation(&tracer, observed, tracer.store_of(OBSERVED))?;
         }
@@ -233,7 +242,7 @@ impl Blueprint {
         let (problem, coefficients) = (tracer.problem, self.coefficient_store());
         let mut passes: Vec<Vec<Job>> = Vec::new();
         if !problem.coefficients.is_empty() {
-            let call = self.kernels.program(tracer.coefficients()?, Cells::Interior, |_| coefficients)?;
+            let call = self.kernels.program(tracer.coefficients()?, Cells::Interior, |name| tracer.store_of(name))?;
             let ghosts = self.ghost_jobs(tracer, coefficients, coefficients, footprints[coefficients])?;
             passes.push([self.on_patches(call, Subject::Coefficients)].into_iter().chain(ghosts).collect());
         }
@@ -285,6 +294,7 @@ impl Tracer<'_> {
     pub fn given(&self, name: &str, formulas: &Formulas, key: &str, stores: &[usize]) -> Result<Program, Error> {
         self.trace(name, key, |trace| {
             let cell = Cell::new(self.problem, trace).afterwards();
+            let cell = if key == "initial" { cell.with_rasters() } else { cell };
             let held = Held::given(formulas, &cell);
             stores
                 .iter()
@@ -296,7 +306,7 @@ impl Tracer<'_> {
 
     fn coefficients(&self) -> Result<Program, Error> {
         self.trace("coefficients", "coefficients", |trace| {
-            let cell = Cell::without_coefficients(self.problem, trace);
+            let cell = Cell::without_coefficients(self.problem, trace).with_rasters();
             let held = Held::coefficients(&cell);
             trace.outputs(COEFFICIENTS, &held.values().collect::<Vec<_>>(), Centring::Cell);
             held.watch(&cell, false);

@@ -44,8 +44,11 @@ impl Engine {
         let program = Program::trace_in(problem.mesh.dimensions(), "diagnose", |trace| {
             let cell = Cell::new(problem, trace).afterwards();
             let held = match &failed.job.subject {
+                Subject::Given(formulas, key) if key == "initial" => {
+                    Held::given(formulas, &cell.clone().with_rasters())
+                }
                 Subject::Given(formulas, _) => Held::given(formulas, &cell),
-                Subject::Coefficients => Held::coefficients(&cell),
+                Subject::Coefficients => Held::coefficients(&cell.clone().with_rasters()),
                 _ => Held::stored(
                     &cell,
                     &written

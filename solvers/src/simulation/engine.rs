@@ -8,6 +8,7 @@ use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence
 use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
 use super::kernels::Supply;
 use super::pacing::{Paced, Pacing};
+use crate::data::Series;
 use crate::{Error, Problem, Sweep};
 
 pub(super) struct Engine {
@@ -29,6 +30,7 @@ pub(super) struct Prepared {
     pub sequence: Box<dyn Sequence>,
     pub scalars: Vec<Scalars>,
     pub launches: Vec<Placed>,
+    series: Vec<(String, Series)>,
 }
 
 /// A job in a [`Prepared`].
@@ -65,13 +67,14 @@ impl Placed {
     }
 
     /// A parameter's value, if the times around the step decide it.
-    fn supply(&self, supply: Supply, moment: Moment) -> Option<f64> {
+    fn supply(&self, supply: Supply, moment: Moment, series: &[(String, Series)]) -> Option<f64> {
         let time = |fraction: f64| if fraction == 1.0 { moment.end } else { moment.start + fraction * moment.dt };
         match supply {
             Supply::Constant(value) => Some(value),
             Supply::Time => Some(time(self.span[0])),
             Supply::NextTime => Some(time(self.span[1])),
             Supply::Step => Some(moment.dt),
+            Supply::Series(scalar) => Some(scalar.value(series, self.span.map(time))),
             Supply::Paced(_) => None,
         }
     }
@@ -165,7 +168,8 @@ impl Engine {
         }
         let scalars =
             stages.iter().flat_map(Stage::launches).map(|launch| Scalars::of(launch.kernel.graph())).collect();
-        Ok(Prepared { sequence: self.backend.prepare(&stages, sweep)?, scalars, launches })
+        let series = self.problem.series.clone();
+        Ok(Prepared { sequence: self.backend.prepare(&stages, sweep)?, scalars, launches, series })
     }
 }
 
@@ -185,7 +189,7 @@ impl Prepared {
         for (placed, scalars) in self.launches.iter().zip(&mut self.scalars) {
             let moment = moment(placed.step);
             for (parameter, &supply) in scalars.parameters.iter_mut().zip(&placed.job.call.parameters) {
-                *parameter = placed.supply(supply, moment).unwrap_or(*parameter);
+                *parameter = placed.supply(supply, moment, &self.series).unwrap_or(*parameter);
             }
         }
         Ok(self.sequence.run(&mut self.scalars)?)

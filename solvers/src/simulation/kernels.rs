@@ -12,6 +12,7 @@ use patchflux_sdfg::{Signature, lower};
 
 use super::pacing::Paced;
 use crate::cell::{EPSILON, NEXT_TIME, STEP};
+use crate::data::SeriesScalar;
 use crate::mesh::padded;
 use crate::time::CROSSING_RATE;
 use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
@@ -23,6 +24,7 @@ pub(super) enum Supply {
     Time,
     NextTime,
     Step,
+    Series(SeriesScalar),
     /// From the kernels that pace a device's steps, or for the first of them from the time loop.
     Paced(Paced),
 }
@@ -148,7 +150,7 @@ impl Kernels {
             (None, EPSILON) => Supply::Constant(f64::EPSILON),
             (None, STEP) => Supply::Step,
             (None, NEXT_TIME) => Supply::NextTime,
-            (None, _) => Supply::Time,
+            (None, name) => SeriesScalar::named(name).map_or(Supply::Time, Supply::Series),
         };
         let call = Call {
             graph,

@@ -13,6 +13,7 @@ mod observation;
 mod pacing;
 mod picking;
 mod profile;
+mod rasters;
 mod reductions;
 pub(crate) mod sampling;
 mod setup;
@@ -150,6 +151,7 @@ impl Simulation {
         self.watch.iter_mut().try_for_each(|watch| watch.before_steps(&self.engine, &self.stepper))?;
         let (started, before, compiled) = (Instant::now(), self.engine.backend.traffic(), self.compile_seconds());
         self.engine.forget_observations();
+        self.engine.problem.rasters.iter().for_each(|(_, raster)| raster.release());
         let outcome = self.stepper.advance(&mut self.engine, until, &mut |engine, stepper| {
             progress(stepper.clock.steps, stepper.clock.time);
             self.watch.iter_mut().try_for_each(|watch| watch.between_steps(engine, stepper))

@@ -6,6 +6,7 @@ use super::Simulation;
 use super::engine::Engine;
 use super::stepping::Stepper;
 use crate::cell::{EPSILON, STEP};
+use crate::data::{Series, SeriesScalar};
 use crate::mesh::padded;
 use crate::time::Pace;
 use crate::{Cell, Mesh, Problem};
@@ -19,19 +20,19 @@ pub(crate) struct Scalars {
 }
 
 impl Scalars {
-    pub fn get(self, name: &str) -> Option<f64> {
+    pub fn get(self, name: &str, series: &[(String, Series)]) -> Option<f64> {
         Some(match name {
             EPSILON => self.epsilon,
             STEP => self.dt,
-            _ => self.time,
+            _ => SeriesScalar::named(name).map_or(self.time, |scalar| scalar.value(series, [self.time; 2])),
         })
     }
 }
 
 impl<'a> Cell<'a> {
-    /// A cell whose coefficients are their formulas, so that it reads no array.
+    /// A cell whose coefficients are their formulas, so that it reads no array but that of the rasters.
     pub(crate) fn from_formulas(problem: &'a Problem, trace: &'a Trace) -> Self {
-        Self::without_coefficients(problem, trace).with_coefficient_formulas()
+        Self::without_coefficients(problem, trace).with_rasters().with_coefficient_formulas()
     }
 
     /// The same place, with the coefficients' formulas there.

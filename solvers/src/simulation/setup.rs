@@ -51,7 +51,7 @@ impl Setup {
     /// Compiles, allocates and makes the initial state.
     pub fn start(self) -> Result<Simulation, Error> {
         let mut engine = Engine::new(&self.problem, self.blueprint, self.backend, self.started)?;
-        let stepper = Stepper::start(&mut engine)?;
+        let stepper = engine.with_rasters(Stepper::start)?;
         let watch = if self.is_unchecked { None } else { Watch::start(&engine, &stepper)? };
         Ok(Simulation { engine, stepper, watch, step_seconds: 0.0, step_traffic: Traffic::default(), failure: None })
     }

@@ -129,7 +129,7 @@ impl Blueprint {
 }
 
 /// Copies `fields`, each with x fastest, to the cells of a buffer's patches.
-fn upload(buffer: &Arc<dyn Buffer>, mesh: &Mesh, fields: &[&[f64]]) -> Result<(), Error> {
+pub(super) fn upload(buffer: &Arc<dyn Buffer>, mesh: &Mesh, fields: &[&[f64]]) -> Result<(), Error> {
     let (layout, [width, height, _]) = (buffer.layout(), padded(mesh.cells()));
     Ok(buffer.access(&mut |bytes| {
         for row in mesh.patches().iter().flat_map(|patch| patch.tiles([i32::MAX, 1, 1])) {

@@ -110,7 +110,7 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
         Held::stored(&cell, &targets.iter().map(write).collect::<Vec<_>>()).watch(&cell, adapts);
     })?;
     let coefficients = Program::trace_in(problem.mesh.dimensions(), "coefficients", |trace| {
-        let held = Held::coefficients(&Cell::without_coefficients(problem, trace));
+        let held = Held::coefficients(&Cell::without_coefficients(problem, trace).with_rasters());
         trace.outputs("coefficients", &held.values().collect::<Vec<_>>(), Centring::Cell);
     })?;
     let flexibility = match (program.reads_scalar(STEP), coefficients.reads_scalar(STEP)) {

@@ -1,0 +1,96 @@
+//! NumPy's `.npy` arrays.
+
+use half::f16;
+use npyz::{Endianness, TypeChar, TypeStr};
+use num_traits::AsPrimitive;
+use py_literal::Value;
+use rayon::prelude::*;
+
+use super::file::refusal;
+use super::grid::{Grid, Places, strides};
+use crate::Error;
+
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
+/// NumPy's own limit.
+const MAX_HEADER_BYTES: usize = 10_000;
+const NOT_REAL: &str = "save a plain array of real numbers, as with `astype(float)`";
+
+struct Header {
+    element: TypeStr,
+    is_fortran: bool,
+    shape: Vec<u64>,
+}
+
+/// The header's text, and the bytes after it. `npyz` would allocate and multiply whatever a header claims.
+fn split(bytes: &[u8]) -> Option<(&str, &[u8])> {
+    let ([version, _], rest) = bytes[MAGIC.len()..].split_first_chunk()?;
+    let (length, rest) = rest.split_at_checked(if *version == 1 { 2 } else { 4 })?;
+    let length = length.iter().rfold(0, |length, &byte| length << 8 | usize::from(byte));
+    let (header, data) = rest.split_at_checked(length).filter(|_| length <= MAX_HEADER_BYTES)?;
+    Some((str::from_utf8(header).ok()?.trim(), data))
+}
+
+fn header(text: &str) -> Option<Header> {
+    let dictionary: Value = text.parse().ok()?;
+    let entry = |name: &str| {
+        let mut entries = dictionary.as_dict()?.iter();
+        entries.find_map(|(key, value)| (key.as_string()? == name).then_some(value))
+    };
+    let shape = entry("shape")?.as_tuple()?.iter().map(|count| count.as_integer()?.try_into().ok());
+    Some(Header {
+        element: entry("descr")?.as_string()?.parse().ok()?,
+        is_fortran: entry("fortran_order")?.as_boolean()?,
+        shape: shape.collect::<Option<_>>()?,
+    })
+}
+
+fn decode<const N: usize, T: AsPrimitive<f64>>(data: &[u8], order: Endianness, read: fn([u8; N]) -> T) -> Vec<f64> {
+    let value = |mut bytes: [u8; N]| {
+        if order == Endianness::Big {
+            bytes.reverse();
+        }
+        Some(read(bytes).as_()).filter(|value| value.is_finite()).unwrap_or(f64::NAN)
+    };
+    data.as_chunks().0.par_iter().copied().map(value).collect()
+}
+
+pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
+    let refuse = |cause: String| refusal(name, cause);
+    let damaged = || refuse("the `.npy` header is damaged or cut short".into());
+    let (text, data) = split(bytes).ok_or_else(damaged)?;
+    // Only records need more brackets than the dictionary's and the shape's, and the parser recurses on them.
+    if text.matches(['{', '[', '(']).count() > 2 || text.contains("'|O'") {
+        return Err(refuse(format!("the array holds records or objects; {NOT_REAL}")));
+    }
+    let Header { element, is_fortran, shape } = header(text).ok_or_else(damaged)?;
+    if !(1..=3).contains(&shape.len()) || shape.contains(&0) {
+        return Err(refuse(format!("the array has the shape {shape:?}, but a field has 1 to 3 axes, none empty")));
+    }
+    let decode: fn(&[u8], Endianness) -> Vec<f64> = match (element.type_char(), element.size_field()) {
+        (TypeChar::Float, 2) => |data, order| decode(data, order, |bytes| f16::from_le_bytes(bytes).to_f64()),
+        (TypeChar::Float, 4) => |data, order| decode(data, order, f32::from_le_bytes),
+        (TypeChar::Float, 8) => |data, order| decode(data, order, f64::from_le_bytes),
+        (TypeChar::Int, 1) => |data, order| decode(data, order, i8::from_le_bytes),
+        (TypeChar::Int, 2) => |data, order| decode(data, order, i16::from_le_bytes),
+        (TypeChar::Int, 4) => |data, order| decode(data, order, i32::from_le_bytes),
+        (TypeChar::Int, 8) => |data, order| decode(data, order, i64::from_le_bytes),
+        (TypeChar::Uint | TypeChar::Bool, 1) => |data, order| decode(data, order, u8::from_le_bytes),
+        (TypeChar::Uint, 2) => |data, order| decode(data, order, u16::from_le_bytes),
+        (TypeChar::Uint, 4) => |data, order| decode(data, order, u32::from_le_bytes),
+        (TypeChar::Uint, 8) => |data, order| decode(data, order, u64::from_le_bytes),
+        _ => return Err(refuse(format!("the array's type is `{element}`; {NOT_REAL}"))),
+    };
+    let needed = shape.iter().map(|&count| count as f64).product::<f64>() * element.size_field() as f64;
+    if needed != data.len() as f64 {
+        let found = data.len();
+        return Err(refuse(format!(
+            "the shape {shape:?} of `{element}` needs {needed} bytes, but {found} follow the header"
+        )));
+    }
+    let cells: Vec<usize> = shape.iter().rev().map(|&count| count as usize).collect();
+    let strides = match is_fortran {
+        true => strides(cells.iter().rev().copied()).into_iter().rev().collect(),
+        false => strides(cells.iter().copied()),
+    };
+    Ok(Grid { places: Places::Spanning(cells), values: decode(data, element.endianness()), first: 0, strides })
+}

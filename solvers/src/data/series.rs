@@ -1,0 +1,92 @@
+//! A value in time that a table gives.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::file::{self, hashed};
+use super::table::Table;
+use super::text::Text;
+use crate::Error;
+
+/// A value that is interpolated linearly between times. Before the first and after the last, their values hold.
+///
+/// [`Problem::series`](crate::Problem::series) hands it to formulas.
+///
+/// ```
+/// use patchflux::data::Series;
+///
+/// let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("gauge.csv");
+/// std::fs::write(&path, "time;height (cm)\n2;300\n0;100\n")?;
+/// let height = Series::read(&path)?.scaled(0.01);
+/// assert_eq!((height.span(), height.at(0.5), height.at(9.0)), ([0.0, 2.0], 1.5, 3.0));
+/// assert_ne!(height.hash(), Series::parse("still", b"0 0\n1 0")?.hash());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Series {
+    /// Rising, and at least two.
+    times: Arc<[f64]>,
+    values: Arc<[f64]>,
+    hash: Arc<str>,
+}
+
+impl Series {
+    /// Reads a table with two columns, the time and the value.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        Self::parse(&name, &file::read(&name, path.as_ref())?)
+    }
+
+    /// The same for a file's bytes. Messages call it by `name`.
+    pub fn parse(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+        let ((times, values), hash) = hashed(bytes, |bytes| {
+            let text = Text::new(name, bytes)?;
+            let (headings, start) = text.headings();
+            let table = Table::parse(&text, &headings, start)?;
+            table.check_width(2..=2, "a series has two columns, the time and the value")?;
+            table.check_numbers(2)?;
+            match table.arrange()? {
+                (mut times, values) if values.len() > 1 => Ok((times.remove(0), values)),
+                _ => Err(text.refusal(start, "a series needs at least two times, and this is its only one")),
+            }
+        })?;
+        Ok(Self { times: times.into(), values: values.into(), hash: hash.into() })
+    }
+
+    /// Multiplies the values by `factor`.
+    pub fn scaled(self, factor: f64) -> Self {
+        Self { values: self.values.iter().map(|value| factor * value).collect(), ..self }
+    }
+
+    /// The first and the last time.
+    pub fn span(&self) -> [f64; 2] {
+        [self.times[0], self.times[self.times.len() - 1]]
+    }
+
+    /// The BLAKE3 hash of the file's content, in hexadecimal.
+    pub fn hash(&self) -> &str {
+        &self.hash
+    }
+
+    /// The value at `time`.
+    pub fn at(&self, time: f64) -> f64 {
+        let (row, slope) = self.piece(time);
+        if slope == 0.0 { self.values[row] } else { self.values[row] + slope * (time - self.times[row]) }
+    }
+
+    /// The mean rate of change between two times, or that just after them if they are one.
+    pub(crate) fn slope(&self, [from, to]: [f64; 2]) -> f64 {
+        let [first, second] = [from, to].map(|time| self.piece(time));
+        if first == second { first.1 } else { (self.at(to) - self.at(from)) / (to - from) }
+    }
+
+    /// The row from which the value at `time` follows, and the slope there.
+    fn piece(&self, time: f64) -> (usize, f64) {
+        match self.times.partition_point(|&known| known <= time) {
+            0 => (0, 0.0),
+            next if next == self.times.len() => (next - 1, 0.0),
+            next => (next - 1, (self.values[next] - self.values[next - 1]) / (self.times[next] - self.times[next - 1])),
+        }
+    }
+}
