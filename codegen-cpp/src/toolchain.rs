@@ -212,6 +212,9 @@ fn defines(macros: &str, name: &str) -> bool {
 fn invoke(command: &[String]) -> Command {
     let mut process = Command::new(&command[0]);
     process.args(&command[1..]).stdin(Stdio::null());
+    // Ctrl-C reaches the terminal's whole group, and a run that catches it needs its compiler to finish.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut process, 0);
     process
 }
 

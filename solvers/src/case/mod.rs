@@ -93,8 +93,8 @@ impl Case {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn run(&self, options: &Options, destination: &Destination) -> Result<Summary, Error> {
-        Run::prepare(&self.problem, &self.plan, options, destination)?
-            .execute(self.exact.as_ref(), Some(&self.resolved))
+        Run::prepare(&self.problem, &self.plan, options, destination, Some(&self.resolved))?
+            .execute(self.exact.as_ref())
     }
 
     /// The same as [`check`](crate::check), for the case's end and output. See [`Checkup`] for an example.

@@ -121,14 +121,17 @@ pub fn plan(root: &Item, problem: &mut Problem, equations: &Equations) -> Checke
         frames: Frames::Ends,
         formats: DEFAULT_FORMATS.into(),
         variables: problem.default_output_names(),
+        ..RunPlan::default()
     };
     if plan.end.is_none() && plan.steps.is_none() {
         return Err(time.error("[time] needs `end` or `steps`"));
     }
 
     let Some(output) = root.get("output") else { return Ok(plan) };
-    output.allow(&["every", "times", "formats", "variables"], &["maximum", "checkpoint"])?;
+    output.allow(&["every", "times", "formats", "variables", "checkpoint", "totals"], &["maximum"])?;
     output.exclude(["every", "times"])?;
+    let gap = |key| output.get(key).map(|item| vocabulary.count(item, 1)).transpose();
+    (plan.checkpoint, plan.totals) = (gap("checkpoint")?, gap("totals")?);
     if let Some(item) = output.get("every") {
         plan.frames = Frames::Every(vocabulary.number_that(item, "above 0", |interval| interval > 0.0)?);
     }

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -91,8 +92,15 @@ pub(super) struct RunArguments {
     /// Go on with a speed that is too small, complex eigenvalues or conversions that do not invert
     #[arg(long)]
     pub unchecked: bool,
-    #[arg(long, hide = true)]
+    /// Go on from the checkpoint in the folder of --out, or start again if it has none
+    #[arg(long, requires = "out", conflicts_with = "force")]
     pub resume: bool,
+    /// Write a checkpoint and stop after this long, as in 3600, 1h30m or 01:30:00
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub wall_time: Option<Duration>,
+    /// The wall time between checkpoints [default: 3m, or more if they take long to write]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub checkpoint_every: Option<Duration>,
 }
 
 #[derive(Args)]
@@ -160,6 +168,18 @@ fn choice<T: Copy + Send + Sync>(
         let found = supported.iter().find(|(name, _)| *name == given).map(|&(_, value)| value);
         found.ok_or_else(|| format!("{}, which has {}", unsupported(&given), names().collect::<Vec<_>>().join(", ")))
     })
+}
+
+/// Seconds, a time with units, or hours, minutes and seconds as schedulers write them.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = match (text.parse(), &text.split(':').collect::<Vec<_>>()[..]) {
+        (Ok(seconds), _) => Duration::try_from_secs_f64(seconds).ok(),
+        (_, [hours, minutes, seconds]) => humantime::parse_duration(&format!("{hours}h {minutes}m {seconds}s")).ok(),
+        // To `humantime` that is months.
+        _ if text.contains('M') => None,
+        _ => humantime::parse_duration(text).ok(),
+    };
+    parsed.ok_or("give seconds, a time with units as in 1h30m, or HH:MM:SS")
 }
 
 pub(super) fn unsupported(name: &str) -> String {

@@ -2,14 +2,15 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::arguments::{CaseArguments, Choice, Command, ConvergeArguments, RunArguments, unsupported};
-use super::{SMALLER_STEP, note};
+use super::arguments::{CaseArguments, Choice, Command, ConvergeArguments, RunArguments};
+use super::{SMALLER_STEP, note, signals};
 use crate::case::{Case, Catalogue, EXAMPLES};
-use crate::output::Layout;
-use crate::run::Run;
+use crate::output::{Layout, brief};
+use crate::run::{Destination, Frame, Run};
 use crate::{BackendKind, Error, Form, Options};
 
 /// A command's result, for people and for programs.
@@ -72,16 +73,27 @@ fn warn(warnings: &[String]) {
 }
 
 fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure> {
-    if arguments.resume {
-        return Err(Error::Input(unsupported("--resume")).into());
-    }
-    let (case, options) = load_to_run(arguments.case, catalogue)?;
+    let started = Instant::now();
+    signals::survive_file_limit()?;
+    let (mut case, options) = load_to_run(arguments.case, catalogue)?;
+    case.plan.wall_time = arguments.wall_time.map(|limit| limit.saturating_sub(started.elapsed()));
+    case.plan.checkpoint_interval = arguments.checkpoint_every;
     let options = Options { is_unchecked: arguments.unchecked, ..options };
-    let destination = arguments.folder.destination(&case.name);
-    let run = Run::prepare(&case.problem, &case.plan, &options, &destination)?;
+    let destination = match arguments.folder.destination(&case.name) {
+        Destination::Folder(path) if arguments.resume => Destination::Resume(path),
+        destination => destination,
+    };
+    let run = Run::prepare(&case.problem, &case.plan, &options, &destination, Some(&case.resolved))?;
+    // Until here a signal ends the process, and nothing is lost.
+    signals::stop_on_signals(&case.plan.stop)?;
+    let early_warnings = run.warnings.len();
+    warn(&run.warnings);
+    if let Some(Frame { step, time }) = run.resumes_from() {
+        note(format_args!("Resuming from step {step}, t = {}", brief(time)));
+    }
     let folder = Some(run.folder().display().to_string());
-    let summary = run.execute(case.exact.as_ref(), Some(&case.resolved)).map_err(|error| Failure { error, folder })?;
-    warn(&summary.warnings);
+    let summary = run.execute(case.exact.as_ref()).map_err(|error| Failure { error, folder })?;
+    warn(&summary.warnings[early_warnings..]);
     if let Some(variable) = summary.variables.iter().find(|variable| variable.has_exploded) {
         let (name, rms) = (&variable.name, variable.rms);
         note(format_args!("warning: `{name}` has grown to an rms of {rms:.1e}; {SMALLER_STEP}"));
@@ -104,10 +116,10 @@ fn converge(arguments: ConvergeArguments, catalogue: &Catalogue) -> Result<Reply
     destination.check(&layout)?;
     let study = case.converge(&arguments.cells, &options)?;
     warn(&study.warnings);
-    let mut folder = destination.claim(&layout)?;
+    let folder = destination.claim(&layout)?;
     let (path, mut json) = (folder.path().display().to_string(), json!(study));
     json["folder"] = json!(path);
-    study.plot(&mut folder)?;
+    study.plot(&folder)?;
     folder.write_summary(json.clone(), Some(&case.resolved))?;
     Ok(Reply { text: format!("{study}\n\nPlots are in {path}"), json })
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod signals;
 
 use std::fmt;
 use std::io::{self, Write};
@@ -15,6 +16,8 @@ use crate::Error;
 use crate::case::Catalogue;
 use crate::run::failure_json;
 
+/// The exit status of a run that has stopped early, with a checkpoint.
+const STOPPED: u8 = 5;
 const SMALLER_STEP: &str = "if the step is too large to be stable, lower `time.cfl` or `time.dt`";
 
 /// Runs the `patchflux` command with this process's arguments.
@@ -43,16 +46,21 @@ pub fn main() -> ExitCode {
 pub fn main_with(catalogue: &Catalogue) -> ExitCode {
     let (json, outcome) = match Arguments::of_process() {
         Ok(Arguments { command, json }) => {
-            let reply = commands::execute(command, catalogue);
-            let text = reply.map(|reply| if json { format!("{:#}", reply.json) } else { reply.text });
-            (json, text.and_then(|text| Ok(print(&text)?)))
+            let printed = commands::execute(command, catalogue).and_then(|reply| {
+                print(&if json { format!("{:#}", reply.json) } else { reply.text })?;
+                Ok(if reply.json["stopped"] == true { ExitCode::from(STOPPED) } else { ExitCode::SUCCESS })
+            });
+            (json, printed)
         }
         Err(help) if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             help.exit()
         }
         Err(mistake) => (std::env::args_os().any(|argument| argument == "--json"), Err(usage_error(&mistake).into())),
     };
-    let Err(Failure { error, folder }) = outcome else { return ExitCode::SUCCESS };
+    let Failure { error, folder } = match outcome {
+        Ok(status) => return status,
+        Err(failure) => failure,
+    };
 
     note(format_args!("error: {error}"));
     if let Error::Breakdown(_) = error {

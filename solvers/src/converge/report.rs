@@ -121,13 +121,13 @@ impl Convergence {
     /// Writes `summary.json` and a log-log plot of each variable's errors, and gives the folder.
     pub fn write(&self, destination: &Destination) -> Result<PathBuf, Error> {
         let names: Vec<String> = self.variables.iter().map(|variable| variable.name.clone()).collect();
-        let mut folder = destination.claim(&Layout::of_convergence(&names)?)?;
-        self.plot(&mut folder)?;
+        let folder = destination.claim(&Layout::of_convergence(&names)?)?;
+        self.plot(&folder)?;
         folder.write_summary(json!(self), None)?;
         Ok(folder.path().into())
     }
 
-    pub(crate) fn plot(&self, folder: &mut Folder) -> Result<(), Error> {
+    pub(crate) fn plot(&self, folder: &Folder) -> Result<(), Error> {
         let cells: Vec<usize> = self.grids.iter().map(|grid| grid.cells[0]).collect();
         self.variables.iter().try_for_each(|variable| write_errors(folder, self.time, &cells, variable))
     }

@@ -2,27 +2,40 @@
 //!
 //! A manifest lists every file that patchflux made there. Nothing else is ever replaced or removed.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::layout::{Layout, SUBFOLDERS, SUMMARY, file_stem};
+use super::journal::{Journal, append_whole};
+use super::layout::{CHECKPOINT, Layout, SUBFOLDERS, SUMMARY, file_stem, in_first_frame};
 use crate::Error;
 
+/// A name a line, and one line of JSON for the run's set-up.
 const MANIFEST: &str = ".patchflux-files";
 /// Ends a file's name until the file is whole.
 const PARTIAL: &str = ".partial";
 
-/// A folder that this run alone writes to.
+/// A folder that this run alone writes to. Its clones are for the run's other threads.
+#[derive(Clone)]
 pub(crate) struct Folder {
     path: PathBuf,
+    ledger: Arc<Mutex<Ledger>>,
+}
+
+struct Ledger {
     /// Open for appending, and locked while the run lasts.
     manifest: File,
-    written: HashSet<String>,
+    listed: HashSet<String>,
+    setup: Option<Value>,
+    /// The files that the system may not have put on the disk yet.
+    unsynced: HashSet<String>,
+    /// The journals, each with the length that it is opened with.
+    journals: BTreeMap<String, u64>,
 }
 
 impl Folder {
@@ -36,75 +49,181 @@ impl Folder {
     pub fn claim(path: &Path, force: bool, layout: &Layout) -> Result<Self, Error> {
         let unwritable = |cause| unwritable(path, &cause);
         fs::create_dir_all(path).map_err(unwritable)?;
-        let manifest_path = path.join(MANIFEST);
-        if !manifest_path.exists() {
+        if !path.join(MANIFEST).exists() {
             // Checked before the manifest is made too, so that a refusal leaves none behind.
             check_room(path, &HashSet::new(), layout)?;
         }
-        let manifest = File::options().read(true).append(true).create(true).open(manifest_path).map_err(unwritable)?;
+        let folder = Self::lock(path)?;
+        if !force && folder.holds_results() {
+            return Err(Error::Input(format!(
+                "{} already holds results; choose another folder, go on with --resume, or replace them with --force",
+                path.display()
+            )));
+        }
+        let earlier = std::mem::take(&mut folder.ledger().listed);
+        check_room(path, &earlier, layout)?;
+        remove(path, &earlier).and_then(|()| folder.ledger().manifest.set_len(0)).map_err(unwritable)?;
+        Ok(folder)
+    }
+
+    /// Takes over `path` as it is, if it holds results or a checkpoint. [`Folder::go_on`] comes before any write.
+    pub fn reopen(path: &Path) -> Result<Option<Self>, Error> {
+        let [has_manifest, has_checkpoint] = [MANIFEST, CHECKPOINT].map(|name| path.join(name).exists());
+        let folder = (has_manifest || has_checkpoint).then(|| Self::lock(path)).transpose()?;
+        Ok(folder.filter(|folder| has_checkpoint || folder.holds_results()))
+    }
+
+    /// Goes on after the checkpoint that has these lengths of `journals`, or from the start.
+    pub fn go_on(&self, layout: &Layout, journals: Option<&BTreeMap<String, u64>>) -> Result<(), Error> {
+        let (ledger, unwritable) = (&mut *self.ledger(), |cause| unwritable(&self.path, &cause));
+        for (name, &length) in journals.into_iter().flatten() {
+            let path = self.path.join(name);
+            match path.metadata() {
+                Ok(file) if file.len() < length => {
+                    return Err(Error::Input(format!(
+                        "{} has lost rows since the checkpoint; move it away, and the run goes on with a new one",
+                        path.display()
+                    )));
+                }
+                Ok(_) => drop(ledger.journals.insert(name.clone(), length)),
+                Err(_) => {}
+            }
+        }
+        // A checkpoint may have been brought here on its own.
+        journals.map_or(Ok(()), |_| ledger.list(CHECKPOINT)).map_err(unwritable)?;
+        check_room(&self.path, &ledger.listed, layout)?;
+        ledger.unsynced.clone_from(&ledger.listed);
+        ledger
+            .listed
+            .iter()
+            .try_for_each(|name| remove_file(&self.path, &format!("{name}{PARTIAL}")))
+            .map_err(unwritable)
+    }
+
+    fn lock(path: &Path) -> Result<Self, Error> {
+        let unwritable = |cause| unwritable(path, &cause);
+        let manifest = File::options().read(true).append(true).create(true).open(path.join(MANIFEST));
+        let manifest = manifest.map_err(unwritable)?;
         // Other errors mean a file system without locks, as on some clusters, where a run must still work.
         if let Err(TryLockError::WouldBlock) = manifest.try_lock() {
             return Err(Error::Input(format!("another run is writing to {}; choose another folder", path.display())));
         }
-
         let listing = io::read_to_string(&manifest).map_err(unwritable)?;
-        let earlier: HashSet<&str> = listing.lines().filter(|name| stays_inside(name)).collect();
-        if !force && earlier.iter().any(|name| path.join(name).exists()) {
-            return Err(Error::Input(format!(
-                "{} already holds results; choose another folder, or replace them with --force",
-                path.display()
-            )));
-        }
-        check_room(path, &earlier, layout)?;
-        remove(path, &earlier).and_then(|()| manifest.set_len(0)).map_err(unwritable)?;
-        Ok(Self { path: path.to_owned(), manifest, written: HashSet::new() })
+        // A line that a kill cut short names no file.
+        let listing = &listing[..listing.rfind('\n').map_or(0, |end| end + 1)];
+        manifest.set_len(listing.len() as u64).map_err(unwritable)?;
+        let (setups, names): (Vec<&str>, Vec<&str>) = listing.lines().partition(|line| line.starts_with('{'));
+        let ledger = Ledger {
+            manifest,
+            listed: names.into_iter().filter(|name| stays_inside(name)).map(String::from).collect(),
+            setup: setups.last().and_then(|line| serde_json::from_str(line).ok()),
+            unsynced: HashSet::new(),
+            journals: BTreeMap::new(),
+        };
+        Ok(Self { path: path.to_owned(), ledger: Arc::new(Mutex::new(ledger)) })
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn holds_results(&self) -> bool {
+        self.ledger().listed.iter().any(|name| self.path.join(name).exists())
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
+    /// Records what the results are of, for a run that resumes before there is a checkpoint.
+    pub fn note_setup(&self, setup: &Value) -> Result<(), Error> {
+        let noted = append_whole(&self.ledger().manifest, format!("{setup}\n").as_bytes());
+        noted.map_err(|cause| write_failure(&self.path.join(MANIFEST), &cause))
+    }
+
+    /// What the earlier run has recorded.
+    pub fn noted_setup(&self) -> Option<Value> {
+        self.ledger().setup.clone()
+    }
+
     /// Starts the file `name`, which appears only when it is committed.
-    pub fn create(&mut self, name: &str) -> Result<PendingFile, Error> {
-        let path = self.path.join(name);
-        let replaces = self.written.contains(name);
-        match self.start(name, &path, replaces) {
-            Ok(file) => Ok(PendingFile { file: BufWriter::with_capacity(1 << 16, file), path, replaces }),
-            Err(cause) => Err(write_failure(&path, &cause)),
-        }
+    pub fn create(&self, name: &str) -> Result<PendingFile, Error> {
+        let (path, replaces) = self.reserve(name)?;
+        // `make_in` gives the usual permissions, where a plain temporary file would be private.
+        let file = tempfile::Builder::new()
+            .prefix(path.file_name().unwrap_or_default())
+            .rand_bytes(0)
+            .suffix(PARTIAL)
+            .make_in(path.parent().unwrap_or(&self.path), |path| File::create_new(path))
+            .map_err(|cause| write_failure(&path, &cause))?;
+        Ok(PendingFile { file: BufWriter::with_capacity(1 << 16, file), path, replaces })
     }
 
     /// Writes the file `name` whole or not at all.
-    pub fn write(&mut self, name: &str, content: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<(), Error> {
+    pub fn write(&self, name: &str, content: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<(), Error> {
         let mut file = self.create(name)?;
         file.append(content)?;
         file.commit()
     }
 
     /// Writes `summary.json`: a command's `record`, with the `case` and the version that ran it.
-    pub fn write_summary(&mut self, mut record: Value, case: Option<&Value>) -> Result<(), Error> {
+    pub fn write_summary(&self, mut record: Value, case: Option<&Value>) -> Result<(), Error> {
         record["case"] = json!(case);
         record["version"] = json!(env!("CARGO_PKG_VERSION"));
         self.write(SUMMARY, |file| writeln!(file, "{record:#}"))
     }
 
-    fn start(&mut self, name: &str, path: &Path, replaces: bool) -> io::Result<NamedTempFile> {
-        if !replaces {
-            if path.symlink_metadata().is_ok() {
-                return Err(ErrorKind::AlreadyExists.into());
+    /// Opens the journal `name`, with the rows that it had at the checkpoint if the run resumes from one.
+    pub fn journal(&self, name: &str) -> Result<Journal, Error> {
+        Journal::open(self.reserve(name)?.0, *self.ledger().journals.entry(name.into()).or_default())
+    }
+
+    /// Puts every finished file on the disk, so that a checkpoint can rely on them, and gives the journals' lengths.
+    pub fn secure(&self) -> Result<BTreeMap<String, u64>, Error> {
+        let ledger = &mut *self.ledger();
+        let mut lengths = BTreeMap::new();
+        for name in ledger.unsynced.drain().chain(ledger.journals.keys().cloned()).chain([MANIFEST.into()]) {
+            let path = self.path.join(&name);
+            let synced = File::options().append(true).open(&path).and_then(|file| file.sync_all().and(file.metadata()));
+            match synced {
+                Ok(file) => lengths.extend(ledger.journals.contains_key(&name).then_some((name, file.len()))),
+                // The user may move results away, or protect them.
+                Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {}
+                Err(cause) => return Err(write_failure(&path, &cause)),
             }
-            // Listed before it exists, so that a killed run leaves nothing unlisted.
-            self.manifest.write_all(format!("{name}\n").as_bytes())?;
-            self.written.insert(name.to_owned());
         }
-        let parent = path.parent().unwrap_or(&self.path);
-        fs::create_dir_all(parent)?;
-        // `make_in` gives the usual permissions, where a plain temporary file would be private.
-        tempfile::Builder::new()
-            .prefix(path.file_name().unwrap_or_default())
-            .rand_bytes(0)
-            .suffix(PARTIAL)
-            .make_in(parent, |path| File::create_new(path))
+        SUBFOLDERS.iter().for_each(|prefix| sync_folder(&self.path.join(prefix)));
+        Ok(lengths)
+    }
+
+    /// Removes the frames from number `first` on, which an earlier run wrote after its checkpoint.
+    pub fn remove_frames(&self, first: usize) -> Result<(), Error> {
+        let is_later = |name: &&String| in_first_frame(name).is_some_and(|(_, frame)| frame >= first);
+        let removed = self.ledger().listed.iter().filter(is_later).try_for_each(|name| remove_file(&self.path, name));
+        removed.map_err(|cause| write_failure(&self.path, &cause))
+    }
+
+    /// Lists `name` and makes its subfolder. Gives its path, and whether it has been listed before.
+    fn reserve(&self, name: &str) -> Result<(PathBuf, bool), Error> {
+        let (path, ledger) = (self.path.join(name), &mut *self.ledger());
+        let was_listed = ledger.listed.contains(name);
+        ledger.unsynced.insert(name.into());
+        let reserved = match !was_listed && path.symlink_metadata().is_ok() {
+            true => Err(ErrorKind::AlreadyExists.into()),
+            // Listed before it exists, so that a killed run leaves nothing unlisted.
+            false => ledger.list(name).and_then(|()| fs::create_dir_all(path.parent().unwrap_or(&self.path))),
+        };
+        reserved.map_err(|cause| write_failure(&path, &cause)).map(|()| (path, was_listed))
+    }
+}
+
+impl Ledger {
+    fn list(&mut self, name: &str) -> io::Result<()> {
+        if !self.listed.contains(name) {
+            append_whole(&self.manifest, format!("{name}\n").as_bytes())?;
+            self.listed.insert(name.into());
+        }
+        Ok(())
     }
 }
 
@@ -129,13 +248,25 @@ impl PendingFile {
         let renamed = if self.replaces { file.persist(&self.path) } else { file.persist_noclobber(&self.path) };
         renamed.map(drop).map_err(|failure| write_failure(&self.path, &failure.error))
     }
+
+    /// The same, such that a loss of power leaves either the earlier file or this one.
+    pub fn commit_to_disk(mut self) -> Result<(), Error> {
+        self.append(|file| file.flush().and_then(|()| file.get_ref().as_file().sync_all()))?;
+        let folder = self.path.with_file_name("");
+        self.commit().map(|()| sync_folder(&folder))
+    }
+}
+
+/// Puts the names in a folder on the disk, on the systems that can be asked to.
+fn sync_folder(path: &Path) {
+    File::open(path).and_then(|folder| folder.sync_all()).ok();
 }
 
 fn unwritable(folder: &Path, cause: &io::Error) -> Error {
     Error::Input(format!("cannot write to the folder {}: {cause}; choose another with --out", folder.display()))
 }
 
-fn write_failure(file: &Path, cause: &io::Error) -> Error {
+pub(super) fn write_failure(file: &Path, cause: &io::Error) -> Error {
     Error::Output(format!("cannot write {}: {cause}", file.display()))
 }
 
@@ -160,7 +291,7 @@ fn create_numbered(parent: &Path, name: &str) -> io::Result<PathBuf> {
 }
 
 /// Checks that every file of `layout` can be written without replacing anything but `earlier` results.
-fn check_room(root: &Path, earlier: &HashSet<&str>, layout: &Layout) -> Result<(), Error> {
+fn check_room(root: &Path, earlier: &HashSet<String>, layout: &Layout) -> Result<(), Error> {
     for prefix in layout.folders() {
         let folder = root.join(prefix.trim_end_matches('/'));
         if folder.symlink_metadata().is_err() {
@@ -183,11 +314,16 @@ fn check_room(root: &Path, earlier: &HashSet<&str>, layout: &Layout) -> Result<(
     Ok(())
 }
 
-fn remove(root: &Path, names: &HashSet<&str>) -> io::Result<()> {
-    for path in names.iter().flat_map(|name| [root.join(name), root.join(format!("{name}{PARTIAL}"))]) {
-        if path.is_file() {
-            fs::remove_file(path)?;
-        }
+fn remove_file(root: &Path, name: &str) -> io::Result<()> {
+    let path = root.join(name);
+    if path.is_file() { fs::remove_file(path) } else { Ok(()) }
+}
+
+fn remove(root: &Path, names: &HashSet<String>) -> io::Result<()> {
+    // First, so that a kill leaves no checkpoint without its results.
+    names.get(CHECKPOINT).map_or(Ok(()), |name| remove_file(root, name))?;
+    for name in names {
+        remove_file(root, name).and(remove_file(root, &format!("{name}{PARTIAL}")))?;
     }
     for prefix in SUBFOLDERS.iter().filter(|&prefix| names.iter().any(|name| name.starts_with(prefix))) {
         // This fails where the user keeps files of their own, and then the subfolder should stay.
@@ -205,15 +341,15 @@ mod tests {
         Folder::claim(path, force, &Layout::new(&[Format::Png], &["u".into()]).unwrap())
     }
 
-    fn put(folder: &mut Folder, name: &str) -> Result<(), Error> {
+    fn put(folder: &Folder, name: &str) -> Result<(), Error> {
         folder.write(name, |file| file.write_all(b"result"))
     }
 
     #[test]
     fn a_failed_write_keeps_the_earlier_content_and_leaves_nothing_else() {
         let root = tempfile::tempdir().unwrap();
-        let mut folder = claim(root.path(), false).unwrap();
-        put(&mut folder, "png/a").unwrap();
+        let folder = claim(root.path(), false).unwrap();
+        put(&folder, "png/a").unwrap();
         let failure = folder.write("png/a", |file| {
             file.write_all(&[0; 1 << 17])?;
             Err(ErrorKind::StorageFull.into())
@@ -226,9 +362,9 @@ mod tests {
     #[test]
     fn a_file_that_the_user_adds_during_a_run_survives_it_and_the_next() {
         let root = tempfile::tempdir().unwrap();
-        let mut folder = claim(root.path(), false).unwrap();
+        let folder = claim(root.path(), false).unwrap();
         fs::write(root.path().join("summary.json"), "mine").unwrap();
-        assert_eq!(put(&mut folder, "summary.json").unwrap_err().exit_status(), 1);
+        assert_eq!(put(&folder, "summary.json").unwrap_err().exit_status(), 1);
         drop(folder);
         assert!(claim(root.path(), true).is_err());
         assert_eq!(fs::read(root.path().join("summary.json")).unwrap(), b"mine");
@@ -237,7 +373,7 @@ mod tests {
     #[test]
     fn force_clears_what_a_killed_run_left() {
         let root = tempfile::tempdir().unwrap();
-        let mut folder = claim(root.path(), false).unwrap();
+        let folder = claim(root.path(), false).unwrap();
         std::mem::forget(folder.create("png/u_00003.png").unwrap());
         drop(folder);
         assert!(root.path().join("png/u_00003.png.partial").exists());

@@ -6,9 +6,12 @@ use std::fmt::Write;
 use crate::Error;
 use crate::run::Format;
 
-pub(super) const SUMMARY: &str = "summary.json";
+pub(crate) const SUMMARY: &str = "summary.json";
+pub(crate) const TOTALS: &str = "totals.csv";
+pub(crate) const CHECKPOINT: &str = "checkpoint.bin";
 pub(super) const SERIES: &str = "solution.pvd";
-pub(super) const SUBFOLDERS: [&str; 5] = ["vtk/", "png/", "final/", "csv/", "convergence/"];
+/// The first three hold frames.
+pub(super) const SUBFOLDERS: [&str; 5] = ["vtk/", "png/", "csv/", "final/", "convergence/"];
 
 /// The digits of a frame's number.
 const DIGITS: usize = 5;
@@ -62,7 +65,7 @@ impl Layout {
         if !formats.is_empty() {
             check_names(variables)?;
         }
-        let mut files = HashSet::from([SUMMARY.to_owned()]);
+        let mut files = HashSet::from([SUMMARY, TOTALS, CHECKPOINT].map(String::from));
         for format in formats {
             match format {
                 Format::Vtk => files.extend([SERIES.to_owned(), vtk(0)]),
@@ -87,7 +90,7 @@ impl Layout {
     }
 
     pub(super) fn includes(&self, file: &str) -> bool {
-        self.files.contains(file) || in_first_frame(file).is_some_and(|file| self.files.contains(&file))
+        self.files.contains(file) || in_first_frame(file).is_some_and(|(file, _)| self.files.contains(&file))
     }
 }
 
@@ -100,11 +103,12 @@ fn check_names(variables: &[String]) -> Result<(), Error> {
     })
 }
 
-fn in_first_frame(file: &str) -> Option<String> {
-    let (stem, rest) = file.rsplit_once('_')?;
+/// The name that a frame's file has in the first frame, and the number of its own.
+pub(super) fn in_first_frame(file: &str) -> Option<(String, usize)> {
+    let (stem, rest) = file.rsplit_once('_').filter(|_| SUBFOLDERS[..3].iter().any(|own| file.starts_with(own)))?;
     let (number, extension) = rest.split_once('.')?;
     let is_frame = number.len() >= DIGITS && number.bytes().all(|byte| byte.is_ascii_digit());
-    is_frame.then(|| format!("{stem}_{:0DIGITS$}.{extension}", 0))
+    Some((format!("{stem}_{:0DIGITS$}.{extension}", 0), number.parse().ok().filter(|_| is_frame)?))
 }
 
 #[cfg(test)]

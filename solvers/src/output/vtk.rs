@@ -1,36 +1,40 @@
 //! VTK's XML formats: an image (`.vti`) for each frame, and the collection (`.pvd`) that lists them.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use patchflux_dsl::Precision;
 
 use super::folder::{Folder, PendingFile};
 use super::layout;
+use crate::run::Frame;
 use crate::{Error, Mesh, Values};
 
 const BYTE_ORDER: &str = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
 
+/// About the size of a frame's line in the list.
+const ENTRY_BYTES: usize = 64;
+
 /// One frame's file, which takes the variables one at a time.
 pub(super) struct Image {
     file: PendingFile,
-    name: String,
+    frame: usize,
     time: f64,
     bytes: usize,
 }
 
 impl Image {
     pub fn begin(
-        folder: &mut Folder,
+        folder: &Folder,
         frame: usize,
         time: f64,
         mesh: &Mesh,
         variables: &[String],
         precision: Precision,
     ) -> Result<Self, Error> {
-        let name = layout::vtk(frame);
-        let mut file = folder.create(&name)?;
+        let mut file = folder.create(&layout::vtk(frame))?;
         file.append(|file| write_header(file, mesh, variables, precision))?;
-        Ok(Self { file, name, time, bytes: 0 })
+        Ok(Self { file, frame, time, bytes: 0 })
     }
 
     /// Adds the next of the variables that `begin` was given.
@@ -77,34 +81,47 @@ fn escape(text: &str) -> String {
 }
 
 /// The list of whole frames.
-#[derive(Default)]
 pub(super) struct Series {
-    entries: String,
+    /// Their times, by their numbers.
+    times: BTreeMap<usize, f64>,
     /// The size of the frames that the list on disk lacks.
     unlisted_bytes: usize,
 }
 
 impl Series {
+    /// Those of an earlier run's `frames` that are still there.
+    pub fn of(folder: &Folder, frames: &[Frame]) -> Self {
+        let times = frames.iter().map(|frame| frame.time).enumerate();
+        let times: BTreeMap<_, _> =
+            times.filter(|&(frame, _)| folder.path().join(layout::vtk(frame)).exists()).collect();
+        // The list on disk may name later frames.
+        Self { unlisted_bytes: times.len(), times }
+    }
+
     /// Closes `image` and lists it.
-    pub fn add(&mut self, folder: &mut Folder, mut image: Image) -> Result<(), Error> {
+    pub fn add(&mut self, folder: &Folder, mut image: Image) -> Result<(), Error> {
         image.file.append(|file| file.write_all(b"\n  </AppendedData>\n</VTKFile>\n"))?;
         image.file.commit()?;
-        self.entries += &format!("    <DataSet timestep=\"{:?}\" file=\"{}\"/>\n", image.time, image.name);
+        self.times.insert(image.frame, image.time);
         // A frame takes at least a disk block. Rewriting the list only once the new frames outweigh it keeps the cost
         // of very many small frames linear.
         self.unlisted_bytes += image.bytes.max(4096);
-        if self.unlisted_bytes >= self.entries.len() { self.flush(folder) } else { Ok(()) }
+        if self.unlisted_bytes >= ENTRY_BYTES * self.times.len() { self.flush(folder) } else { Ok(()) }
     }
 
     /// Brings the list on disk up to date.
-    pub fn flush(&mut self, folder: &mut Folder) -> Result<(), Error> {
+    pub fn flush(&mut self, folder: &Folder) -> Result<(), Error> {
         if std::mem::take(&mut self.unlisted_bytes) == 0 {
             return Ok(());
         }
         folder.write(layout::SERIES, |file| {
             writeln!(file, r#"<?xml version="1.0"?>"#)?;
             writeln!(file, r#"<VTKFile type="Collection" version="1.0" byte_order="{BYTE_ORDER}">"#)?;
-            writeln!(file, "  <Collection>\n{}  </Collection>\n</VTKFile>", self.entries)
+            writeln!(file, "  <Collection>")?;
+            for (&frame, time) in &self.times {
+                writeln!(file, r#"    <DataSet timestep="{time:?}" file="{}"/>"#, layout::vtk(frame))?;
+            }
+            writeln!(file, "  </Collection>\n</VTKFile>")
         })
     }
 }

@@ -1,17 +1,25 @@
-//! The loop over frames.
+//! The loop that steps to whatever is due next: a frame, a row of totals, a checkpoint or the end.
 
 use std::collections::HashSet;
+use std::iter::Peekable;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use patchflux_dsl::Precision;
 use serde_json::{Value, json};
 
+use super::checkpoint::{self, Record};
 use super::frames::{FrameTimes, MAX_FRAMES, inner_times};
 use super::progress::Progress;
+use super::resume::{Earlier, refusal};
+use super::stop::Alarms;
 use super::summary::failure_json;
-use super::{Frame, RunPlan, Summary};
+use super::totals::Totals;
+use super::{Frame, RunPlan, Summary, identity};
 use crate::output::{Folder, FrameWriter, Layout};
-use crate::{Error, Exact, Options, Problem, Simulation, Until};
+use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
+
+/// The longest that the loop leaves to the stepper, unless one batch of steps takes longer.
+const PAUSE_AFTER: Duration = Duration::from_millis(500);
 
 /// The folder that a run writes to.
 ///
@@ -34,6 +42,23 @@ pub enum Destination {
     Folder(PathBuf),
     /// This folder, from which the files of an earlier run are removed. Other files stay.
     Replace(PathBuf),
+    /// This folder, whose run goes on from its checkpoint, or starts again if it has none. The set-up must be the same.
+    ///
+    /// ```
+    /// use patchflux::run::Destination;
+    /// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+    ///
+    /// let mut case = patchflux::case::load("sod".as_ref(), &["output={ formats = [], checkpoint = 100 }".into()])?;
+    /// let folder = tempfile::tempdir()?;
+    /// for steps in [3, 5] {
+    ///     case.plan.steps = Some(steps);
+    ///     let summary = case.run(&options, &Destination::Resume(folder.path().into()))?;
+    ///     // Only the first run warns that it found no checkpoint.
+    ///     assert_eq!((summary.steps, summary.warnings.is_empty()), (steps, steps == 5));
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    Resume(PathBuf),
 }
 
 impl Destination {
@@ -48,7 +73,7 @@ impl Destination {
     pub(crate) fn claim(&self, layout: &Layout) -> Result<Folder, Error> {
         match self {
             Self::Numbered(name) => Folder::numbered(Path::new("runs"), name, layout),
-            Self::Folder(path) => Folder::claim(path, false, layout),
+            Self::Folder(path) | Self::Resume(path) => Folder::claim(path, false, layout),
             Self::Replace(path) => Folder::claim(path, true, layout),
         }
     }
@@ -70,40 +95,78 @@ impl Destination {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn run(problem: &Problem, plan: &RunPlan, options: &Options, destination: &Destination) -> Result<Summary, Error> {
-    Run::prepare(problem, plan, options, destination)?.execute(None, None)
+    Run::prepare(problem, plan, options, destination, None)?.execute(None)
 }
 
 /// A run that has passed every check and holds its folder.
-pub(crate) struct Run {
+pub(crate) struct Run<'a> {
+    plan: &'a RunPlan,
+    case: Option<&'a Value>,
+    setup: Value,
     simulation: Simulation,
     precision: Precision,
-    end: Until,
-    inner_times: FrameTimes,
+    inner_times: Peekable<FrameTimes>,
     frames: Vec<Frame>,
+    totals: Totals,
+    alarms: Alarms,
+    /// The step after which the alarms call for a checkpoint.
+    checkpoint_at: Option<u64>,
+    has_checkpoint: bool,
+    /// What is known to be worth a warning before the first step.
+    pub warnings: Vec<String>,
     writer: FrameWriter,
     folder: Folder,
 }
 
-impl Run {
+impl<'a> Run<'a> {
+    /// The resolved `case`, if there is one, goes into the summary, and says whether a run may be resumed.
     pub fn prepare(
         problem: &Problem,
-        plan: &RunPlan,
+        plan: &'a RunPlan,
         options: &Options,
         destination: &Destination,
+        case: Option<&'a Value>,
     ) -> Result<Self, Error> {
-        let inner_times = plan.inner_times(problem)?;
+        let (alarms, inner_times) = (Alarms::set(plan), plan.inner_times(problem)?.peekable());
         let options = plan.options(problem, options)?;
         let layout = Layout::new(&plan.formats, &options.outputs)?;
-        let simulation = Simulation::new(problem, &options)?;
+        let setup = identity::describe(problem, plan, &options, case)?;
+        let resumed = if let Destination::Resume(path) = destination { Some(path) } else { None };
+        let earlier = resumed.map_or(Ok(None), |path| Earlier::open(path, &layout, &setup, plan))?;
+        let (folder, checkpoint) = earlier.map_or((None, None), |own| (Some(own.folder), own.checkpoint));
+
+        // Steps that must all be alike may have shrunk to hit the earlier end.
+        let dt = checkpoint.as_ref().and_then(|checkpoint| checkpoint.record().progress.dt);
+        let mut simulation = Simulation::new(&dt.into_iter().fold(problem.clone(), Problem::dt), &options)?;
+        if let (Some(path), Some(dt)) = (resumed, dt.filter(|&dt| simulation.fixed_step() != Some(dt))) {
+            let why = format!("all its steps must be {dt} long, and the new end or output times lie between those");
+            return Err(refusal(path, &why));
+        }
+        simulation.forget_horizon();
+        let record =
+            checkpoint.map(|own| own.restore(&mut simulation, options.precision.real().bytes())).transpose()?;
+        let unsaved = resumed.filter(|_| record.is_none()).map(|path| path.display());
+        let warnings = unsaved.map(|path| format!("{path} holds no checkpoint, so the run starts again from step 0"));
+
         // Last, so that bad input neither removes earlier results nor leaves an empty folder.
-        let folder = destination.claim(&layout)?;
+        let folder = folder.map_or_else(|| destination.claim(&layout), Ok)?;
+        folder.note_setup(&setup)?;
+        let (frames, books) = record.map_or((Vec::new(), None), |record| (record.frames, Some(record.books)));
+        let (formats, precision) = (plan.formats.clone(), options.precision);
         Ok(Self {
-            simulation,
-            precision: options.precision,
-            end: plan.until(),
+            plan,
+            case,
+            setup,
+            precision,
             inner_times,
-            frames: Vec::new(),
-            writer: FrameWriter::new(plan.formats.clone(), options.outputs, options.precision),
+            alarms,
+            checkpoint_at: None,
+            has_checkpoint: books.is_some(),
+            warnings: warnings.into_iter().collect(),
+            totals: Totals::start(&folder, &simulation, plan.totals, books)?,
+            writer: FrameWriter::start(&folder, formats, options.outputs, precision, simulation.mesh(), &frames)?,
+            frames,
+            simulation,
             folder,
         })
     }
@@ -112,25 +175,34 @@ impl Run {
         self.folder.path()
     }
 
-    /// Runs to the end, and writes `summary.json` with `case` in it, after a failure too.
-    pub fn execute(mut self, exact: Option<&Exact>, case: Option<&Value>) -> Result<Summary, Error> {
+    /// Where the checkpoint that it goes on from was written, if there is one.
+    pub fn resumes_from(&self) -> Option<Frame> {
+        self.has_checkpoint.then(|| self.now())
+    }
+
+    /// Runs to the end or until it is stopped, and writes `summary.json`, after a failure too.
+    pub fn execute(mut self, exact: Option<&Exact>) -> Result<Summary, Error> {
         let outcome = self.simulate(exact);
         let mut record = match &outcome {
             Ok(summary) => json!(summary),
             Err(error) => failure_json(error),
         };
         record["frames"] = json!(self.frames);
-        let recorded = self.folder.write_summary(record, case);
+        let recorded = self.folder.write_summary(record, self.case);
         outcome.and_then(|summary| recorded.map(|()| summary))
     }
 
     fn simulate(&mut self, exact: Option<&Exact>) -> Result<Summary, Error> {
-        let initial = self.simulation.statistics()?;
-        let stepped = self.write_frames();
-        stepped.and(self.writer.finish(&mut self.folder))?;
-        let statistics = [initial, self.simulation.statistics()?];
+        let stepped = self.step_and_write();
+        stepped.and(self.writer.finish())?;
+        let (last, frames) = (self.totals.statistics(&self.simulation)?.to_vec(), self.frames.clone());
         let mut summary =
-            Summary::new(&self.simulation, statistics, self.precision, self.frames.clone(), self.folder.path());
+            Summary::new(&self.simulation, &self.totals.books, &last, self.precision, frames, self.folder());
+        (summary.is_stopped, summary.warnings) = (!self.is_over(), self.warnings.clone());
+        if summary.is_stopped {
+            return Ok(summary);
+        }
+        self.folder.remove_frames(self.frames.len())?;
         match exact.map_or(Ok(Vec::new()), |exact| exact.errors(&mut self.simulation)) {
             Ok(errors) => summary.errors = errors,
             // The results are sound, whatever is wrong with the formulas to compare them with.
@@ -140,23 +212,85 @@ impl Run {
         Ok(summary)
     }
 
-    fn write_frames(&mut self) -> Result<(), Error> {
-        let mut progress = Progress::new(self.end, self.simulation.mesh().cell_count() as u64);
+    fn now(&self) -> Frame {
+        Frame { step: self.simulation.steps(), time: self.simulation.time() }
+    }
+
+    fn is_over(&self) -> bool {
+        let Frame { step, time } = self.now();
+        self.plan.end.is_some_and(|end| time >= end) || self.plan.steps.is_some_and(|end| step >= end)
+    }
+
+    fn step_and_write(&mut self) -> Result<(), Error> {
+        let first = self.now().step;
+        let mut progress = Progress::new(self.plan.until(), self.simulation.mesh().cell_count() as u64, first);
         loop {
-            let frame = Frame { step: self.simulation.steps(), time: self.simulation.time() };
-            let is_last = self.end.time.is_some_and(|end| frame.time >= end)
-                || self.end.steps.is_some_and(|end| frame.step >= end);
-            if is_last {
-                self.simulation.conclude()?;
+            let (now, is_last) = (self.now(), self.is_over());
+            let passed = std::iter::from_fn(|| self.inner_times.next_if(|&time| time <= now.time)).last();
+            let is_frame = is_last || now.step == 0 || passed == Some(now.time);
+            if is_frame {
+                self.write_frame(is_last)?;
             }
-            self.writer.write(&mut self.folder, &mut self.simulation, self.frames.len(), is_last)?;
-            self.frames.push(frame);
-            if is_last {
+
+            let is_alarmed = self.checkpoint_at.take_if(|&mut step| step <= now.step).is_some();
+            let is_counted = self.plan.checkpoint.is_some_and(|gap| is_last || now.step > first && now.step % gap == 0);
+            let stops = is_alarmed && self.alarms.must_stop();
+            if is_alarmed || is_counted || is_last && self.has_checkpoint {
+                self.write_checkpoint()?;
+            }
+            // After the checkpoint, so that a run which goes on beyond this end has only the rows of one that never stopped.
+            if is_frame || now.step % self.totals.gap == 0 {
+                self.totals.add_row(&mut self.simulation)?;
+            }
+            if is_last || stops {
                 return Ok(());
             }
-            let until = Until { time: self.inner_times.next().or(self.end.time), steps: self.end.steps };
-            self.simulation.advance(until, &mut |steps, time| progress.update(steps, time))?;
+            self.advance(&mut progress)?;
+            self.writer.check()?;
         }
+    }
+
+    /// Steps until something is due, or for a moment of wall time.
+    fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
+        let (first, started) = (self.simulation.steps(), Instant::now());
+        // Some schemes guard a state only in the next step, or when they know it to be the last.
+        self.checkpoint_at = self.checkpoint_at.or(self.alarms.wants_checkpoint().then_some(first + 1));
+        let gaps = self.plan.checkpoint.into_iter().chain([self.totals.gap]);
+        let due =
+            gaps.map(|gap| (first / gap + 1).saturating_mul(gap)).chain(self.checkpoint_at).chain(self.plan.steps);
+        let until = Until { time: self.inner_times.peek().copied().or(self.plan.end), steps: due.min() };
+        self.simulation.advance_while(until, &mut |steps, time| {
+            progress.update(steps, time);
+            Flow::stop_if(steps > first && (started.elapsed() >= PAUSE_AFTER || self.alarms.wants_checkpoint()))
+        })
+    }
+
+    fn write_frame(&mut self, is_last: bool) -> Result<(), Error> {
+        if is_last {
+            self.simulation.conclude()?;
+        }
+        // A run may resume on a frame, which may have become the last.
+        let number = self.frames.len() - usize::from(self.frames.last() == Some(&self.now()));
+        self.writer.write(&mut self.simulation, number, is_last)?;
+        self.frames.truncate(number);
+        self.frames.push(self.now());
+        Ok(())
+    }
+
+    fn write_checkpoint(&mut self) -> Result<(), Error> {
+        let started = Instant::now();
+        self.writer.flush()?;
+        let record = Record {
+            setup: self.setup.clone(),
+            progress: self.simulation.progress(),
+            frames: self.frames.clone(),
+            books: self.totals.books.clone(),
+            journals: self.folder.secure()?,
+        };
+        checkpoint::write(&self.folder, record, &self.simulation)?;
+        self.alarms.note_checkpoint(started.elapsed());
+        self.has_checkpoint = true;
+        Ok(())
     }
 }
 

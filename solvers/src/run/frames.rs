@@ -23,6 +23,10 @@ pub(super) fn inner_times(plan: &RunPlan, refusal: impl Fn(&str, String) -> Erro
         (Some(end), _) if !is_time(end) => {
             return refuse("time.end", format!("`end` must be finite and not negative, not {end}"));
         }
+        _ if plan.checkpoint == Some(0) => {
+            return refuse("output.checkpoint", "`checkpoint` must be at least 1".into());
+        }
+        _ if plan.totals == Some(0) => return refuse("output.totals", "`totals` must be at least 1".into()),
         (end, _) => end.unwrap_or(f64::INFINITY),
     };
     let times = || -> FrameTimes {

@@ -1,7 +1,10 @@
 //! How far a run goes, and what it writes when.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
+use super::Stop;
 use crate::Until;
 
 /// How far a run goes, and what it writes when.
@@ -28,6 +31,16 @@ pub struct RunPlan {
     pub formats: Vec<Format>,
     /// The variables to write. With none, the problem's default ones are written.
     pub variables: Vec<String>,
+    /// The steps between the rows of `totals.csv`, which has one for each frame too. The default costs next to nothing.
+    pub totals: Option<u64>,
+    /// Writes a checkpoint every so many steps, and at the end.
+    pub checkpoint: Option<u64>,
+    /// The most wall time between checkpoints. The default is three minutes, or more if they take long to write.
+    pub checkpoint_interval: Option<Duration>,
+    /// The wall time after which the run writes a checkpoint and stops.
+    pub wall_time: Option<Duration>,
+    /// What makes it do so at any moment.
+    pub stop: Stop,
 }
 
 impl RunPlan {

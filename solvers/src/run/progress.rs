@@ -14,16 +14,18 @@ pub(super) struct Progress {
     bar: ProgressBar,
     end: Until,
     cells: f64,
+    /// The steps that were taken before the run resumed.
+    earlier_steps: u64,
     started: Instant,
     next_refresh: Duration,
 }
 
 impl Progress {
-    pub fn new(end: Until, cells: u64) -> Self {
+    pub fn new(end: Until, cells: u64, earlier_steps: u64) -> Self {
         let style = ProgressStyle::with_template("{bar:24.cyan/blue} {percent:>3}%, {eta} left, {wide_msg}")
             .expect("the template is valid");
         let bar = ProgressBar::new(LENGTH).with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, end, cells: cells as f64, started: Instant::now(), next_refresh: REFRESH }
+        Self { bar, end, cells: cells as f64, earlier_steps, started: Instant::now(), next_refresh: REFRESH }
     }
 
     pub fn update(&mut self, steps: u64, time: f64) {
@@ -31,11 +33,15 @@ impl Progress {
         if elapsed < self.next_refresh {
             return;
         }
-        self.next_refresh = elapsed + REFRESH;
+        let is_first = std::mem::replace(&mut self.next_refresh, elapsed + REFRESH) == REFRESH;
         let by_time = self.end.time.map_or(0.0, |end| time / end);
         let by_steps = self.end.steps.map_or(0.0, |end| steps as f64 / end as f64);
-        let rate = self.cells * steps as f64 / elapsed.as_secs_f64() / 1e6;
+        let rate = self.cells * (steps - self.earlier_steps) as f64 / elapsed.as_secs_f64() / 1e6;
         self.bar.set_message(format!("{rate:.1} M cells/s, t = {}", brief(time)));
         self.bar.set_position((by_time.max(by_steps) * LENGTH as f64) as u64);
+        if is_first {
+            // What an earlier run did says nothing of the speed.
+            self.bar.reset_eta();
+        }
     }
 }

@@ -4,14 +4,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use patchflux_dsl::Precision;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::totals::{Books, Exact};
 use crate::backends::Traffic;
 use crate::output::brief;
 use crate::{Error, Fallbacks, Norms, Simulation, Statistics};
 
-/// The figures of a finished run. It prints as a short report.
+/// The figures of a run, from its very start if it has resumed. It prints as a short report.
 ///
 /// ```
 /// # let overrides = ["domain.cells=[40]", "time.end=0.05", "output.formats=[]"].map(String::from);
@@ -26,6 +27,9 @@ use crate::{Error, Fallbacks, Norms, Simulation, Statistics};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
+    /// Whether it stopped before its end, with a checkpoint.
+    #[serde(rename = "stopped")]
+    pub is_stopped: bool,
     /// The steps taken.
     pub steps: u64,
     /// The simulation time reached.
@@ -109,7 +113,7 @@ pub struct VariableSummary {
 /// assert_eq!(summary.frames.last(), Some(&patchflux::run::Frame { step: summary.steps, time: 0.05 }));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Frame {
     /// The steps taken until then.
     pub step: u64,
@@ -120,22 +124,24 @@ pub struct Frame {
 impl Summary {
     pub(super) fn new(
         simulation: &Simulation,
-        [initial, last]: [Vec<Statistics>; 2],
+        initial: &Books,
+        last: &[Statistics],
         precision: Precision,
         frames: Vec<Frame>,
         folder: &Path,
     ) -> Self {
         let ratio = |amount: f64, unit: f64| if unit == 0.0 { 0.0 } else { amount / unit };
-        let largest = initial.iter().map(|variable| variable.magnitude).fold(0.0, f64::max);
-        let variable = |(before, after): (&Statistics, Statistics)| VariableSummary {
-            totals: [before.total, after.total],
-            drift: ratio(after.total - before.total, before.magnitude.max(after.magnitude)),
+        let largest = initial.magnitudes.iter().map(|magnitude| magnitude.0).fold(0.0, f64::max);
+        let variable = |((total, magnitude), after): ((&Exact, &Exact), &Statistics)| VariableSummary {
+            totals: [total.0, after.total],
+            drift: ratio(after.total - total.0, magnitude.0.max(after.magnitude)),
             rms: after.rms,
-            has_exploded: before.magnitude > 0.0 && after.magnitude > 1e12 * largest,
-            name: after.name,
+            has_exploded: magnitude.0 > 0.0 && after.magnitude > 1e12 * largest,
+            name: after.name.clone(),
         };
         let cell_updates = simulation.steps() * simulation.mesh().cell_count() as u64;
         Self {
+            is_stopped: false,
             steps: simulation.steps(),
             time: simulation.time(),
             dt: simulation.fixed_step(),
@@ -144,7 +150,7 @@ impl Summary {
             compile_seconds: simulation.compile_seconds(),
             mcups: ratio(cell_updates as f64, simulation.step_seconds()) / 1e6,
             fallbacks: simulation.fallbacks(),
-            variables: initial.iter().zip(last).map(variable).collect(),
+            variables: initial.totals.iter().zip(&initial.magnitudes).zip(last).map(variable).collect(),
             errors: Vec::new(),
             warnings: Vec::new(),
             backend: simulation.backend_name().to_owned(),
@@ -218,6 +224,14 @@ impl fmt::Display for Summary {
         for (name, Norms { l1, l2, max }) in &self.errors {
             writeln!(f, "  {name:width$} {l1:>13.3e} {l2:>13.3e} {max:>10.3e}")?;
         }
-        write!(f, "\nResults are in {}", self.folder.display())
+        write!(f, "\nResults are in {}", self.folder.display())?;
+        if self.is_stopped {
+            write!(
+                f,
+                "\nThe run stopped early, with a checkpoint. To go on, add --out {} --resume",
+                self.folder.display()
+            )?;
+        }
+        Ok(())
     }
 }

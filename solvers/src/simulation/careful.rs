@@ -32,7 +32,7 @@ const RELAUNCHES: usize = 40;
 /// assert_eq!((simulation.fallbacks().cells, simulation.fallbacks().halvings), (0, 0));
 /// # Ok::<(), patchflux::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Fallbacks {
     /// The cells that dropped to first order, summed over the stages.
@@ -120,6 +120,7 @@ impl Stepper {
             let (shorter, halved) = match (outcome, cfl) {
                 (Outcome::Done, _) => {
                     engine.turn_by(1);
+                    self.last = moment;
                     continue;
                 }
                 (Outcome::Failed(failed, boxes), _) => {
@@ -147,7 +148,6 @@ impl Stepper {
                 pending.extend(moment.halves().into_iter().rev().map(|half| (half, halved)));
             }
         }
-        self.last_start = self.clock.time;
         self.clock.advance(steps, 1);
         Ok(())
     }

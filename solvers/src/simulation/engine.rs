@@ -45,7 +45,7 @@ pub(super) struct Placed {
 }
 
 /// The times around a step.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub(super) struct Moment {
     pub start: f64,
     pub end: f64,

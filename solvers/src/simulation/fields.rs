@@ -13,6 +13,9 @@ use super::{Simulation, validate};
 use crate::mesh::padded;
 use crate::{Coordinates, Error, Mesh};
 
+/// The values that are worked on side by side.
+const LANES: usize = 8;
+
 /// One variable over the whole grid, x fastest, in the run's precision.
 ///
 /// ```
@@ -49,6 +52,7 @@ impl Values {
 /// let problem = Problem::from_law(Mesh::new(&[-1.0], &[1.0], &[2])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
 /// let u = &problem.on(BackendKind::Reference).build()?.statistics()?[0];
 /// assert_eq!((u.name.as_str(), u.total, u.magnitude, u.rms), ("u", 0.0, 1.0, 0.5));
+/// assert_eq!([u.min, u.max], [-0.5, 0.5]);
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +65,10 @@ pub struct Statistics {
     pub magnitude: f64,
     /// Its root mean square.
     pub rms: f64,
+    /// Its smallest value.
+    pub min: f64,
+    /// Its largest value.
+    pub max: f64,
 }
 
 /// A buffer's contents, while they are lent to the host.
@@ -135,24 +143,37 @@ impl Reader<'_> {
     }
 
     /// The sums of one field's values, magnitudes and squares, after scaling each value. The first two are
-    /// weighed by volume, in units of the first cell's.
-    fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 3] {
+    /// weighed by volume, in units of the first cell's. The smallest and the largest value follow, as they are.
+    fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 5] {
         const BLOCK: usize = 4096;
         let block_sums = |values: &mut Vec<f64>, block: usize| {
             values.clear();
             self.gather(mesh, field, block * BLOCK..mesh.cell_count().min((block + 1) * BLOCK), values);
             let scaled = |value: f64| value * scale;
             let squares = pairwise(values, &|v| scaled(v).powi(2));
+            let [min, max] = extremes(values);
             if mesh.coordinates() != Coordinates::Cartesian {
                 let volumes = (block * BLOCK..).map(|cell| mesh.volume(cell % mesh.cells()[0]) / mesh.volume(0));
                 values.iter_mut().zip(volumes).for_each(|(value, volume)| *value *= volume);
             }
-            [pairwise(values, &scaled), pairwise(values, &|v| scaled(v).abs()), squares]
+            [pairwise(values, &scaled), pairwise(values, &|v| scaled(v).abs()), squares, min, max]
         };
         let blocks = (0..mesh.cell_count().div_ceil(BLOCK)).into_par_iter().with_min_len(64);
-        let blocks: Vec<[f64; 3]> = blocks.map_init(Vec::new, block_sums).collect();
-        [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]))
+        let blocks: Vec<[f64; 5]> = blocks.map_init(Vec::new, block_sums).collect();
+        let [sum, magnitude, squares] = [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]));
+        let [min, max] = extremes(&blocks.iter().flat_map(|sums| [sums[3], sums[4]]).collect::<Vec<_>>());
+        [sum, magnitude, squares, min, max]
     }
+}
+
+fn extremes(values: &[f64]) -> [f64; 2] {
+    let (mut low, mut high) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
+    for chunk in values.chunks(LANES) {
+        for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(chunk) {
+            (*low, *high) = (if value < *low { value } else { *low }, if value > *high { value } else { *high });
+        }
+    }
+    [low.into_iter().fold(f64::INFINITY, f64::min), high.into_iter().fold(f64::NEG_INFINITY, f64::max)]
 }
 
 /// The part of the patch nearest to `cell` that starts there.
@@ -165,7 +186,6 @@ fn row_from(mesh: &Mesh, cell: Offset) -> Record {
 
 /// A sum whose error grows with the logarithm of the number of terms.
 fn pairwise<T: Copy>(items: &[T], term: &impl Fn(T) -> f64) -> f64 {
-    const LANES: usize = 8;
     if items.len() > 16 * LANES {
         let (first, second) = items.split_at((items.len() / 2).next_multiple_of(LANES));
         return pairwise(first, term) + pairwise(second, term);
@@ -210,7 +230,7 @@ impl Simulation {
         let volume = mesh.volume(0);
         let statistics = |(variable, name)| {
             let (store, field) = self.place_of(variable);
-            let ([sum, magnitude, squares], scale) = Reader::with(self.engine.buffer(store, 0), |reader| {
+            let ([sum, magnitude, squares, min, max], scale) = Reader::with(self.engine.buffer(store, 0), |reader| {
                 // Squares leave the range of `f64` long before the values do.
                 let sums = reader.sums(mesh, field, 1.0);
                 let scale = match sums[1] {
@@ -221,7 +241,7 @@ impl Simulation {
                 (reader.sums(mesh, field, scale), scale)
             })?;
             let rms = (squares / mesh.cell_count() as f64).sqrt() / scale;
-            Ok(Statistics { name, total: sum * volume / scale, magnitude: magnitude * volume / scale, rms })
+            Ok(Statistics { name, total: sum * volume / scale, magnitude: magnitude * volume / scale, rms, min, max })
         };
         let (names, auxiliaries) = (self.engine.problem.evolved_names(), self.engine.problem.method.auxiliaries());
         names.into_iter().enumerate().filter(|(variable, _)| !auxiliaries.contains(variable)).map(statistics).collect()

@@ -16,6 +16,7 @@ mod profile;
 mod rasters;
 mod reductions;
 pub(crate) mod sampling;
+mod saving;
 mod setup;
 mod stepping;
 mod validate;
@@ -35,6 +36,7 @@ pub use careful::Fallbacks;
 pub use fields::{Statistics, Values};
 pub(crate) use picking::Effort;
 pub(crate) use profile::Timed;
+pub(crate) use saving::Progress;
 pub(crate) use setup::Setup;
 
 use self::engine::Engine;
@@ -147,20 +149,37 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn advance(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64)) -> Result<(), Error> {
+        self.advance_while(until, &mut |steps, time| {
+            progress(steps, time);
+            Flow::Continue
+        })
+    }
+
+    /// The same, with `progress` free to end it after any batch of steps. Going on to the same time changes no bit.
+    pub(crate) fn advance_while(
+        &mut self,
+        until: Until,
+        progress: &mut dyn FnMut(u64, f64) -> Flow,
+    ) -> Result<(), Error> {
         self.check_sound()?;
         self.watch.iter_mut().try_for_each(|watch| watch.before_steps(&self.engine, &self.stepper))?;
         let (started, before, compiled) = (Instant::now(), self.engine.backend.traffic(), self.compile_seconds());
         self.engine.forget_observations();
         self.engine.problem.rasters.iter().for_each(|(_, raster)| raster.release());
         let outcome = self.stepper.advance(&mut self.engine, until, &mut |engine, stepper| {
-            progress(stepper.clock.steps, stepper.clock.time);
-            self.watch.iter_mut().try_for_each(|watch| watch.between_steps(engine, stepper))
+            let flow = progress(stepper.clock.steps, stepper.clock.time);
+            self.watch.iter_mut().try_for_each(|watch| watch.between_steps(engine, stepper)).map(|()| flow)
         });
         self.step_seconds += started.elapsed().as_secs_f64() - (self.compile_seconds() - compiled);
         self.step_traffic.add_between(before, self.engine.backend.traffic());
         self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
         outcome?;
         self.watch.iter_mut().try_for_each(|watch| watch.after_steps(&self.engine, &self.stepper, until))
+    }
+
+    /// Sizes steps under timed forcing by the time that is stepped to, so that no later end has a say in them.
+    pub(crate) fn forget_horizon(&mut self) {
+        self.engine.blueprint.horizon = 0.0;
     }
 
     fn check_sound(&self) -> Result<(), Error> {

@@ -46,6 +46,23 @@ pub(super) struct Tick {
     pub dt: f64,
     /// Whether the step ends on the target.
     pub lands: bool,
+    /// The time of its end, as the kernels had it.
+    pub end: f64,
+    /// [`Paced::Elapsed`] and [`Paced::Remaining`] after it.
+    pub counts: [f64; 2],
+}
+
+/// Steps whose times the device counts from one start, in its own precision. If a queue ends early, the next one takes
+/// up that count, so that pauses change no bit.
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub(super) struct Leg {
+    pub start: f64,
+    pub target: Option<f64>,
+    /// The run's steps at its start, and so far.
+    pub steps: [u64; 2],
+    pub elapsed: f64,
+    /// The time to the target, if there is one.
+    pub remaining: Option<f64>,
 }
 
 /// A graph of one block, on scalars.
@@ -150,6 +167,8 @@ impl Pacing {
             rate: own.results[RATE],
             dt: own.results[DT],
             lands: own.results[REMAINING] <= 0.0,
+            end: own.results[TIMES + self.fractions.iter().take_while(|&&fraction| fraction < 1.0).count()],
+            counts: [own.results[ELAPSED], own.results[REMAINING]],
         })
     }
 }

@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 use super::blueprint::Subject;
 use super::careful::Fallbacks;
 use super::engine::{Engine, Moment, Prepared};
-use super::pacing::{Paced, Tick};
+use super::pacing::{Leg, Paced, Tick};
 use super::profile::{self, Timed};
 use crate::time::{Clock, Forcing, Pace, Steps, Until};
-use crate::{Breakdown, Error};
+use crate::{Breakdown, Error, Flow};
 
 /// A first stage after which waves cross this many times the cells that the step allowed for is taken again.
 pub(super) const OVERSHOOT: f64 = 2.5;
@@ -64,8 +64,9 @@ pub(super) struct Stepper {
     pub least_rate: f64,
     /// [`TIMED_STEPS`], or more on the finer grids of a study.
     pub timed_steps: f64,
-    /// The time at which the last step began.
-    pub last_start: f64,
+    /// The times that the last step, or its last part, filled the ghosts with.
+    pub last: Moment,
+    pub leg: Option<Leg>,
     /// Whether the next step is likely to need mending.
     pub is_wary: bool,
     pub fallbacks: Fallbacks,
@@ -146,7 +147,8 @@ impl Stepper {
             constant_rate,
             least_rate: constant_rate,
             timed_steps: TIMED_STEPS,
-            last_start: 0.0,
+            last: moment,
+            leg: None,
             is_wary: engine.blueprint.is_stiff(),
             fallbacks: Fallbacks::default(),
             tuner,
@@ -164,7 +166,7 @@ impl Stepper {
         &mut self,
         engine: &mut Engine,
         until: Until,
-        between: &mut dyn FnMut(&Engine, &Self) -> Result<(), Error>,
+        between: &mut dyn FnMut(&Engine, &Self) -> Result<Flow, Error>,
     ) -> Result<(), Error> {
         until.check_bounded()?;
         until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
@@ -185,7 +187,9 @@ impl Stepper {
                 false if self.is_wary || is_driven => self.step_with_care(engine, steps)?,
                 false => self.batch(engine, until, steps)?,
             }
-            between(engine, self)?;
+            if between(engine, self)? == Flow::Stop {
+                break;
+            }
         }
         Ok(())
     }
@@ -218,14 +222,14 @@ impl Stepper {
                         // Steps count from 1 here, and 0 is the one before these.
                         let step = failed.step + usize::from(!matches!(failed.job.subject, Subject::Input));
                         let fault = Box::new(engine.diagnose(&failed, &boxes, moment(failed.step), f64::INFINITY)?);
-                        let time = step.checked_sub(1).map_or(self.last_start, time);
+                        let time = step.checked_sub(1).map_or(self.last.start, time);
                         return Err(Error::Breakdown(Breakdown { fault, step: clock.steps + step as u64, time }));
                     }
                     (taken, self.is_wary) = (failed.step, true);
                 }
             }
         }
-        self.last_start = time(taken.saturating_sub(1));
+        self.last = taken.checked_sub(1).map_or(self.last, moment);
         self.clock.advance(steps, taken as u64);
         engine.turn_by(taken);
         Ok(())
@@ -247,7 +251,17 @@ impl Stepper {
         // Few lengths, so that few sequences are prepared. Steps past the target cost little.
         let likely = (1.1 * remaining / dt + 1.0).min(1e9) as usize;
         let steps_left = until.steps.map_or(usize::MAX, |steps| (steps - self.clock.steps) as usize);
-        let steps = likely.next_power_of_two().min(sweep.stages / engine.blueprint.step.len()).min(steps_left);
+        let (now, most) = (self.clock.steps, (sweep.stages / engine.blueprint.step.len()) as u64);
+        let goes_on = |leg: &Leg| leg.target == until.time && leg.steps[1] == now && now - leg.steps[0] < most;
+        let mut leg = self.leg.filter(goes_on).unwrap_or(Leg {
+            start,
+            target: until.time,
+            steps: [now; 2],
+            // What rounding takes from the start, or all these steps' times would be off alike.
+            elapsed: start - Value::new(engine.blueprint.kernels.precision.real(), start).to_f64(),
+            remaining: until.time.map(|_| remaining),
+        });
+        let steps = likely.next_power_of_two().min((leg.steps[0] + most - now) as usize).min(steps_left);
         if start + dt <= start || steps == 0 {
             return Ok(false);
         }
@@ -256,21 +270,28 @@ impl Stepper {
         prepared.pace(|input| match input {
             Paced::Rate(_) => self.rate,
             Paced::LeastRate => self.least_rate,
-            // What rounding takes from the start, or all these steps' times would be off alike.
-            Paced::Elapsed => start - Value::new(engine.blueprint.kernels.precision.real(), start).to_f64(),
-            Paced::Remaining => remaining,
+            Paced::Elapsed => leg.elapsed,
+            Paced::Remaining => leg.remaining.unwrap_or(f64::INFINITY),
         });
         let started = Instant::now();
-        let stop = profile::run(&mut self.profile, engine, prepared, |_| Moment { start, end: start, dt })?;
+        let stop =
+            profile::run(&mut self.profile, engine, prepared, |_| Moment { start: leg.start, end: leg.start, dt })?;
         let failed = stop.as_ref().map(|stop| &prepared.launches[stop.launch]);
         let taken = failed.map_or(steps, |placed| placed.step);
 
         let pacing = engine.blueprint.pacing.as_ref().expect("only a device queues steps");
         let ticks: Vec<Tick> = pacing.ticks(prepared).take(taken + 1).collect();
-        for &Tick { dt, lands, .. } in &ticks[..taken] {
-            self.last_start = self.clock.time;
+        for &Tick { dt, lands, end, counts: [elapsed, remaining], .. } in &ticks[..taken] {
+            self.last = Moment { start: self.clock.time, end, dt };
+            leg = Leg {
+                steps: [leg.steps[0], leg.steps[1] + 1],
+                elapsed,
+                remaining: leg.target.and(Some(remaining)),
+                ..leg
+            };
             self.clock.advance(Steps::one(dt, until.time.filter(|&time| lands || self.clock.time + dt >= time)), 1);
         }
+        self.leg = Some(leg);
         match (stop, failed) {
             (Some(_), Some(placed))
                 if !matches!(placed.job.subject, Subject::Pace) && engine.blueprint.retries.is_some() =>

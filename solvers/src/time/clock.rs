@@ -110,7 +110,7 @@ pub(crate) struct Clock {
     pub steps: u64,
     flexibility: Flexibility,
     /// The time and the step from which fixed steps are counted, since adding them up would drift.
-    anchor: (f64, u64),
+    pub anchor: (f64, u64),
 }
 
 /// The next steps, all of one size.

@@ -9,8 +9,8 @@ fn each_run_gets_a_new_folder() {
     let desk = Desk::with(CLOCK);
     desk.run("", 0);
     assert_eq!(desk.run("--set output.formats=[]", 0)["folder"], "runs/case-002");
-    assert_eq!(desk.list("runs/case-001"), ["final", "solution.pvd", "summary.json", "vtk"]);
-    assert_eq!(desk.list("runs/case-002"), ["summary.json"]);
+    assert_eq!(desk.list("runs/case-001"), ["final", "solution.pvd", "summary.json", "totals.csv", "vtk"]);
+    assert_eq!(desk.list("runs/case-002"), ["summary.json", "totals.csv"]);
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn results_are_replaced_only_by_force_and_other_files_stay() {
         fs::write(desk.path(own), "mine").unwrap();
     }
     desk.run(r#"--out out --force --set output.formats=["png","csv"] --set time.end=0.1"#, 0);
-    assert_eq!(desk.list("out"), ["csv", "notes.txt", "png", "summary.json", "vtk"]);
+    assert_eq!(desk.list("out"), ["csv", "notes.txt", "png", "summary.json", "totals.csv", "vtk"]);
     assert_eq!(desk.list("out/vtk"), ["mine.vti"]);
     assert_eq!(desk.list("out/png"), ["u_00000.png", "u_00001.png"]);
     assert_eq!(desk.list("out/csv"), ["frame_00000.csv", "frame_00001.csv"]);
@@ -33,7 +33,7 @@ fn results_are_replaced_only_by_force_and_other_files_stay() {
 
 #[test]
 fn a_users_file_with_a_results_name_is_never_replaced() {
-    for own in ["summary.json", "final/u.npy", "vtk/frame_00002.vti", "vtk"] {
+    for own in ["summary.json", "totals.csv", "checkpoint.bin", "final/u.npy", "vtk/frame_00002.vti", "vtk"] {
         let desk = Desk::with(CLOCK);
         let path = desk.path("out").join(own);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -71,7 +71,7 @@ fn a_breakdown_is_located_and_keeps_the_frames_before_it() {
     let breakdown = &reply["breakdown"];
     assert_eq!((&breakdown["variable"], &breakdown["cell"], &breakdown["step"]), (&json!("u"), &json!([7]), &json!(4)));
     assert_eq!(times(&desk), [0.0, 0.1]);
-    assert_eq!(desk.list("out"), ["solution.pvd", "summary.json", "vtk"]);
+    assert_eq!(desk.list("out"), ["solution.pvd", "summary.json", "totals.csv", "vtk"]);
     assert_eq!(desk.list("out/vtk"), ["frame_00000.vti", "frame_00001.vti"]);
     assert!(desk.read("out/summary.json").contains("\"exit_status\": 3"));
 }

@@ -6,8 +6,12 @@ mod folders;
 mod frames;
 mod readers;
 mod replies;
+mod resuming;
+#[cfg(unix)]
+mod stopping;
 mod verification;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -39,6 +43,41 @@ dt = 0.05
 [output]
 every = 0.1
 formats = ["vtk", "npy"]
+"#;
+
+/// A gas with all that a checkpoint must carry: steps that adapt, a source, and cells that fall back.
+const GAS: &str = r#"
+[equations]
+name = "euler"
+gamma = 1.4
+source = [0, 0, "-rho", "-my"]
+
+[domain]
+lower = [0, 0]
+upper = [1, 0.5]
+cells = [12, 5]
+
+[boundary]
+x_lower = { value = { rho = 1.5, u = 0.5, p = 1 } }
+x_upper = "outflow"
+y = "wall"
+
+[initial]
+rho = 1
+u = "if(x < 0.6, -6, 6)"
+p = "0.01 + 0.01*y"
+
+[scheme]
+reconstruction = "weno5"
+
+[time]
+steps = 40
+
+[output]
+every = 0.05
+formats = ["vtk", "npy", "csv"]
+totals = 3
+checkpoint = 1000
 "#;
 
 /// A working folder that holds `case.toml`.
@@ -89,6 +128,40 @@ impl Desk {
         let entries = text.lines().filter(|line| line.contains("<DataSet"));
         let quoted = entries.map(|line| line.split('"').collect::<Vec<_>>());
         quoted.map(|parts| (parts[1].parse().unwrap(), parts[3].to_owned())).collect()
+    }
+
+    /// The results in a folder, without what tells how they were computed.
+    fn results(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        let mut results = BTreeMap::new();
+        for name in self.list(folder) {
+            let path = format!("{folder}/{name}");
+            if self.path(&path).is_dir() {
+                results.extend(self.results(&path).into_iter().map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
+            } else if name == "summary.json" {
+                let summary: Value = serde_json::from_str(&self.read(&path)).unwrap();
+                let keys =
+                    ["steps", "time", "cell_updates", "fallback_cells", "halved_steps", "totals", "drift", "rms"];
+                results.insert(name, keys.map(|key| summary[key].to_string()).join(" ").into());
+            } else if name != "checkpoint.bin" {
+                results.insert(name, fs::read(self.path(&path)).unwrap());
+            }
+        }
+        results
+    }
+
+    #[track_caller]
+    fn assert_same_results(&self, first: &str, second: &str) {
+        let [first, second] = [first, second].map(|folder| self.results(folder));
+        assert_eq!(first.keys().collect::<Vec<_>>(), second.keys().collect::<Vec<_>>());
+        first.iter().for_each(|(name, bytes)| assert!(*bytes == second[name], "{name} differs"));
+    }
+
+    /// A CSV file's columns.
+    fn table(&self, name: &str) -> BTreeMap<String, Vec<f64>> {
+        let mut reader = csv::Reader::from_path(self.path(name)).unwrap();
+        let rows: Vec<Vec<f64>> = reader.deserialize().map(Result::unwrap).collect();
+        let names = reader.headers().unwrap().iter().enumerate();
+        names.map(|(column, name)| (name.into(), rows.iter().map(|row| row[column]).collect())).collect()
     }
 
     fn array(&self, name: &str) -> Vec<f64> {

@@ -1,0 +1,160 @@
+//! Frames, which a thread of their own writes while stepping goes on.
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::JoinHandle;
+
+use patchflux_dsl::Precision;
+
+use super::{Folder, layout, npy, plot, table, vtk};
+use crate::run::{Format, Frame};
+use crate::{Error, Mesh, Simulation, Values};
+
+/// The most that waits for the thread, however large a frame is.
+const QUEUE_BYTES: usize = 256 << 20;
+
+type Thread = JoinHandle<Result<(), Error>>;
+
+enum Message {
+    /// A frame's number, its time and whether it is the last. Its variables follow.
+    Begin(usize, f64, bool),
+    Variable(Values),
+    /// Asks for an answer once all that came before is written and listed.
+    Flush(SyncSender<()>),
+}
+
+/// What each frame holds.
+#[derive(Clone)]
+struct Content {
+    formats: Vec<Format>,
+    variables: Vec<String>,
+    precision: Precision,
+    mesh: Mesh,
+}
+
+/// Takes a run's frames. A failure to write one shows in a later call.
+pub(crate) struct FrameWriter {
+    content: Content,
+    /// Whether one variable is too large to wait in the queue.
+    is_large: bool,
+    /// The thread runs until a write fails or its queue is dropped.
+    running: Option<(SyncSender<Message>, Thread)>,
+}
+
+impl FrameWriter {
+    /// A writer that goes on after the `earlier` frames.
+    pub fn start(
+        folder: &Folder,
+        formats: Vec<Format>,
+        variables: Vec<String>,
+        precision: Precision,
+        mesh: &Mesh,
+        earlier: &[Frame],
+    ) -> Result<Self, Error> {
+        let room = QUEUE_BYTES / precision.real().bytes() / mesh.cell_count();
+        let (queue, messages) = sync_channel(room.min(variables.len() + 1));
+        let content = Content { formats, variables, precision, mesh: mesh.clone() };
+        let (own, folder, series) = (content.clone(), folder.clone(), vtk::Series::of(folder, earlier));
+        let thread =
+            std::thread::Builder::new().name("output".into()).spawn(move || own.serve(&folder, series, &messages));
+        let thread = thread.map_err(|cause| Error::Output(format!("cannot start the thread for output: {cause}")))?;
+        Ok(Self { content, is_large: room == 0, running: Some((queue, thread)) })
+    }
+
+    /// Hands over the present state as frame `number`, which may be the latest one again.
+    pub fn write(&mut self, simulation: &mut Simulation, number: usize, is_last: bool) -> Result<(), Error> {
+        if !self.content.formats.iter().any(|&format| self.content.wants(format, is_last)) {
+            return Ok(());
+        }
+        self.send(Message::Begin(number, simulation.time(), is_last))?;
+        for name in self.content.variables.clone() {
+            self.send(Message::Variable(simulation.field(&name)?))?;
+            if self.is_large {
+                self.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for all that has been handed over.
+    pub fn flush(&mut self) -> Result<(), Error> {
+        let (done, answer) = sync_channel(1);
+        self.send(Message::Flush(done))?;
+        answer.recv().or_else(|_| self.finish())
+    }
+
+    /// Fails if a write has.
+    pub fn check(&mut self) -> Result<(), Error> {
+        if self.running.as_ref().is_some_and(|(_, thread)| thread.is_finished()) { self.finish() } else { Ok(()) }
+    }
+
+    /// Writes what is left and lists every whole frame, however the run ended.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        let Some((queue, thread)) = self.running.take() else { return Ok(()) };
+        drop(queue);
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    fn send(&mut self, message: Message) -> Result<(), Error> {
+        let is_sent = self.running.as_ref().is_some_and(|(queue, _)| queue.send(message).is_ok());
+        if is_sent { Ok(()) } else { self.finish() }
+    }
+}
+
+impl Content {
+    fn wants(&self, format: Format, is_last: bool) -> bool {
+        self.formats.contains(&format) && (is_last || format != Format::Npy)
+    }
+
+    fn serve(&self, folder: &Folder, mut series: vtk::Series, messages: &Receiver<Message>) -> Result<(), Error> {
+        let mut variables = messages.iter().filter_map(|message| match message {
+            Message::Variable(values) => Some(values),
+            // The variable before is done with, which is all that is asked in the middle of a frame.
+            Message::Flush(done) => done.send(()).ok().and(None),
+            Message::Begin(..) => None,
+        });
+        let outcome = messages.iter().try_for_each(|message| match message {
+            Message::Begin(number, time, is_last) => {
+                let image = self.write(folder, number, time, is_last, &mut variables)?;
+                image.map_or(Ok(()), |image| series.add(folder, image))
+            }
+            Message::Flush(done) => series.flush(folder).map(|()| done.send(()).unwrap_or(())),
+            Message::Variable(_) => Ok(()),
+        });
+        outcome.and(series.flush(folder))
+    }
+
+    /// Only CSV needs more than one variable in memory at a time. If the `variables` run out, the frame is dropped.
+    fn write(
+        &self,
+        folder: &Folder,
+        frame: usize,
+        time: f64,
+        is_last: bool,
+        variables: &mut impl Iterator<Item = Values>,
+    ) -> Result<Option<vtk::Image>, Error> {
+        let (mesh, wants) = (&self.mesh, |format| self.wants(format, is_last));
+        let mut image = wants(Format::Vtk)
+            .then(|| vtk::Image::begin(folder, frame, time, mesh, &self.variables, self.precision))
+            .transpose()?;
+        let mut columns = Vec::new();
+        for name in &self.variables {
+            let Some(values) = variables.next() else { return Ok(None) };
+            if let Some(image) = &mut image {
+                image.push(&values)?;
+            }
+            if wants(Format::Npy) {
+                folder.write(&layout::npy(name), |file| npy::write(file, mesh, &values))?;
+            }
+            if wants(Format::Png) {
+                folder.write(&layout::png(name, frame), |file| plot::write(file, mesh, time, name, &values))?;
+            }
+            if wants(Format::Csv) {
+                columns.push(values);
+            }
+        }
+        if wants(Format::Csv) {
+            folder.write(&layout::csv(frame), |file| table::write(file, mesh, time, &self.variables, &columns))?;
+        }
+        Ok(image)
+    }
+}

@@ -1,0 +1,55 @@
+//! What an earlier run has left in a folder, and whether this one may go on from it.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::checkpoint::Checkpoint;
+use super::identity::differences;
+use super::{Frame, RunPlan};
+use crate::Error;
+use crate::error::shortened;
+use crate::output::{Folder, Layout, SUMMARY};
+
+/// An earlier run's folder, in which no result has changed yet.
+pub(super) struct Earlier {
+    pub folder: Folder,
+    pub checkpoint: Option<Checkpoint>,
+}
+
+impl Earlier {
+    /// Refuses a run with another `setup`, and one that has come further than `plan` goes.
+    pub fn open(path: &Path, layout: &Layout, setup: &Value, plan: &RunPlan) -> Result<Option<Self>, Error> {
+        let Some(folder) = Folder::reopen(path)? else { return Ok(None) };
+        let checkpoint = Checkpoint::find(path)?;
+        let (before, reached) = match checkpoint.as_ref().map(Checkpoint::record) {
+            Some(record) => {
+                (Some(record.setup.clone()), Frame { step: record.progress.steps, time: record.progress.time })
+            }
+            None => (folder.noted_setup(), finished_at(path).unwrap_or(Frame { step: 0, time: 0.0 })),
+        };
+        let before = before.ok_or_else(|| refusal(path, "its results are not those of a run"))?;
+        let differences = differences(&before, setup, reached.time);
+        if !differences.is_empty() {
+            return Err(refusal(path, &format!("the set-up differs: {}", differences.join("; "))));
+        }
+        if plan.end.is_some_and(|end| end < reached.time) || plan.steps.is_some_and(|end| end < reached.step) {
+            let (step, time) = (reached.step, shortened(reached.time));
+            return Err(refusal(path, &format!("it has come to step {step} and t = {time}, beyond this run's end")));
+        }
+        folder.go_on(layout, checkpoint.as_ref().map(|checkpoint| &checkpoint.record().journals))?;
+        Ok(Some(Self { folder, checkpoint }))
+    }
+}
+
+fn finished_at(folder: &Path) -> Option<Frame> {
+    let summary: Value = serde_json::from_slice(&std::fs::read(folder.join(SUMMARY)).ok()?).ok()?;
+    Some(Frame { step: summary["steps"].as_u64()?, time: summary["time"].as_f64()? })
+}
+
+pub(super) fn refusal(folder: &Path, why: &str) -> Error {
+    Error::Input(format!(
+        "cannot resume the run in {}: {why}\nTo start again, choose another folder, or replace it with --force",
+        folder.display()
+    ))
+}
