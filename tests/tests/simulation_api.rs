@@ -66,10 +66,7 @@ fn river(bed: f64) -> Problem {
 }
 
 /// A leapfrog scheme, whose levels pass their buffers round.
-fn wave<V: Components>(mesh: Mesh, initial: fn(&Cell) -> V) -> Problem
-where
-    V: 'static,
-{
+fn wave<V: Components + 'static>(mesh: Mesh, initial: fn(&Cell) -> V) -> Problem {
     let leapfrog = Stencil::new(["u", "old"], |_, [u, old]| {
         [2.0 * u - old + 0.2 * (u.at(0, -1) + u.at(0, 1) + u.at(1, -1) + u.at(1, 1) - 4.0 * u), u]
     });
@@ -137,7 +134,8 @@ fn a_refused_write_changes_no_bit(backend: BackendKind) {
     assert_eq!(later(&mut found), later(&mut wanted));
     let one_of = |value: f64| -> Vec<f64> { (0..77).map(|cell| if cell == 27 { value } else { 1.0 }).collect() };
     let (ones, negative, unknown) = (one_of(1.0), one_of(-1.0), one_of(f64::NAN));
-    let mistakes: [(&[(&str, &[f64])], &str); 9] = [
+    type Fields<'a> = &'a [(&'a str, &'a [f64])];
+    let mistakes: [(Fields, &str); 9] = [
         (&[("h", &ones[1..])], "`h` needs 77 values for [11, 7] cells, but has 76"),
         (&[("eta", &ones)], "`eta` cannot be written; these can: h, u, v, hu, hv, bed"),
         (&[("h", &ones), ("h", &ones)], "`h` is written twice"),
