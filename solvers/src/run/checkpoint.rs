@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Frame;
-use super::totals::Books;
+use super::totals::Baseline;
 use crate::output::{CHECKPOINT, Folder};
 use crate::simulation::Progress;
 use crate::{Error, Simulation};
@@ -25,7 +25,7 @@ pub(super) struct Record {
     pub setup: Value,
     pub progress: Progress,
     pub frames: Vec<Frame>,
-    pub books: Books,
+    pub baseline: Baseline,
     /// Each journal's bytes.
     pub journals: BTreeMap<String, u64>,
 }

@@ -151,7 +151,7 @@ impl<'a> Run<'a> {
         // Last, so that bad input neither removes earlier results nor leaves an empty folder.
         let folder = folder.map_or_else(|| destination.claim(&layout), Ok)?;
         folder.note_setup(&setup)?;
-        let (frames, books) = record.map_or((Vec::new(), None), |record| (record.frames, Some(record.books)));
+        let (frames, baseline) = record.map_or((Vec::new(), None), |record| (record.frames, Some(record.baseline)));
         let (formats, precision) = (plan.formats.clone(), options.precision);
         Ok(Self {
             plan,
@@ -161,9 +161,9 @@ impl<'a> Run<'a> {
             inner_times,
             alarms,
             checkpoint_at: None,
-            has_checkpoint: books.is_some(),
+            has_checkpoint: baseline.is_some(),
             warnings: warnings.into_iter().collect(),
-            totals: Totals::start(&folder, &simulation, plan.totals, books)?,
+            totals: Totals::start(&folder, &simulation, plan.totals, baseline)?,
             writer: FrameWriter::start(&folder, formats, options.outputs, precision, simulation.mesh(), &frames)?,
             frames,
             simulation,
@@ -197,7 +197,7 @@ impl<'a> Run<'a> {
         stepped.and(self.writer.finish())?;
         let (last, frames) = (self.totals.statistics(&self.simulation)?.to_vec(), self.frames.clone());
         let mut summary =
-            Summary::new(&self.simulation, &self.totals.books, &last, self.precision, frames, self.folder());
+            Summary::new(&self.simulation, &self.totals.baseline, &last, self.precision, frames, self.folder());
         (summary.is_stopped, summary.warnings) = (!self.is_over(), self.warnings.clone());
         if summary.is_stopped {
             return Ok(summary);
@@ -284,7 +284,7 @@ impl<'a> Run<'a> {
             setup: self.setup.clone(),
             progress: self.simulation.progress(),
             frames: self.frames.clone(),
-            books: self.totals.books.clone(),
+            baseline: self.totals.baseline.clone(),
             journals: self.folder.secure()?,
         };
         checkpoint::write(&self.folder, record, &self.simulation)?;
@@ -304,7 +304,7 @@ impl RunPlan {
         // Each frame takes at least one step.
         let reachable = self.steps.unwrap_or(u64::MAX).min(MAX_FRAMES as u64) as usize;
         let times = self.inner_times(problem)?.take(reachable).chain(self.end).collect();
-        Ok(Options { outputs, times, ..options.clone() })
+        Ok(Options { outputs, times, keeps_books: true, ..options.clone() })
     }
 
     fn inner_times(&self, problem: &Problem) -> Result<FrameTimes, Error> {

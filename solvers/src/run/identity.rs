@@ -50,6 +50,8 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
     }
     let formulas: BTreeMap<_, _> = formulas.into_iter().map(|(part, sum)| (part, sum.finalize())).collect();
     let (mesh, sides) = (&problem.mesh, problem.boundaries[..problem.mesh.dimensions()].iter().flatten());
+    let rasters = problem.rasters.iter().map(|(name, raster)| (name, raster.hashes().collect::<Value>()));
+    let series = problem.series.iter().map(|(name, series)| (name, series.hash().into()));
     let every = if let Frames::Every(every) = plan.frames { Some(every) } else { None };
     Ok(json!({
         "domain": {
@@ -60,6 +62,7 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
         },
         "variables": problem.evolved_names(),
         "parameters": parameters,
+        "data": rasters.chain(series).collect::<Value>(),
         "boundary": sides.map(kind).collect::<Vec<_>>(),
         "time": match Pace::of(problem)? {
             Pace::Fixed(dt) => json!({ "dt": dt }),
@@ -97,7 +100,7 @@ pub(super) fn differences(before: &Value, now: &Value, reached: f64) -> Vec<Stri
     let keys = before.keys().chain(now.keys().filter(|&key| !before.contains_key(key)));
     let shown = |value: Option<&Value>| value.map_or("not set".into(), Value::to_string);
     let difference = |key: &String| match key.strip_prefix("formulas.") {
-        Some(part) => format!("the formulas of the {part} have changed"),
+        Some(part) => format!("the formulas of `{part}` have changed"),
         None => format!("`{key}` was {}, and is now {}", shown(before.get(key)), shown(now.get(key))),
     };
     keys.filter(|&key| before.get(key) != now.get(key)).map(difference).collect()

@@ -7,7 +7,7 @@ use patchflux_dsl::Precision;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::totals::{Books, Exact};
+use super::totals::{Baseline, Exact};
 use crate::backends::Traffic;
 use crate::output::brief;
 use crate::{Error, Fallbacks, Norms, Simulation, Statistics};
@@ -124,7 +124,7 @@ pub struct Frame {
 impl Summary {
     pub(super) fn new(
         simulation: &Simulation,
-        initial: &Books,
+        initial: &Baseline,
         last: &[Statistics],
         precision: Precision,
         frames: Vec<Frame>,

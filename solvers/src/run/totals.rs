@@ -1,8 +1,9 @@
-//! The time series of each evolved variable's total and extremes.
+//! The time series of each evolved variable's total and extremes, and of what has changed that total.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::output::{Folder, Journal, TOTALS};
+use crate::time::Cause;
 use crate::{Error, Method, Simulation, Statistics};
 
 /// The steps between rows, where those cost as much as one step and where they cost ten or more. Every length of
@@ -11,10 +12,12 @@ const GAPS: [u64; 2] = [240, 2400];
 
 /// What the rows are counted from.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Books {
+pub(super) struct Baseline {
     /// For each variable, at the start.
     pub totals: Vec<Exact>,
     pub magnitudes: Vec<Exact>,
+    /// For each of [`Simulation::crossings`], what had entered when those were last cleared.
+    crossed: Vec<Exact>,
 }
 
 /// A number that is stored as text, since JSON's cannot be infinite.
@@ -35,7 +38,7 @@ impl<'de> Deserialize<'de> for Exact {
 
 /// Writes `totals.csv`.
 pub(super) struct Totals {
-    pub books: Books,
+    pub baseline: Baseline,
     /// The steps between rows.
     pub gap: u64,
     journal: Journal,
@@ -48,21 +51,28 @@ impl Totals {
         folder: &Folder,
         simulation: &Simulation,
         gap: Option<u64>,
-        books: Option<Books>,
+        baseline: Option<Baseline>,
     ) -> Result<Self, Error> {
         let statistics = simulation.statistics()?;
         let is_stencil = matches!(simulation.solved_problem().method, Method::Stencil(_));
         let each = |of: fn(&Statistics) -> f64| statistics.iter().map(|own| Exact(of(own))).collect();
+        let (causes, none) = (simulation.causes(), Exact(0.0));
+        let crossed = causes.iter().filter_map(|cause| matches!(cause, Cause::Both(_)).then_some(none)).collect();
         let mut totals = Self {
-            books: books
-                .unwrap_or_else(|| Books { totals: each(|own| own.total), magnitudes: each(|own| own.magnitude) }),
+            baseline: baseline.unwrap_or_else(|| Baseline {
+                totals: each(|own| own.total),
+                magnitudes: each(|own| own.magnitude),
+                crossed,
+            }),
             gap: gap.unwrap_or(GAPS[usize::from(is_stencil || simulation.device().is_some())]),
             journal: folder.journal(TOTALS)?,
             latest: (simulation.steps(), statistics),
         };
         if totals.journal.is_empty() {
-            let columns = |own: &Statistics| ["total", "min", "max"].map(|kind| format!("{}_{kind}", own.name));
-            let columns: Vec<String> = totals.latest.1.iter().flat_map(columns).collect();
+            let kinds = &["total", "min", "max", "boundary", "sources"][..if causes.is_empty() { 3 } else { 5 }];
+            let names = totals.latest.1.iter().map(|own| &own.name);
+            let columns: Vec<String> =
+                names.flat_map(|name| kinds.iter().map(move |kind| format!("{name}_{kind}"))).collect();
             totals.append(("step", "t", columns))?;
         }
         Ok(totals)
@@ -77,7 +87,25 @@ impl Totals {
     }
 
     pub fn add_row(&mut self, simulation: &mut Simulation) -> Result<(), Error> {
-        let values: Vec<_> = self.statistics(simulation)?.iter().map(|own| [own.total, own.min, own.max]).collect();
+        let recent = simulation.crossings()?;
+        let crossed: Vec<Exact> =
+            self.baseline.crossed.iter().zip(recent).map(|(old, new)| Exact(old.0 + new)).collect();
+        let (causes, initial, mut values) = (simulation.causes(), self.baseline.totals.clone(), Vec::new());
+        for (number, (own, initial)) in self.statistics(simulation)?.iter().zip(initial).enumerate() {
+            let gain = own.total - initial.0;
+            values.extend([own.total, own.min, own.max]);
+            values.extend(causes.get(number).into_iter().flat_map(|cause| match *cause {
+                Cause::Nothing => [0.0, 0.0],
+                Cause::Boundary => [gain, 0.0],
+                Cause::Sources => [0.0, gain],
+                Cause::Both(field) => [crossed[field].0, gain - crossed[field].0],
+            }));
+        }
+        // Only at these steps, since the frame at an earlier end must change no later rounding.
+        if simulation.steps().is_multiple_of(self.gap) {
+            self.baseline.crossed = crossed;
+            simulation.clear_crossings()?;
+        }
         self.append((simulation.steps(), simulation.time(), values))
     }
 

@@ -3,7 +3,7 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision};
 
 use super::face::converts_by_place;
-use super::{Differences, Face, Flux, Limiter, Reconstruction, Shape, Side, centred, hancock, viscous, weno};
+use super::{Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, hancock, viscous, weno};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::System;
 use crate::{Cell, Coordinates};
@@ -23,6 +23,7 @@ pub(super) struct Transport<'a> {
     pub precision: Precision,
     /// Whether the cells have advanced their faces by half a step.
     pub predicts: bool,
+    pub ledger: &'a Ledger,
 }
 
 /// For each axis, a cell's lower and upper face.
@@ -64,7 +65,10 @@ impl Transport<'_> {
         let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
             && !converts_by_place(system, centre)
             && (0..cell.dimensions()).all(|axis| is_conservative(axis) && self.is_plain(centre, axis));
-        is_plain.then(|| centred::outflows(system, cell, state)).flatten()
+        is_plain
+            .then(|| centred::outflows(system, cell, state))
+            .flatten()
+            .inspect(|twice| self.ledger.note_outflows(twice))
     }
 
     /// What flows out of a cell, for each variable and in units of the spacing in x.
@@ -85,6 +89,7 @@ impl Transport<'_> {
                 crossing = diffusive.zipped(&crossing, |diffusive, sharp| drops[1].select(diffusive, sharp));
                 faces = [0, 1].map(|side| safe[side].or(&faces[side], drops[side]));
             }
+            self.ledger.note_changes(&crossing.leaving, &crossing.entering);
             let below = mapped(&crossing.entering, |flux| flux.at(axis, -1));
             self.net(centre, &faces, [below, crossing.leaving], axis)
         })
@@ -119,8 +124,9 @@ impl Transport<'_> {
                 |side: usize, cells| zipped(&fluxes[side], &viscous, |flux, own| flux.minus(own.at(axis, cells)));
             fluxes = [less(0, -1), less(1, 0)];
         }
+        self.ledger.note_fluxes(&fluxes);
         let within = |ends, share| {
-            let product = self.system.within(centre, ends, share, axis);
+            let product = self.system.within(centre, ends, share, axis).inspect(|own| self.ledger.note_sources(own));
             complete("non-conservative product", product.unwrap_or(vec![0.0.into(); count]), count)
         };
         let Some(areas) = areas(cell, axis) else {
@@ -129,6 +135,7 @@ impl Transport<'_> {
         // Each half of the cell is balanced on its own, so that a state at rest leaves nothing whatever the areas are.
         let hoop = self.system.hoop_stress(cell, state, &viscous::gradient(centre, Differences::default()));
         let hoop = complete("hoop stress", hoop.unwrap_or(vec![0.0.into(); count]), count);
+        self.ledger.note_sources(&hoop);
         let inner = zipped(&zipped(&hoop, &fluxes[0], Expr::minus), &within([&faces[0], centre], 0.5), Expr::plus);
         let outer = zipped(&zipped(&fluxes[1], &hoop, Expr::minus), &within([centre, &faces[1]], 0.5), Expr::plus);
         zipped(&inner, &outer, |inner, outer| areas[0].times(inner).plus(areas[1].times(outer)))

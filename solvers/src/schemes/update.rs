@@ -4,7 +4,7 @@ use patchflux_dsl::{Expr, Mask, Precision, Real};
 
 use super::implicit::{Implicit, finite_or};
 use super::transport::{Fallback, Transport, areas};
-use super::{Earlier, Reconstruction, Scheme, Side, Stage, viscous};
+use super::{Earlier, Ledger, Reconstruction, Scheme, Side, Stage, viscous};
 use crate::cell::{Cell, complete, zipped};
 use crate::equations::{State, System};
 
@@ -29,6 +29,7 @@ pub(crate) struct Update<'a> {
     /// The stage before.
     pub last: Side<'a>,
     pub retry: Option<Retry>,
+    pub ledger: &'a Ledger,
 }
 
 /// What a stage makes.
@@ -41,7 +42,7 @@ pub(crate) struct Advanced {
 
 impl<'a> Update<'a> {
     pub fn advance(&self, earlier: &dyn Fn(Earlier) -> Vec<Expr>) -> Advanced {
-        let Self { system, scheme, precision, stage, start, .. } = *self;
+        let Self { system, scheme, precision, stage, start, ledger, .. } = *self;
         let transport = Transport {
             system,
             reconstruction: if stage.first_order { Reconstruction::Constant } else { scheme.reconstruction },
@@ -49,9 +50,11 @@ impl<'a> Update<'a> {
             solver: scheme.flux.unwrap_or_else(|| system.sharpest_flux()),
             precision,
             predicts: stage.predicts,
+            ledger,
         };
         let (cell, mut faces) = (&self.last.cell, transport.faces(&self.last));
         let centre = if stage.predicts { self.predict(&transport, &mut faces) } else { self.last.clone() };
+        ledger.clear();
         let fallback = self.retry.as_ref().and_then(|retry| retry.is_troubled).map(|is_troubled| {
             // Where all of a stage's change goes through these faces, that makes it a whole first-order step.
             let from_start = || Side { cell: cell.clone(), state: State::of_conserved(system, cell, start.into()) };
@@ -71,6 +74,7 @@ impl<'a> Update<'a> {
         if stage.implicit == 0.0 {
             return Advanced { conserved: known.clone(), known, has_converged: true.into() };
         }
+        system.stiff_source(cell, &centre.state).inspect(|terms| ledger.note_sources(terms));
         let implicit = Implicit { system, cell: cell.afterwards(), known: &known, dt: stage.implicit * cell.dt() };
         let last = &self.last.state.conserved;
         let (conserved, has_converged) = match &self.retry {
@@ -86,11 +90,17 @@ impl<'a> Update<'a> {
         let through_faces = outflows.iter().map(|&outflow| ratio.times(outflow)).collect();
         let less =
             |losses: Vec<_>, source: Vec<_>| zipped(&losses, &source, |loss, source| loss.minus(dt.times(source)));
-        sources(self.system, centre).into_iter().fold(through_faces, less)
+        sources(self.system, centre)
+            .into_iter()
+            .inspect(|terms| self.ledger.note_sources(terms))
+            .fold(through_faces, less)
     }
 
     pub(super) fn settled(&self, Side { cell, state }: &Side, advanced: Vec<Expr>, dt: Expr) -> Vec<Expr> {
-        complete("settled state", self.system.settle(cell, state, &advanced, dt).unwrap_or(advanced), self.start.len())
+        let Some(settled) = self.system.settle(cell, state, &advanced, dt) else { return advanced };
+        let settled = complete("settled state", settled, self.start.len());
+        self.ledger.note_changes(&advanced, &settled);
+        settled
     }
 }
 

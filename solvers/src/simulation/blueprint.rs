@@ -13,7 +13,7 @@ use super::pacing::Pacing;
 use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, STEP};
 use crate::data::RASTERS;
-use crate::time::{Clock, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
+use crate::time::{Books, Clock, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
 use crate::{Error, Formulas, Problem};
 
 /// What a launch's guard watches.
@@ -56,6 +56,7 @@ pub(crate) struct Blueprint {
     pub(super) state_stores: usize,
     pub(super) rotation: Vec<usize>,
     pub(super) forcing: Forcing,
+    pub(super) books: Books,
     /// The last of the times that will be stepped to, or 0.
     pub(super) horizon: f64,
     pub(super) clock: Clock,
@@ -85,8 +86,8 @@ impl Blueprint {
         validate::problem(problem)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
         let pace = Pace::of(problem)?;
-        let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing, retries } =
-            Recipe::new(problem, pace.adapts(), options.precision)?;
+        let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing, retries, books } =
+            Recipe::new(problem, pace.adapts(), options)?;
         let clock = Clock::new(problem, pace, flexibility, &options.times)?;
 
         let observed = problem.to_observe(&options.outputs);
@@ -128,6 +129,7 @@ impl Blueprint {
             state_stores,
             rotation,
             forcing,
+            books,
             horizon: options.times.iter().copied().fold(0.0, f64::max),
             clock,
             setup,
@@ -247,7 +249,8 @@ impl Blueprint {
             passes.push([self.on_patches(call, Subject::Coefficients)].into_iter().chain(ghosts).collect());
         }
         for store in self.state_stores..coefficients {
-            let call = self.kernels.fill(store, self.stores[store].variables.len());
+            let value = if self.books.store.is_some_and(|first| store >= first) { 0.0 } else { f64::NAN };
+            let call = self.kernels.fill(store, self.stores[store].variables.len(), value);
             passes.push(vec![self.on_patches(call, Subject::Nothing)]);
         }
         // Ghosts that never change are written once, to every buffer that a store will ever have.

@@ -144,7 +144,7 @@ impl Reader<'_> {
 
     /// The sums of one field's values, magnitudes and squares, after scaling each value. The first two are
     /// weighed by volume, in units of the first cell's. The smallest and the largest value follow, as they are.
-    fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 5] {
+    pub fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 5] {
         const BLOCK: usize = 4096;
         let block_sums = |values: &mut Vec<f64>, block: usize| {
             values.clear();

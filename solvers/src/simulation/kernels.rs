@@ -187,11 +187,11 @@ impl Kernels {
         Call { graph: self.intern(graph).0, stores: vec![store], parameters: Vec::new(), rate: None }
     }
 
-    /// Sets a store to NaN, which makes its memory real before any step is timed.
-    pub(super) fn fill(&mut self, store: usize, fields: usize) -> Call {
-        let (dimensions, nan) = (self.mesh.dimensions(), Value::new(self.precision.real(), f64::NAN));
+    /// Sets a store to `value`, which makes its memory real before any step is timed.
+    pub(super) fn fill(&mut self, store: usize, fields: usize, value: f64) -> Call {
+        let (dimensions, value) = (self.mesh.dimensions(), Value::new(self.precision.real(), value));
         self.on_store("fill", store, fields, |array, ranges| {
-            Library::fill(Memlet::field(array, FIELD, dimensions, Offset::ZERO), nan, with_fields(ranges, fields))
+            Library::fill(Memlet::field(array, FIELD, dimensions, Offset::ZERO), value, with_fields(ranges, fields))
         })
     }
 

@@ -4,6 +4,7 @@ mod blueprint;
 mod builder;
 mod callbacks;
 mod careful;
+mod crossings;
 mod diagnosis;
 mod engine;
 mod fields;
@@ -78,6 +79,9 @@ pub struct Options {
     /// Whether a run goes on with a speed that is too small, complex eigenvalues or conversions that do not invert.
     /// Otherwise it looks for those at a few of its states, as [`check`](crate::check) does at many.
     pub is_unchecked: bool,
+    /// Whether steps add up what crosses the boundaries, where sources would hide that. [`run`](crate::run::run) sets it.
+    #[doc(hidden)]
+    pub keeps_books: bool,
 }
 
 impl Options {

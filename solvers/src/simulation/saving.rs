@@ -77,7 +77,8 @@ impl Simulation {
             store,
             boxes: blueprint.patches.clone(),
         };
-        (0..blueprint.state_stores).map(|store| on_patches("state", store)).collect()
+        let state = (0..blueprint.state_stores).map(|store| on_patches("state", store));
+        state.chain(blueprint.books.store.map(|store| on_patches("crossed", store))).collect()
     }
 
     /// Writes a store's fields one after the other, straight from its buffer.

@@ -1,14 +1,15 @@
 //! The stages of a finite-volume step.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use patchflux_dsl::{Centring, Condition, Expr, Param, Precision, Program, Real, ReductionKind, Trace};
 
-use super::{Flexibility, Forcing, Held, Recipe, Store};
+use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, NEXT_TIME, TIME};
 use crate::equations::{State, System};
-use crate::schemes::{Earlier, Reconstruction, Retry, Scheme, Side, Stage, Update, sources};
-use crate::{Boundary, Coordinates, Error, Problem};
+use crate::schemes::{Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Update, sources};
+use crate::{Boundary, Coordinates, Error, Options, Problem};
 
 /// The array that marks the cells in which a stage's result was not admissible.
 pub(crate) const TROUBLE: &str = "trouble";
@@ -28,6 +29,7 @@ pub(crate) struct Stages {
     in_place: bool,
     adapts: bool,
     forcing: Forcing,
+    books: Books,
     /// Whether troubled cells drop to first order, and steps are halved.
     pub falls_back: bool,
     pub is_stiff: bool,
@@ -49,7 +51,7 @@ pub(super) fn recipe(
     system: &Arc<dyn System>,
     scheme: &Scheme,
     adapts: bool,
-    precision: Precision,
+    options: &Options,
 ) -> Result<Recipe, Error> {
     let store = |name: String, primitive| Store { name, variables: (0..system.variables().len()).collect(), primitive };
     let mut stores = vec![store("state".into(), false)];
@@ -77,13 +79,20 @@ pub(super) fn recipe(
 
     let (system, scheme, is_stiff) = (system.clone(), *scheme, traits.is_stiff);
     let guards_input = stages.len() == 1 && !adapts && !may_retry;
-    let plan = Stages { system, scheme, precision, stages, stores, in_place, adapts, forcing, falls_back, is_stiff };
-    let trace_stage = |(number, stage): (usize, &Stage)| {
-        let body = |trace: &Trace| plan.trace(&Cell::new(problem, trace), number, None, guards_input);
-        Ok((Program::trace_in(problem.mesh.dimensions(), &format!("stage{}", number + 1), body)?, stage.reaches))
-    };
+    let (precision, books) = (options.precision, Books::default());
+    let mut plan =
+        Stages { system, scheme, precision, stages, stores, in_place, adapts, forcing, books, falls_back, is_stiff };
+    let mut sourced = BTreeSet::new();
+    let mut programs = plan.programs(problem, guards_input, &mut sourced)?;
+    if options.keeps_books {
+        plan.books = Books::new(problem, &plan.stages, &sourced, &mut plan.stores, &mut rotation);
+    }
+    if plan.books.store.is_some() {
+        programs = plan.programs(problem, guards_input, &mut sourced)?;
+    }
     Ok(Recipe {
-        stages: plan.stages.iter().enumerate().map(trace_stage).collect::<Result<_, Error>>()?,
+        stages: programs,
+        books: plan.books.clone(),
         stores: plan.stores.clone(),
         state_stores: 1,
         rotation,
@@ -95,8 +104,26 @@ pub(super) fn recipe(
 }
 
 impl Stages {
+    /// Each stage's program with the time that it reaches. The variables that have sources join `sourced`.
+    fn programs(
+        &self,
+        problem: &Problem,
+        guards_input: bool,
+        sourced: &mut BTreeSet<usize>,
+    ) -> Result<Vec<(Program, f64)>, Error> {
+        let mut programs = Vec::new();
+        for (number, stage) in self.stages.iter().enumerate() {
+            let ledger = Ledger::default();
+            let body = |trace: &Trace| self.trace(&Cell::new(problem, trace), number, None, guards_input, &ledger);
+            let name = format!("stage{}", number + 1);
+            programs.push((Program::trace_in(problem.mesh.dimensions(), &name, body)?, stage.reaches));
+            sourced.extend(ledger.sourced());
+        }
+        Ok(programs)
+    }
+
     /// With a `slack` for its implicit solve, the stage is taken again.
-    fn trace(&self, cell: &Cell, number: usize, slack: Option<Expr>, guards_input: bool) {
+    fn trace(&self, cell: &Cell, number: usize, slack: Option<Expr>, guards_input: bool, ledger: &Ledger) {
         let (system, trace, count) = (&*self.system, cell.trace(), self.stages.len());
         let stage = &self.stages[number];
         let store_of = |which| match which {
@@ -122,8 +149,16 @@ impl Stages {
             let is_troubled = self.falls_back.then(|| trace.inputs(TROUBLE, 1, Centring::Cell)[0].gt(0.0));
             Retry { is_troubled, previous: held[target].clone(), slack }
         });
-        let update =
-            Update { system, scheme: &self.scheme, precision: self.precision, stage, start: &held[0], last, retry };
+        let update = Update {
+            system,
+            scheme: &self.scheme,
+            precision: self.precision,
+            stage,
+            start: &held[0],
+            last,
+            retry,
+            ledger,
+        };
         let advanced = update.advance(&|which| held[store_of(which)].clone());
 
         let (after, store) = (cell.afterwards(), &self.stores[target]);
@@ -135,6 +170,7 @@ impl Stages {
         if self.is_stiff && number + 1 < count {
             self.stores[store_of(Earlier::Known(number))].write(trace, &advanced.known);
         }
+        self.books.keep(cell, number, &self.stores, ledger);
         if guards_input {
             return Held::stored(cell, &[(&self.stores[0], held[0].clone())]).watch(cell, false);
         }
@@ -158,7 +194,7 @@ impl Stages {
         Ok(Program::trace_in(problem.mesh.dimensions(), &format!("retry{}", number + 1), |trace| {
             let cell = Cell::new(problem, trace);
             let slack = Param::new("slack", if is_lenient { 16.0 } else { 0.0 }).get::<Expr>() * cell.epsilon();
-            self.trace(&cell, number, Some(slack), false);
+            self.trace(&cell, number, Some(slack), false, &Ledger::default());
         })?)
     }
 

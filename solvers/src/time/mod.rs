@@ -4,13 +4,15 @@
 //! The same program guards the new values and, if the step size adapts, finds the fastest wave. After the last stage
 //! the stores swap buffers, so that no field is ever copied.
 
+mod books;
 mod checks;
 mod clock;
 mod finite_volume;
 mod stencil;
 
-use patchflux_dsl::{Centring, Expr, Precision, Program, Trace};
+use patchflux_dsl::{Centring, Expr, Program, Trace};
 
+pub(crate) use books::{Books, Cause};
 pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
 pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
@@ -18,7 +20,7 @@ pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 pub(crate) use finite_volume::{Stages, TROUBLE};
 
 use crate::equations::{State, System};
-use crate::{Cell, Error, Method, Problem};
+use crate::{Cell, Error, Method, Options, Problem};
 
 /// An array of a run: some of the evolved variables, at some stage.
 #[derive(Clone, Debug)]
@@ -66,6 +68,7 @@ pub(crate) struct Recipe {
     pub forcing: Forcing,
     /// What traces the programs that mend a stage, if a failed one can be taken again.
     pub retries: Option<Stages>,
+    pub books: Books,
 }
 
 /// Which step sizes leave a step as accurate as it is.
@@ -90,9 +93,9 @@ pub(crate) enum Forcing {
 }
 
 impl Recipe {
-    pub fn new(problem: &Problem, adapts: bool, precision: Precision) -> Result<Self, Error> {
+    pub fn new(problem: &Problem, adapts: bool, options: &Options) -> Result<Self, Error> {
         match &problem.method {
-            Method::FiniteVolume(system, scheme) => finite_volume::recipe(problem, system, scheme, adapts, precision),
+            Method::FiniteVolume(system, scheme) => finite_volume::recipe(problem, system, scheme, adapts, options),
             Method::Stencil(stencil) => stencil::recipe(problem, stencil, adapts),
         }
     }

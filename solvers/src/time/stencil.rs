@@ -6,7 +6,7 @@
 use patchflux_dsl::tree::Node;
 use patchflux_dsl::{Centring, Condition, Expr, Program, Real};
 
-use super::{Flexibility, Forcing, Held, Recipe, Store};
+use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, STEP, complete};
 use crate::equations::Stencil;
 use crate::{Boundary, Error, Problem};
@@ -130,5 +130,6 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
         flexibility,
         forcing: Forcing::None,
         retries: None,
+        books: Books::default(),
     })
 }

@@ -4,11 +4,13 @@ mod backends;
 mod crates;
 mod folders;
 mod frames;
+mod library;
 mod readers;
 mod replies;
 mod resuming;
 #[cfg(unix)]
 mod stopping;
+mod totals;
 mod verification;
 
 use std::collections::BTreeMap;
