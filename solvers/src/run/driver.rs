@@ -16,6 +16,7 @@ use super::summary::failure_json;
 use super::totals::Totals;
 use super::{Frame, RunPlan, Summary, identity};
 use crate::output::{Folder, FrameWriter, Layout};
+use crate::time::Bookkeeping;
 use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
 
 /// The longest that the loop leaves to the stepper, unless one batch of steps takes longer.
@@ -304,7 +305,8 @@ impl RunPlan {
         // Each frame takes at least one step.
         let reachable = self.steps.unwrap_or(u64::MAX).min(MAX_FRAMES as u64) as usize;
         let times = self.inner_times(problem)?.take(reachable).chain(self.end).collect();
-        Ok(Options { outputs, times, keeps_books: true, ..options.clone() })
+        let bookkeeping = if self.totals.is_some() { Bookkeeping::All } else { Bookkeeping::Scalars };
+        Ok(Options { outputs, times, bookkeeping, ..options.clone() })
     }
 
     fn inner_times(&self, problem: &Problem) -> Result<FrameTimes, Error> {

@@ -31,7 +31,8 @@ pub struct RunPlan {
     pub formats: Vec<Format>,
     /// The variables to write. With none, the problem's default ones are written.
     pub variables: Vec<String>,
-    /// The steps between the rows of `totals.csv`, which has one for each frame too. The default costs next to nothing.
+    /// The steps between the rows of `totals.csv`, which has one for each frame too.
+    /// Only if it is given does that tell a momentum's sources from the push of the boundaries, which slows each step.
     pub totals: Option<u64>,
     /// Writes a checkpoint every so many steps, and at the end.
     pub checkpoint: Option<u64>,

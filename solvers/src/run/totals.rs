@@ -9,6 +9,8 @@ use crate::{Error, Method, Simulation, Statistics};
 /// The steps between rows, where those cost as much as one step and where they cost ten or more. Every length of
 /// sweep divides them.
 const GAPS: [u64; 2] = [240, 2400];
+/// What follows each variable's name in the header.
+const COLUMNS: [&str; 5] = ["total", "min", "max", "boundary", "sources"];
 
 /// What the rows are counted from.
 #[derive(Clone, Serialize, Deserialize)]
@@ -69,10 +71,11 @@ impl Totals {
             latest: (simulation.steps(), statistics),
         };
         if totals.journal.is_empty() {
-            let kinds = &["total", "min", "max", "boundary", "sources"][..if causes.is_empty() { 3 } else { 5 }];
-            let names = totals.latest.1.iter().map(|own| &own.name);
-            let columns: Vec<String> =
-                names.flat_map(|name| kinds.iter().map(move |kind| format!("{name}_{kind}"))).collect();
+            let mut columns = Vec::new();
+            for (own, cause) in totals.latest.1.iter().zip(causes) {
+                let known = if cause == Cause::Unmeasured { 3 } else { COLUMNS.len() };
+                columns.extend(COLUMNS[..known].iter().map(|column| format!("{}_{column}", own.name)));
+            }
             totals.append(("step", "t", columns))?;
         }
         Ok(totals)
@@ -91,15 +94,16 @@ impl Totals {
         let crossed: Vec<Exact> =
             self.baseline.crossed.iter().zip(recent).map(|(old, new)| Exact(old.0 + new)).collect();
         let (causes, initial, mut values) = (simulation.causes(), self.baseline.totals.clone(), Vec::new());
-        for (number, (own, initial)) in self.statistics(simulation)?.iter().zip(initial).enumerate() {
+        for ((own, initial), cause) in self.statistics(simulation)?.iter().zip(initial).zip(causes) {
             let gain = own.total - initial.0;
             values.extend([own.total, own.min, own.max]);
-            values.extend(causes.get(number).into_iter().flat_map(|cause| match *cause {
+            values.extend(match cause {
+                Cause::Unmeasured => continue,
                 Cause::Nothing => [0.0, 0.0],
                 Cause::Boundary => [gain, 0.0],
                 Cause::Sources => [0.0, gain],
                 Cause::Both(field) => [crossed[field].0, gain - crossed[field].0],
-            }));
+            });
         }
         // Only at these steps, since the frame at an earlier end must change no later rounding.
         if simulation.steps().is_multiple_of(self.gap) {

@@ -6,10 +6,11 @@ use crate::Error;
 use crate::time::Cause;
 
 impl Simulation {
-    /// What can change the total of each variable in [`Simulation::statistics`], if that is known.
+    /// What can change the total of each variable in [`Simulation::statistics`].
     pub(crate) fn causes(&self) -> Vec<Cause> {
         let (auxiliaries, causes) = (self.engine.problem.method.auxiliaries(), &self.engine.blueprint.books.causes);
-        (0..causes.len()).filter(|variable| !auxiliaries.contains(variable)).map(|variable| causes[variable]).collect()
+        let variables = (0..self.engine.problem.evolved_names().len()).filter(|own| !auxiliaries.contains(own));
+        variables.map(|variable| causes.get(variable).copied().unwrap_or(Cause::Unmeasured)).collect()
     }
 
     /// For each field of [`Cause::Both`], what has entered since the sums were last cleared.

@@ -44,7 +44,7 @@ use self::engine::Engine;
 use self::stepping::Stepper;
 use self::watch::Watch;
 use crate::backends::{BackendKind, Device, Traffic};
-use crate::time::{Forcing, Pace, Until};
+use crate::time::{Bookkeeping, Forcing, Pace, Until};
 use crate::{Error, Mesh, Problem};
 
 /// How a problem is run. Only `precision`, and a backend with devices, can change a bit of the result.
@@ -79,9 +79,9 @@ pub struct Options {
     /// Whether a run goes on with a speed that is too small, complex eigenvalues or conversions that do not invert.
     /// Otherwise it looks for those at a few of its states, as [`check`](crate::check) does at many.
     pub is_unchecked: bool,
-    /// Whether steps add up what crosses the boundaries, where sources would hide that. [`run`](crate::run::run) sets it.
+    /// What steps add up for `totals.csv`. A run sets it from its plan.
     #[doc(hidden)]
-    pub keeps_books: bool,
+    pub bookkeeping: Bookkeeping,
 }
 
 impl Options {

@@ -11,6 +11,16 @@ use super::Store;
 use crate::schemes::{Ledger, Stage, shares};
 use crate::{Boundary, Cell, Problem};
 
+/// Which of the variables with both are measured. Each costs a step the memory traffic of one more field.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Bookkeeping {
+    #[default]
+    None,
+    /// All but the components of vectors.
+    Scalars,
+    All,
+}
+
 /// What can change a variable's total.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Cause {
@@ -19,6 +29,8 @@ pub(crate) enum Cause {
     Sources,
     /// With the field of [`Books::store`] that holds the boundary's part.
     Both(usize),
+    /// Both, in parts that are not known.
+    Unmeasured,
 }
 
 /// Each stage adds to one store's sums and writes the next, so that a stage or a step can be taken again.
@@ -36,6 +48,7 @@ impl Books {
     /// The books of a step of `stages` in which the `sourced` variables have sources. It adds to a recipe's lists.
     pub(super) fn new(
         problem: &Problem,
+        keeping: Bookkeeping,
         stages: &[Stage],
         sourced: &BTreeSet<usize>,
         stores: &mut Vec<Store>,
@@ -43,11 +56,17 @@ impl Books {
     ) -> Self {
         let sides = &problem.boundaries[..problem.mesh.dimensions()];
         let (is_open, mut measured) = (sides.iter().any(|[side, _]| !matches!(side, Boundary::Periodic)), Vec::new());
-        let auxiliaries = problem.method.auxiliaries();
-        let cause = |variable| match (is_open, sourced.contains(&variable) && !auxiliaries.contains(&variable)) {
+        let (auxiliaries, odd_axes) = (problem.method.auxiliaries(), problem.odd_axes());
+        let is_wanted = |variable: usize| match keeping {
+            Bookkeeping::None => false,
+            Bookkeeping::Scalars if odd_axes[variable] != 0 => false,
+            _ => !auxiliaries.contains(&variable),
+        };
+        let cause = |variable| match (is_open, sourced.contains(&variable)) {
             (false, false) => Cause::Nothing,
             (true, false) => Cause::Boundary,
             (false, true) => Cause::Sources,
+            (true, true) if !is_wanted(variable) => Cause::Unmeasured,
             (true, true) => {
                 measured.push(variable);
                 Cause::Both(measured.len() - 1)

@@ -84,9 +84,7 @@ pub(super) fn recipe(
         Stages { system, scheme, precision, stages, stores, in_place, adapts, forcing, books, falls_back, is_stiff };
     let mut sourced = BTreeSet::new();
     let mut programs = plan.programs(problem, guards_input, &mut sourced)?;
-    if options.keeps_books {
-        plan.books = Books::new(problem, &plan.stages, &sourced, &mut plan.stores, &mut rotation);
-    }
+    plan.books = Books::new(problem, options.bookkeeping, &plan.stages, &sourced, &mut plan.stores, &mut rotation);
     if plan.books.store.is_some() {
         programs = plan.programs(problem, guards_input, &mut sourced)?;
     }

@@ -12,7 +12,7 @@ mod stencil;
 
 use patchflux_dsl::{Centring, Expr, Program, Trace};
 
-pub(crate) use books::{Books, Cause};
+pub(crate) use books::{Bookkeeping, Books, Cause};
 pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
 pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};

@@ -53,7 +53,8 @@ fn keeping_the_books_changes_no_bit_of_the_state() {
         gas("{ flux = 'hll' }"),
     ] {
         let (desk, variables) = (Desk::with(""), case.problem.evolved_names());
-        case.plan = RunPlan { steps: Some(8), formats: vec![Format::Npy], variables, ..RunPlan::default() };
+        case.plan =
+            RunPlan { steps: Some(8), formats: vec![Format::Npy], variables, totals: Some(3), ..RunPlan::default() };
         case.run(&interpreter(), &Destination::Folder(desk.path("out"))).unwrap();
         let mut plain = Simulation::new(&case.problem, &interpreter()).unwrap();
         plain.advance_to(Until::steps(8)).unwrap();

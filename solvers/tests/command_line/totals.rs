@@ -132,6 +132,12 @@ fn the_walls_of_a_lake_bear_the_push_of_its_bed() {
     let columns: [(_, &dyn Fn(f64) -> f64); 3] =
         [("h_sources", &|_| 0.0), ("hu_boundary", &|time| 25.0 * time), ("hu_sources", &|time| -25.0 * time)];
     assert_columns(lake, "", 1e-12, &columns);
+
+    // That slows each step, so it must be asked for.
+    let desk = Desk::with(&lake.replace(", totals = 1", ""));
+    desk.run("--out out", 0);
+    assert!(desk.read("out/totals.csv").contains("h_boundary,h_sources,hu_total,hu_min,hu_max\n"));
+    assert_eq!(desk.table("out/totals.csv")["hu_total"].len(), 2);
 }
 
 #[test]
