@@ -41,6 +41,7 @@ mod explain;
 mod mesh;
 mod method;
 mod output;
+mod points;
 pub mod prelude;
 mod problem;
 pub mod run;
@@ -74,6 +75,7 @@ pub use patchflux_sdfg::Schedule;
 pub use patchflux_sdfg::{Facts, library};
 /// See [`Schedule`] for an example.
 pub use patchflux_sdfg::{Prefetch, Sharing, Sweep};
+pub use points::ricker;
 pub use problem::{Boundary, Problem, StepSize};
-pub use simulation::{Builder, Callback, Fallbacks, Flow, Options, Simulation, Statistics, Values};
+pub use simulation::{Builder, Callback, Fallbacks, Flow, Options, Samples, Simulation, Statistics, Values};
 pub use time::Until;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use patchflux_dsl::Expr;
 
-use crate::equations::{Components, Law, Stencil, System, Typed};
+use crate::equations::{Components, Law, Stencil, System, Typed, Wave};
 use crate::schemes::Scheme;
 
 /// How one step follows from the last.
@@ -42,6 +42,10 @@ impl Method {
         }
     }
 
+    pub(crate) fn wave(&self) -> Option<&Wave> {
+        if let Self::Stencil(stencil) = self { stencil.wave.as_ref() } else { None }
+    }
+
     pub(crate) fn evolved_names(&self) -> Vec<String> {
         match self {
             Self::FiniteVolume(system, _) => system.variables(),
@@ -67,7 +71,10 @@ impl Method {
 
     /// The places of the variables that only serve the scheme.
     pub(crate) fn auxiliaries(&self) -> Vec<usize> {
-        if let Self::FiniteVolume(system, _) = self { system.auxiliaries() } else { Vec::new() }
+        match self {
+            Self::FiniteVolume(system, _) => system.auxiliaries(),
+            Self::Stencil(stencil) => stencil.wave.iter().map(|_| 1).collect(),
+        }
     }
 
     /// A list with an entry for each variable, without those of the auxiliaries.

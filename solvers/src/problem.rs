@@ -8,6 +8,7 @@ use patchflux_dsl::{Expr, MAX_DIMENSIONS, Source};
 use crate::cell::complete;
 use crate::data::{Raster, Series};
 use crate::equations::{Components, Law, State, Stencil, System};
+use crate::points::Points;
 use crate::schemes::Scheme;
 use crate::{Cell, Error, Formula, Formulas, Mesh, Method, StateFormula, StateFormulas};
 
@@ -42,6 +43,8 @@ pub enum Boundary {
     Value(Formulas),
     /// The same variables, as a function of the state that lies as far inside as the ghost lies outside.
     Mirror(StateFormulas),
+    /// For a [`Wave`](crate::equations::Wave): so many of the grid's outermost cells absorb what enters them.
+    Absorbing(usize),
 }
 
 impl Boundary {
@@ -139,6 +142,7 @@ pub struct Problem {
     pub step: StepSize,
     /// Where settings were written, by their dotted case-file key, for messages. A key falls back to its table.
     pub places: BTreeMap<String, Source>,
+    pub(crate) points: Points,
 }
 
 impl Problem {
@@ -146,9 +150,22 @@ impl Problem {
     #[track_caller]
     pub fn new(mesh: Mesh, method: Method, initial: Formulas) -> Self {
         let (boundaries, coefficients, sources, derived, step) = Default::default();
-        let (rasters, series) = Default::default();
+        let (rasters, series, points) = Default::default();
         let places = BTreeMap::from([(String::new(), Source::caller())]);
-        Self { mesh, method, boundaries, coefficients, rasters, series, sources, derived, initial, step, places }
+        Self {
+            mesh,
+            method,
+            boundaries,
+            coefficients,
+            rasters,
+            series,
+            sources,
+            derived,
+            initial,
+            step,
+            places,
+            points,
+        }
     }
 
     /// `law` by the default finite-volume scheme, from `initial` primitive variables.

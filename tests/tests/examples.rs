@@ -8,7 +8,7 @@ use patchflux::{Boundary, Mesh, Options, Problem, Simulation, Until, explain};
 use patchflux_tests::fields::{field, mean_difference, positions};
 use patchflux_tests::riemann::TORO;
 
-const TESTED: [&str; 15] = [
+const TESTED: [&str; 16] = [
     "sod",
     "riemann2d",
     "kelvin-helmholtz",
@@ -20,6 +20,7 @@ const TESTED: [&str; 15] = [
     "orszag-tang",
     "dam-break",
     "elastic-layers",
+    "seismic-shot",
     "cavity",
     "burgers",
     "heat",
@@ -30,7 +31,8 @@ const TESTED: [&str; 15] = [
 fn start(name: &str) -> (Simulation, f64) {
     assert!(TESTED.contains(&name));
     let case = case::load(name.as_ref(), &[]).unwrap();
-    (Simulation::new(&case.problem, &Options::default()).unwrap(), case.plan.end.unwrap())
+    let end = case.plan.end.unwrap();
+    (Simulation::new(&case.problem, &Options { times: vec![end], ..Options::default() }).unwrap(), end)
 }
 
 fn finished(name: &str) -> Simulation {
@@ -264,4 +266,19 @@ fn explain_counts_a_kernels_work() {
     assert_eq!((found.steps, &*update.name, update.facts.flops, update.facts.bytes), (10, "update", 4, 16));
     approx::assert_relative_eq!(found.kernels.iter().map(|kernel| kernel.share).sum::<f64>(), 1.0, epsilon = 1e-12);
     assert!(found.kernels.len() == 2 && update.of_roofline > 0.0);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_sea_floors_echo_comes_at_its_two_way_time() {
+    let samples = finished("seismic-shot").take_samples();
+    for (receiver, offset) in [(96, 0.0), (112, 200.0)] {
+        // The wavelet peaks at 0.1 s, and the paths by way of the sea's surface centre the echo on a full 600 m.
+        let due = 0.1 + f64::hypot(600.0, offset) / 1500.0;
+        let trace =
+            samples.times.iter().zip(samples.receivers[0].chunks(241)).filter(|(time, _)| (0.36..0.66).contains(*time));
+        let (moment, energy) =
+            trace.fold((0.0, 0.0), |(m, e), (time, row)| (m + time * row[receiver].powi(2), e + row[receiver].powi(2)));
+        assert!((moment / energy - due).abs() < 0.008, "{} is not {due}", moment / energy);
+    }
 }

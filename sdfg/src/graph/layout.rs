@@ -3,7 +3,7 @@
 use patchflux_dsl::Type;
 use serde::{Deserialize, Serialize};
 
-use super::Index;
+use super::{Index, Record};
 
 /// The bytes of a cache line, and of the widest vector.
 pub const LINE_BYTES: usize = 64;
@@ -89,6 +89,19 @@ impl Layout {
         let count = |count: usize, stride| Extent { lower: 0, upper: count as i64, stride };
         let extents = [count(patches, stride), count(components, pitch)].into_iter().chain(axes).collect();
         Self { ty, extents, origin: margin + origin, length: 2 * margin + stride * patches as i64, period: None }
+    }
+
+    /// The same for fields that exist only in one `part` of each patch.
+    pub fn part_of_field(ty: Type, patches: usize, components: usize, part: &Record, dimensions: usize) -> Self {
+        let mut first = part.lower;
+        first[0] -= first[0].rem_euclid((LINE_BYTES / ty.bytes()) as i32);
+        let cells: Vec<usize> = (0..dimensions).map(|axis| (part.upper[axis] - first[axis]) as usize).collect();
+        let mut layout = Self::field(ty, patches, components, &cells, &vec![0; dimensions]);
+        for (extent, first) in layout.extents[X..].iter_mut().zip(first.map(i64::from)) {
+            (extent.lower, extent.upper) = (first, first + extent.upper);
+            layout.origin -= first * extent.stride;
+        }
+        layout
     }
 
     /// The same storage, with components that take turns by plane in 3D. Each is then read in long runs, which

@@ -11,6 +11,9 @@ use super::item::{Item, Value};
 use super::{Catalogue, Checked};
 use crate::{Boundary, Method};
 
+/// The thickness of an absorbing layer, unless it is given.
+const LAYER_CELLS: usize = 20;
+
 const KEYS_BY_AXIS: [[&str; 3]; MAX_DIMENSIONS] =
     [["x", "x_lower", "x_upper"], ["y", "y_lower", "y_upper"], ["z", "z_lower", "z_upper"]];
 
@@ -49,15 +52,25 @@ fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -
     match &item.value {
         Value::Text(text) if !["value", "dirichlet"].contains(&&*text.to_lowercase()) => {
             let listed = catalogue.boundaries.iter().map(|(name, boundary)| (&**name, boundary.clone()));
-            let choices: Vec<_> =
-                listed.chain(no_slip(&equations.method, axis).map(|wall| ("no-slip", wall))).collect();
+            let own = [
+                ("no-slip", no_slip(&equations.method, axis)),
+                ("free", free_surface(&equations.method, axis)),
+                ("absorbing", Some(Boundary::Absorbing(LAYER_CELLS))),
+            ];
+            let choices: Vec<_> = listed.chain(own.into_iter().filter_map(|(name, own)| Some((name, own?)))).collect();
             item.choice(&choices, &[]).map_err(|mut error| {
                 error.message += "; a given value is written `{ value = { NAME = formula } }`";
                 error
             })
         }
+        Value::Table(_) if item.get("absorbing").is_some() => {
+            item.allow(&["absorbing"], &[])?;
+            Ok(Boundary::Absorbing(
+                equations.vocabulary.count(item.require("absorbing")?, 1)?.min(u32::MAX.into()) as usize
+            ))
+        }
         Value::Table(_) => {
-            item.allow(&["value", "mirror"], &["incoming"])?;
+            item.allow(&["value", "mirror", "absorbing"], &["incoming"])?;
             item.exclude(["value", "mirror"])?;
             let Some(table) = item.get("mirror") else {
                 return Ok(Boundary::Value(equations.state(item.require("value")?, Role::Boundary)?));
@@ -81,8 +94,21 @@ fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -
 fn no_slip(method: &Method, axis: usize) -> Option<Boundary> {
     let Method::FiniteVolume(system, _) = method else { return None };
     let (velocity, odd_axes) = (system.vectors().into_iter().next()?, system.odd_axes());
-    Some(Boundary::Mirror(Arc::new(move |_, inside| {
-        let is_odd = |variable| velocity.contains(&variable) || odd_axes[variable] >> axis & 1 == 1;
-        inside.primitive.iter().enumerate().map(|(variable, &w)| if is_odd(variable) { -w } else { w }).collect()
-    })))
+    let is_odd = |variable: &usize| velocity.contains(variable) || odd_axes[*variable] >> axis & 1 == 1;
+    Some(negating((0..odd_axes.len()).filter(is_odd).collect()))
+}
+
+/// A surface across `axis` that no force acts on.
+fn free_surface(method: &Method, axis: usize) -> Option<Boundary> {
+    match method {
+        Method::FiniteVolume(system, _) => system.tractions(axis).map(negating),
+        Method::Stencil(stencil) => stencil.wave.as_ref().map(|_| negating(vec![0, 1])),
+    }
+}
+
+/// The mirror image, with some variables negated.
+fn negating(odd: Vec<usize>) -> Boundary {
+    Boundary::Mirror(Arc::new(move |_, inside| {
+        (0..).zip(&inside.primitive).map(|(variable, &w)| if odd.contains(&variable) { -w } else { w }).collect()
+    }))
 }

@@ -7,7 +7,7 @@ use patchflux_dsl::Param;
 use super::Checked;
 use super::item::Item;
 use super::vocabulary::{Declared, Vocabulary};
-use crate::equations::{Acoustics, Advection, Burgers, Elasticity, Euler, Mhd, ShallowWater, maxwell};
+use crate::equations::{Acoustics, Advection, Burgers, Elasticity, Euler, Mhd, ShallowWater, Wave, maxwell};
 use crate::schemes::{Differences, Flux, Integrator, Limiter, RiemannSolver, SlopeLimiter, Tableau};
 use crate::{Boundary, Method};
 
@@ -190,6 +190,10 @@ impl Default for Catalogue {
         .equations("acoustics", &[], |given| Ok(Method::from_system(Acoustics::new(given.dimensions()))))
         .equations("elasticity", &[], |given| Ok(Method::from_system(Elasticity::new(given.dimensions()))))
         .equations("maxwell", &["order"], |given| Ok(Method::Stencil(maxwell(given.differences()))))
+        .equations("wave", &["order"], |given| {
+            let eighth = Differences::of_order(8).ok().filter(|_| given.table.get("order").is_none());
+            Ok(Method::Stencil(Wave::new(eighth.unwrap_or(given.differences())).stencil()))
+        })
     }
 }
 

@@ -97,6 +97,10 @@ impl<'a> Draft<'a> {
         Ok(Self { table, kind, tracers: tracers.map_or(Ok(Vec::new()), |list| declare(list, &[], vocabulary))? })
     }
 
+    pub fn is_wave(&self) -> bool {
+        matches!(&self.kind, Kind::Listed(method) if method.wave().is_some())
+    }
+
     /// Whether a CFL number can size the steps.
     pub fn has_speed(&self) -> bool {
         match &self.kind {
@@ -174,6 +178,7 @@ impl Equations<'_> {
         let optional = match &self.method {
             _ if !self.is_listed => Vec::new(),
             Method::FiniteVolume(system, _) => [system.vectors().concat(), system.auxiliaries()].concat(),
+            Method::Stencil(Stencil { wave: Some(_), .. }) => vec![1],
             Method::Stencil(stencil) => (0..names.len()).filter(|&field| stencil.odd_axes[field] != 0).collect(),
         };
         let formulas = names.iter().enumerate().map(|(index, name)| match table.get(name) {
@@ -181,8 +186,12 @@ impl Equations<'_> {
             _ => table.require(name)?.formula(),
         });
         let group = Group::new(&self.vocabulary, role, &names, formulas.collect::<Checked<_>>()?)?;
+        let resting = self.method.wave().filter(|_| role == Role::Initial && table.get(&names[1]).is_none()).cloned();
         Ok(Arc::new(move |cell| {
             let mut values = group.trace(cell, &[]);
+            if let Some(wave) = &resting {
+                values[1] = values[0] + 0.5 * wave.change(cell, values[0]);
+            }
             if gives_surface {
                 values[0] = values[0].minus(cell.coefficient_or("bed", 0.0)).max(0.0);
             }

@@ -46,6 +46,7 @@ pub const EXAMPLES: &[Example] = examples! {
     "orszag-tang": "2D MHD: a vortex breaks into shocks and current sheets",
     "dam-break": "2D shallow water: a flood runs over dry ground and round three mounds",
     "elastic-layers": "2D elasticity: a burst under a free surface meets a harder layer",
+    "seismic-shot": "2D waves: a shot over layered rock, and its record",
     "cavity": "2D Maxwell: a pulse in a metal box is bent by a glass rod",
     "burgers": "1D conservation law from formulas: a sine wave steepens into a shock",
     "heat": "2D stencil: two modes of the heat equation decay",

@@ -99,6 +99,9 @@ impl<'a> Context<'a> {
             ("t", ..) if self.role == Role::Initial => (Role::Initial, Meaning::Value(0.0.into())),
             ("t", ..) => (Role::Initial, self.of_cell(|cell| cell.time())),
             ("dt", ..) if self.role >= Role::Update => (Role::Update, self.of_cell(|cell| cell.dt())),
+            ("dt", ..) if self.vocabulary.has_equal_steps && self.role >= Role::Initial => {
+                (Role::Initial, self.of_cell(|cell| cell.dt()))
+            }
             // Steps may shrink to hit the output times, and an older time level must lie one real step back.
             ("dt", ..) if fixed_step.is_some() && self.role < Role::State => {
                 (Role::Coefficient, self.of_cell(|cell| cell.dt()))
@@ -236,7 +239,6 @@ impl Group {
 }
 
 /// A setting that may change with place and time: a number, a formula, or a series from a file.
-#[allow(dead_code)]
 pub fn signal(vocabulary: &Arc<Vocabulary>, item: &Item) -> Checked<crate::Formula> {
     Ok(Group::new(vocabulary, Role::Boundary, &[], vec![item.formula()?])?.into_formula())
 }

@@ -12,6 +12,7 @@ mod item;
 mod law;
 mod origin;
 mod overrides;
+mod points;
 mod settings;
 mod vocabulary;
 
@@ -33,12 +34,12 @@ use self::origin::Origin;
 use self::vocabulary::Vocabulary;
 use crate::output::Layout;
 use crate::run::{Destination, Run, RunPlan, Summary};
-use crate::{Boundary, Checkup, Convergence, Error, Exact, Options, Problem};
+use crate::{Boundary, Cell, Checkup, Convergence, Error, Exact, Method, Options, Problem};
 
 /// The most bytes in a case file.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-const TABLES: [&str; 11] = [
+const TABLES: [&str; 14] = [
     "equations",
     "parameters",
     "define",
@@ -50,6 +51,9 @@ const TABLES: [&str; 11] = [
     "time",
     "exact",
     "output",
+    "gauge",
+    "source",
+    "receivers",
 ];
 
 /// A value, or a mistake at its place in the case.
@@ -100,7 +104,7 @@ impl Case {
     /// The same as [`check`](crate::check), for the case's end and output. See [`Checkup`] for an example.
     pub fn check(&self, options: &Options) -> Result<Checkup, Error> {
         let options = self.plan.options(&self.problem, options)?;
-        Layout::new(&self.plan.formats, &options.outputs)?;
+        Layout::new(&self.plan.formats, &options.outputs)?.with_records(&self.problem)?;
         crate::check(&self.problem, self.plan.until(), &options)
     }
 
@@ -184,13 +188,14 @@ fn read(path: &Path) -> Result<String, Error> {
 }
 
 fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> {
-    root.allow(&TABLES, &["refine", "gauge"])?;
+    root.allow(&TABLES, &["refine"])?;
     let domain = root.require("domain")?;
     let time = root.require("time")?;
 
     let mut vocabulary = Vocabulary::read(root, settings::dimensions(domain)?)?;
     let draft = Draft::read(root.require("equations")?, catalogue, &mut vocabulary)?;
     vocabulary.fixed_step = settings::fixed_step(time, draft.has_speed())?;
+    vocabulary.has_equal_steps = draft.is_wave();
     vocabulary.check_definitions()?;
     let mesh = settings::mesh(domain, &vocabulary)?;
     let equations = draft.finish(Arc::new(vocabulary))?;
@@ -199,6 +204,11 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
     let method = settings::method(root.get("scheme"), &equations.method, catalogue)?;
     let initial = match (root.get("initial"), root.get("exact")) {
         (None, Some(table)) => exact::whole_state(table, &equations, "a case without [initial]")?,
+        // A source may stir up a medium at rest.
+        (None, None) if root.get("source").is_some() && matches!(method, Method::Stencil(_)) => {
+            let fields = method.evolved_names().len();
+            Arc::new(move |_: &Cell| vec![0.0.into(); fields])
+        }
         _ => equations.state(root.require("initial")?, Role::Initial)?,
     };
     let mut problem = Problem::new(mesh, method, initial);
@@ -228,6 +238,7 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
     }
 
     let plan = settings::plan(root, &mut problem, &equations)?;
+    let mut problem = points::read(root, &equations, problem)?;
     let exact = root.get("exact").map(|table| exact::read(table, &equations, &mut problem)).transpose()?;
     let mut resolved = settings::resolved(root, &problem, &plan);
     vocabulary.data.record(&mut resolved);

@@ -128,7 +128,7 @@ pub fn plan(root: &Item, problem: &mut Problem, equations: &Equations) -> Checke
     }
 
     let Some(output) = root.get("output") else { return Ok(plan) };
-    output.allow(&["every", "times", "formats", "variables", "checkpoint", "totals"], &["maximum"])?;
+    output.allow(&["every", "times", "formats", "variables", "maximum", "arrival", "checkpoint", "totals"], &[])?;
     output.exclude(["every", "times"])?;
     let gap = |key| output.get(key).map(|item| vocabulary.count(item, 1)).transpose();
     (plan.checkpoint, plan.totals) = (gap("checkpoint")?, gap("totals")?);

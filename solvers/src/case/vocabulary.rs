@@ -35,6 +35,8 @@ pub struct Vocabulary {
     pub dimensions: usize,
     /// The step size, unless it follows from a CFL number.
     pub fixed_step: Option<Formula>,
+    /// Whether the steps are of one size even without that, which the coefficients then decide.
+    pub has_equal_steps: bool,
     /// What `dx(...)` and its like stand for.
     pub differences: Differences,
     pub data: Data,
@@ -44,8 +46,8 @@ pub struct Vocabulary {
 impl Vocabulary {
     /// The parameters, definitions and coefficients. The equations add their own names.
     pub fn read(root: &Item, dimensions: usize) -> Checked<Self> {
-        let (fixed_step, differences, data, names) = Default::default();
-        let mut vocabulary = Self { dimensions, fixed_step, differences, data, names };
+        let (fixed_step, has_equal_steps, differences, data, names) = Default::default();
+        let mut vocabulary = Self { dimensions, fixed_step, has_equal_steps, differences, data, names };
         for (name, item) in root.entries_of("parameters")? {
             let value = vocabulary.evaluate(item, Role::Parameter)?;
             // The prefix keeps users' names apart from the library's scalars.

@@ -77,6 +77,11 @@ impl System for Acoustics {
         vec![(1..=self.dimensions).collect()]
     }
 
+    /// With no pressure along it, nothing moves along the surface either.
+    fn tractions(&self, axis: usize) -> Option<Vec<usize>> {
+        Some((0..=self.dimensions).filter(|&variable| variable != 1 + axis).collect())
+    }
+
     fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> {
         vec![0.0.into(); state.conserved.len()]
     }

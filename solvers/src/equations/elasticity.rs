@@ -83,6 +83,10 @@ impl System for Elasticity {
         (0..self.dimensions).map(|axis| 1 << axis).chain(self.stresses().map(|[a, b]| 1 << a ^ 1 << b)).collect()
     }
 
+    fn tractions(&self, axis: usize) -> Option<Vec<usize>> {
+        Some((0..self.dimensions).map(|other| self.stress(axis, other)).collect())
+    }
+
     fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> {
         vec![0.0.into(); state.conserved.len()]
     }

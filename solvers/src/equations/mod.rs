@@ -15,6 +15,7 @@ mod stencil;
 mod system;
 mod tracers;
 mod typed;
+mod wave;
 
 pub use acoustics::Acoustics;
 pub use advection::Advection;
@@ -30,6 +31,8 @@ pub use stencil::{Stencil, Update};
 pub use system::{Change, Gradient, Requirement, State, System};
 pub use tracers::WithTracers;
 pub use typed::Typed;
+pub(crate) use wave::Depth;
+pub use wave::Wave;
 
 use patchflux_dsl::Real;
 

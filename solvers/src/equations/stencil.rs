@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use patchflux_dsl::Expr;
 
+use super::Wave;
 use crate::{Cell, Formula};
 
 /// Every field's next value, from all the old ones.
@@ -49,6 +50,8 @@ pub struct Stencil {
     pub coefficients: Vec<String>,
     /// The largest stable step in each cell, if a CFL number is to size the steps.
     pub stable_step: Option<Formula>,
+    /// The wave equation that the first two fields follow, if they do. That allows absorbing layers.
+    pub wave: Option<Wave>,
     /// One step.
     pub update: Update,
 }
@@ -72,6 +75,7 @@ impl Stencil {
             staggered_axes: none,
             coefficients: Vec::new(),
             stable_step: None,
+            wave: None,
             update,
         }
     }

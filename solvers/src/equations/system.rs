@@ -261,6 +261,11 @@ pub trait System: Send + Sync {
         super::odd_axes(self.variables().len(), &self.vectors())
     }
 
+    /// The places of the variables that vanish on a free surface across `axis`, if the system has such.
+    fn tractions(&self, _axis: usize) -> Option<Vec<usize>> {
+        None
+    }
+
     /// Converts to primitive variables.
     fn to_primitive(&self, _cell: &Cell, conserved: &[Expr]) -> Vec<Expr> {
         conserved.into()

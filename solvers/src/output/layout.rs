@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use crate::Error;
 use crate::run::Format;
+use crate::{Error, Problem};
 
 pub(crate) const SUMMARY: &str = "summary.json";
 pub(crate) const TOTALS: &str = "totals.csv";
 pub(crate) const CHECKPOINT: &str = "checkpoint.bin";
 pub(super) const SERIES: &str = "solution.pvd";
+pub(super) const GAUGES: &str = "gauges.csv";
+/// The endings of a shot record's files: the one that grows, the array, its times and its picture.
+pub(super) const RECORD_KINDS: [&str; 4] = ["rows", "npy", "times.npy", "png"];
 /// The first three hold frames.
-pub(super) const SUBFOLDERS: [&str; 5] = ["vtk/", "png/", "csv/", "final/", "convergence/"];
+pub(super) const SUBFOLDERS: [&str; 6] = ["vtk/", "png/", "csv/", "final/", "receivers/", "convergence/"];
 
 /// The digits of a frame's number.
 const DIGITS: usize = 5;
@@ -32,6 +35,10 @@ pub(super) fn png(variable: &str, frame: usize) -> String {
 
 pub(super) fn npy(variable: &str) -> String {
     format!("final/{}.npy", file_stem(variable))
+}
+
+pub(super) fn record(receivers: &str, kind: &str) -> String {
+    format!("receivers/{}.{kind}", file_stem(receivers))
 }
 
 pub(super) fn errors(variable: &str) -> String {
@@ -77,6 +84,15 @@ impl Layout {
         Ok(Self { files })
     }
 
+    /// The same, and the files of the problem's gauges and receivers.
+    pub fn with_records(mut self, problem: &Problem) -> Result<Self, Error> {
+        let names: Vec<String> = problem.points.receivers.iter().map(|set| set.name.clone()).collect();
+        check_names(&names)?;
+        self.files.extend(names.iter().flat_map(|name| RECORD_KINDS.map(|kind| record(name, kind))));
+        self.files.extend(problem.points.gauges.first().map(|_| GAUGES.into()));
+        Ok(self)
+    }
+
     /// The files of a study of convergence.
     pub fn of_convergence(variables: &[String]) -> Result<Self, Error> {
         check_names(variables)?;
@@ -98,7 +114,7 @@ fn check_names(variables: &[String]) -> Result<(), Error> {
     let unfit = |name: &&String| name.contains(char::is_control) || file_stem(name).len() > MAX_STEM_BYTES;
     variables.iter().find(unfit).map_or(Ok(()), |name| {
         Err(Error::Input(format!(
-            "the variable {name:?} cannot be written: a name has at most {MAX_STEM_BYTES} bytes and no control characters"
+            "{name:?} cannot be written: a name has at most {MAX_STEM_BYTES} bytes and no control characters"
         )))
     })
 }

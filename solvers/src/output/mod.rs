@@ -6,6 +6,7 @@ mod journal;
 mod layout;
 mod npy;
 mod plot;
+mod records;
 mod table;
 mod vtk;
 
@@ -13,6 +14,7 @@ pub(crate) use folder::Folder;
 pub(crate) use frames::FrameWriter;
 pub(crate) use journal::Journal;
 pub(crate) use layout::{CHECKPOINT, Layout, SUMMARY, TOTALS};
+pub(crate) use records::Records;
 
 use crate::{Error, VariableErrors};
 

@@ -15,7 +15,7 @@ use super::stop::Alarms;
 use super::summary::failure_json;
 use super::totals::Totals;
 use super::{Frame, RunPlan, Summary, identity};
-use crate::output::{Folder, FrameWriter, Layout};
+use crate::output::{Folder, FrameWriter, Layout, Records};
 use crate::time::Bookkeeping;
 use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
 
@@ -109,6 +109,7 @@ pub(crate) struct Run<'a> {
     inner_times: Peekable<FrameTimes>,
     frames: Vec<Frame>,
     totals: Totals,
+    records: Records,
     alarms: Alarms,
     /// The step after which the alarms call for a checkpoint.
     checkpoint_at: Option<u64>,
@@ -130,7 +131,7 @@ impl<'a> Run<'a> {
     ) -> Result<Self, Error> {
         let (alarms, inner_times) = (Alarms::set(plan), plan.inner_times(problem)?.peekable());
         let options = plan.options(problem, options)?;
-        let layout = Layout::new(&plan.formats, &options.outputs)?;
+        let layout = Layout::new(&plan.formats, &options.outputs)?.with_records(problem)?;
         let setup = identity::describe(problem, plan, &options, case)?;
         let resumed = if let Destination::Resume(path) = destination { Some(path) } else { None };
         let earlier = resumed.map_or(Ok(None), |path| Earlier::open(path, &layout, &setup, plan))?;
@@ -165,6 +166,7 @@ impl<'a> Run<'a> {
             has_checkpoint: baseline.is_some(),
             warnings: warnings.into_iter().collect(),
             totals: Totals::start(&folder, &simulation, plan.totals, baseline)?,
+            records: Records::start(&folder, problem)?,
             writer: FrameWriter::start(&folder, formats, options.outputs, precision, simulation.mesh(), &frames)?,
             frames,
             simulation,
@@ -195,7 +197,9 @@ impl<'a> Run<'a> {
 
     fn simulate(&mut self, exact: Option<&Exact>) -> Result<Summary, Error> {
         let stepped = self.step_and_write();
-        stepped.and(self.writer.finish())?;
+        let recorded =
+            self.records.add(&self.simulation.take_samples()).and_then(|()| self.records.finish(self.precision));
+        stepped.and(self.writer.finish()).and(recorded)?;
         let (last, frames) = (self.totals.statistics(&self.simulation)?.to_vec(), self.frames.clone());
         let mut summary =
             Summary::new(&self.simulation, &self.totals.baseline, &last, self.precision, frames, self.folder());
@@ -232,6 +236,8 @@ impl<'a> Run<'a> {
             if is_frame {
                 self.write_frame(is_last)?;
             }
+
+            self.records.add(&self.simulation.take_samples())?;
 
             let is_alarmed = self.checkpoint_at.take_if(|&mut step| step <= now.step).is_some();
             let is_counted = self.plan.checkpoint.is_some_and(|gap| is_last || now.step > first && now.step % gap == 0);
@@ -300,8 +306,9 @@ impl RunPlan {
     pub(crate) fn options(&self, problem: &Problem, options: &Options) -> Result<Options, Error> {
         let mut outputs =
             if self.variables.is_empty() { problem.default_output_names() } else { self.variables.clone() };
-        let mut seen = HashSet::new();
-        outputs.retain(|name| !self.formats.is_empty() && seen.insert(name.clone()));
+        outputs.extend(problem.tracked_names());
+        let (mut seen, is_wanted) = (HashSet::new(), !self.formats.is_empty() || !problem.points.gauges.is_empty());
+        outputs.retain(|name| is_wanted && seen.insert(name.clone()));
         // Each frame takes at least one step.
         let reachable = self.steps.unwrap_or(u64::MAX).min(MAX_FRAMES as u64) as usize;
         let times = self.inner_times(problem)?.take(reachable).chain(self.end).collect();

@@ -66,14 +66,33 @@ impl Differences {
     /// The second derivative along `axis`.
     #[track_caller]
     pub fn second(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
+        self.bend(value, &[axis]) * cell.spacing(axis).powi(-2)
+    }
+
+    /// The sum of the second derivatives along some axes of spacing 1.
+    fn bend(self, value: Expr, axes: &[usize]) -> Expr {
         let weights = || self.pairs(0.0).map(|(n, distance, weight)| (n, weight / (distance * distance)));
-        let around: Expr = weights().map(|(n, weight)| weight * (value.at(axis, n) + value.at(axis, -n))).sum();
-        (around - 2.0 * weights().map(|(_, weight)| weight).sum::<f64>() * value) * cell.spacing(axis).powi(-2)
+        let ring = |n: i32| axes.iter().map(|&axis| value.at(axis, n) + value.at(axis, -n)).sum::<Expr>();
+        let around: Expr = weights().map(|(n, weight)| weight * ring(n)).sum();
+        around - 2.0 * axes.len() as f64 * weights().map(|(_, weight)| weight).sum::<f64>() * value
     }
 
     /// The sum of the second derivatives.
     pub fn laplacian(self, cell: &Cell, value: Expr) -> Expr {
-        (0..cell.dimensions()).map(|axis| self.second(cell, value, axis)).sum()
+        self.scaled_laplacian(cell, value) * cell.spacing(0).powi(-2)
+    }
+
+    /// The same times the square of the spacing in x. Axes of that spacing share their weights.
+    pub(crate) fn scaled_laplacian(self, cell: &Cell, value: Expr) -> Expr {
+        let (square, others): (Vec<usize>, _) =
+            (0..cell.dimensions()).partition(|&axis| cell.aspect(axis).is(1.0.into()));
+        let add = |sum: Expr, axis: usize| sum + cell.aspect(axis).powi(2) * self.bend(value, &[axis]);
+        others.into_iter().fold(self.bend(value, &square), add)
+    }
+
+    /// How much more [`Differences::second`] makes of the shortest wave than it does at second order.
+    pub(crate) fn second_gain(self) -> f64 {
+        self.pairs(0.0).filter(|(n, ..)| n % 2 == 1).map(|(_, distance, weight)| weight / (distance * distance)).sum()
     }
 
     /// The first derivative half a cell further up `axis`: at the centres, for values on the lower faces.

@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use patchflux_dsl::{Centring, Footprint, Program, Trace};
-use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::graph::{Layout, Record};
 
 use super::careful::Mending;
 use super::kernels::{Call, Cells, Kernels, Supply};
+use super::medium::Medium;
 use super::observation::{OBSERVED, Observation};
 use super::pacing::Pacing;
+use super::recording::Recorder;
 use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, STEP};
 use crate::data::RASTERS;
-use crate::time::{Books, Clock, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
+use crate::points::TRACKED;
+use crate::time::{Books, Clock, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
 use crate::{Error, Formulas, Problem};
 
 /// What a launch's guard watches.
@@ -29,6 +32,16 @@ pub(super) enum Subject {
     Input,
     /// Whether the queued steps may go on.
     Pace,
+    /// Nothing either. It writes to a slot of so many values, and the next step to the next slot.
+    Slots(usize),
+}
+
+/// An array that is no field on the whole grid. These are numbered after the stores.
+pub(super) struct Extra {
+    pub name: String,
+    pub layout: Layout,
+    /// The boxes whose values last from step to step.
+    pub kept: Vec<Record>,
 }
 
 /// One launch, before it has a backend.
@@ -51,8 +64,12 @@ pub(super) struct Pass {
 
 pub(crate) struct Blueprint {
     pub kernels: Kernels,
-    /// The recipe's stores, then the coefficients, the observed variables, the marks of trouble and the rasters.
+    /// The recipe's stores; then coefficients, observed variables, marks of trouble, tracked fields and rasters.
     pub(super) stores: Vec<Store>,
+    pub(super) extras: Vec<Extra>,
+    pub(super) recorder: Option<Recorder>,
+    /// What has yet to decide the step size.
+    pub(super) medium: Option<Medium>,
     pub(super) state_stores: usize,
     pub(super) rotation: Vec<usize>,
     pub(super) forcing: Forcing,
@@ -85,15 +102,23 @@ impl Blueprint {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         validate::problem(problem)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
-        let pace = Pace::of(problem)?;
+        let wanted = Pace::of(problem)?;
+        let is_deferred = wanted.adapts() && problem.method.wave().is_some();
+        let pace = if is_deferred { Pace::Fixed(1.0) } else { wanted };
         let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing, retries, books } =
             Recipe::new(problem, pace.adapts(), options)?;
-        let clock = Clock::new(problem, pace, flexibility, &options.times)?;
+        let clock =
+            Clock::new(problem, pace, if is_deferred { Flexibility::Any } else { flexibility }, &options.times)?;
 
         let observed = problem.to_observe(&options.outputs);
-        let others =
-            [(COEFFICIENTS, problem.coefficients.len()), (OBSERVED, observed.len()), (TROUBLE, retries.iter().len())];
-        stores.extend(others.into_iter().chain([(RASTERS, problem.rasters.len())]).map(|(name, count)| Store {
+        let others = [
+            (COEFFICIENTS, problem.coefficients.len()),
+            (OBSERVED, observed.len()),
+            (TROUBLE, retries.iter().len()),
+            (TRACKED, problem.points.trackers.len()),
+            (RASTERS, problem.rasters.len()),
+        ];
+        stores.extend(others.map(|(name, count)| Store {
             name: name.into(),
             variables: (0..count).collect(),
             primitive: false,
@@ -121,11 +146,14 @@ impl Blueprint {
 
         let kernels = Kernels::new(problem, options, widest.reach.radius());
         let footprints: Vec<Footprint> = footprints.into_iter().map(|footprint| kernels.stored(footprint)).collect();
-        let (setup, step, patches, observations, mendings) = Default::default();
+        let (setup, step, patches, observations, mendings, extras, recorder, medium) = Default::default();
         let writes_output = !options.outputs.is_empty();
         let mut blueprint = Self {
             kernels,
             stores: stores.clone(),
+            extras,
+            recorder,
+            medium,
             state_stores,
             rotation,
             forcing,
@@ -149,6 +177,8 @@ impl Blueprint {
             validate::memory(problem, blueprint.bytes() + 4096 * problem.mesh.patch_count())?;
         }
         blueprint.patches = problem.mesh.patches().into();
+        blueprint.plan_medium(&tracer, wanted, &options.times)?;
+        blueprint.plan_recorder(&tracer, &options.outputs)?;
         blueprint.plan_step(&tracer, stages, &footprints)?;
         // Only the host knows a series, so it must know each step's times too.
         let mut supplies = blueprint.step.iter().flat_map(|pass| &pass.jobs).flat_map(|job| &job.call.parameters);
@@ -179,7 +209,14 @@ impl Blueprint {
     /// The memory that the fields take, with one more for the copy that is being written out.
     pub(super) fn bytes(&self) -> usize {
         let counts = self.stores.iter().map(|store| store.variables.len()).chain(self.writes_output.then_some(1));
-        counts.map(|fields| self.kernels.layout(fields).used_bytes()).fold(0, usize::saturating_add)
+        let extras = self.extras.iter().map(|extra| extra.layout.used_bytes());
+        counts.map(|fields| self.kernels.layout(fields).used_bytes()).chain(extras).fold(0, usize::saturating_add)
+    }
+
+    /// The new array's number.
+    pub(super) fn add_extra(&mut self, extra: Extra) -> usize {
+        self.extras.push(extra);
+        self.stores.len() + self.extras.len() - 1
     }
 
     /// The fields of the largest store.
@@ -212,10 +249,15 @@ impl Blueprint {
             let stands_for = |store| self.rotation.iter().position(|&old| old == store).filter(|_| number + 1 == count);
             let written: Vec<(usize, usize)> = written
                 .map(|array| tracer.store_of(&array.name))
+                .filter(|&store| store < self.rotation.len())
                 .map(|store| (store, stands_for(store).unwrap_or(store)))
                 .collect();
             let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
             let mut jobs = vec![self.on_patches(call, Subject::Stored(written.clone()))];
+            if number + 1 == count {
+                jobs.extend(self.plan_additions(tracer)?);
+                jobs.extend(self.recording_jobs(tracer, true));
+            }
             for (store, meaning) in written {
                 jobs.extend(
                     self.ghost_jobs(tracer, store, meaning, footprints[meaning])?
@@ -248,8 +290,13 @@ impl Blueprint {
             let ghosts = self.ghost_jobs(tracer, coefficients, coefficients, footprints[coefficients])?;
             passes.push([self.on_patches(call, Subject::Coefficients)].into_iter().chain(ghosts).collect());
         }
-        for store in self.state_stores..coefficients {
-            let value = if self.books.store.is_some_and(|first| store >= first) { 0.0 } else { f64::NAN };
+        let tracked = (!problem.points.trackers.is_empty()).then(|| tracer.store_of(TRACKED));
+        for store in (self.state_stores..coefficients).chain(tracked) {
+            let value = if self.books.store.is_some_and(|first| (first..coefficients).contains(&store)) {
+                0.0
+            } else {
+                f64::NAN
+            };
             let call = self.kernels.fill(store, self.stores[store].variables.len(), value);
             passes.push(vec![self.on_patches(call, Subject::Nothing)]);
         }
@@ -267,12 +314,14 @@ impl Blueprint {
         for (store, &footprint) in footprints.iter().enumerate().take(self.state_stores) {
             jobs.extend(self.ghost_jobs(tracer, store, store, footprint)?);
         }
+        jobs.extend(self.recording_jobs(tracer, false));
         self.setup = passes.into_iter().chain([jobs]).map(|jobs| Pass { jobs, span: [0.0; 2] }).collect();
         Ok(())
     }
 }
 
 /// Traces the programs that write formulas' values.
+#[derive(Clone, Copy)]
 pub(super) struct Tracer<'a> {
     pub problem: &'a Problem,
     pub stores: &'a [Store],

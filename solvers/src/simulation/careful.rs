@@ -149,7 +149,7 @@ impl Stepper {
             }
         }
         self.clock.advance(steps, 1);
-        Ok(())
+        engine.record([self.clock.time].into_iter(), steps.dt)
     }
 
     /// Runs each stage. The state stays as it was, unless the last one overwrites it.

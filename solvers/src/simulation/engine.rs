@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence, Stage, Stop};
 
 use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
@@ -75,7 +76,7 @@ impl Placed {
             Supply::NextTime => Some(time(self.span[1])),
             Supply::Step => Some(moment.dt),
             Supply::Series(scalar) => Some(scalar.value(series, self.span.map(time))),
-            Supply::Paced(_) => None,
+            Supply::Paced(_) | Supply::Fastest => None,
         }
     }
 }
@@ -90,6 +91,7 @@ impl Engine {
     ) -> Result<Self, Error> {
         let compile_seconds = started.elapsed().as_secs_f64();
         let layouts = blueprint.stores.iter().map(|store| blueprint.kernels.layout(store.variables.len()));
+        let layouts = layouts.chain(blueprint.extras.iter().map(|extra| extra.layout.clone()));
         let buffers = layouts.map(|layout| backend.allocate(&layout)).collect::<Result<_, _>>();
         let buffers = buffers.map_err(|error| problem.refusal("domain.cells", error))?;
         let (problem, backend, kernels) = (problem.clone(), backend.into(), Vec::new());
@@ -138,7 +140,12 @@ impl Engine {
         let launch = |job: &Job| Launch {
             kernel: self.kernels[job.call.graph].clone(),
             buffers: job.call.stores.iter().map(|&store| self.buffer(store, later).clone()).collect(),
-            boxes: job.boxes.clone(),
+            boxes: match job.subject {
+                Subject::Slots(size) => {
+                    job.boxes.iter().map(|own| Record { flips: own.flips + (later * size) as i32, ..*own }).collect()
+                }
+                _ => job.boxes.clone(),
+            },
             links: Vec::new(),
         };
         Stage { work: launch(&pass.jobs[0]), ghosts: pass.jobs[1..].iter().map(launch).collect() }

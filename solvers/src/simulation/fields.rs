@@ -197,14 +197,6 @@ fn pairwise<T: Copy>(items: &[T], term: &impl Fn(T) -> f64) -> f64 {
 }
 
 impl Simulation {
-    /// The store and the field in it that hold an evolved variable between steps.
-    fn place_of(&self, variable: usize) -> (usize, usize) {
-        let stores = self.engine.blueprint.stores.iter().enumerate();
-        let mut places =
-            stores.filter_map(|(n, store)| Some((n, store.variables.iter().position(|&held| held == variable)?)));
-        places.next().expect("the first stores hold every variable")
-    }
-
     /// The current values of one of [`Problem::output_names`](crate::Problem::output_names).
     pub fn field(&mut self, name: &str) -> Result<Values, Error> {
         self.check_sound()?;
@@ -212,7 +204,7 @@ impl Simulation {
         validate::output_name(problem, name)?;
         let evolved = problem.evolved_names().iter().position(|known| known == name);
         let (store, field) = match (evolved, problem.coefficients.iter().position(|(known, _)| known == name)) {
-            (Some(variable), _) => self.place_of(variable),
+            (Some(variable), _) => self.engine.blueprint.place_of(variable),
             (None, Some(coefficient)) => (self.engine.blueprint.coefficient_store(), coefficient),
             (None, None) => self.engine.observe(name, self.stepper.now())?,
         };
@@ -229,7 +221,7 @@ impl Simulation {
         let mesh = self.mesh();
         let volume = mesh.volume(0);
         let statistics = |(variable, name)| {
-            let (store, field) = self.place_of(variable);
+            let (store, field) = self.engine.blueprint.place_of(variable);
             let ([sum, magnitude, squares, min, max], scale) = Reader::with(self.engine.buffer(store, 0), |reader| {
                 // Squares leave the range of `f64` long before the values do.
                 let sums = reader.sums(mesh, field, 1.0);

@@ -33,7 +33,7 @@ impl Blueprint {
         let sides = from_fn(|axis| {
             problem.boundaries[axis].each_ref().map(|boundary| match boundary {
                 Boundary::Periodic => Side::Wrap,
-                Boundary::Wall | Boundary::Mirror(_) => Side::Mirror,
+                Boundary::Wall | Boundary::Mirror(_) | Boundary::Absorbing(_) => Side::Mirror,
                 Boundary::Value(_) if evolves => Side::Given,
                 Boundary::Value(_) | Boundary::Outflow => Side::Repeat,
             })

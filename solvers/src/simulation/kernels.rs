@@ -4,8 +4,8 @@ use std::array::from_fn;
 
 use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
 use patchflux_sdfg::graph::{
-    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, SHORT_ROW_BYTES, Sdfg,
-    Symbol, box_range,
+    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, Record, SHORT_ROW_BYTES,
+    Sdfg, Symbol, box_range,
 };
 use patchflux_sdfg::library::Library;
 use patchflux_sdfg::{Signature, lower};
@@ -25,6 +25,8 @@ pub(super) enum Supply {
     NextTime,
     Step,
     Series(SeriesScalar),
+    /// The crossing rate of a wave's medium, until that is known.
+    Fastest,
     /// From the kernels that pace a device's steps, or for the first of them from the time loop.
     Paced(Paced),
 }
@@ -46,6 +48,8 @@ pub(super) struct Call {
 pub(super) enum Cells {
     Interior,
     Any,
+    /// Any part of this one, in any patch.
+    Within(Record),
 }
 
 /// A run's graphs, and the geometry that they have baked in.
@@ -67,7 +71,7 @@ impl Kernels {
         let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp)
             && matches!(problem.boundaries[0][0], Boundary::Periodic);
         let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
-        let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1;
+        let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1 && !problem.has_points();
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
         Self {
             programs: Vec::new(),
@@ -85,6 +89,13 @@ impl Kernels {
         let (real, cells) = (self.precision.real(), self.mesh.patch());
         let ring = self.has_rings.then(|| Layout::ring_field(real, fields, cells, &self.ghosts)).flatten();
         let layout = ring.unwrap_or_else(|| Layout::field(real, self.mesh.patch_count(), fields, cells, &self.ghosts));
+        if self.is_on_device { layout.by_plane() } else { layout }
+    }
+
+    /// The layout of so many fields that exist only in the same `part` of each patch.
+    pub(super) fn layout_within(&self, fields: usize, part: &Record) -> Layout {
+        let layout =
+            Layout::part_of_field(self.precision.real(), self.mesh.patch_count(), fields, part, self.mesh.dimensions());
         if self.is_on_device { layout.by_plane() } else { layout }
     }
 
@@ -113,7 +124,10 @@ impl Kernels {
         let (mesh, with_ghosts) = (&self.mesh, usize::from(cells == Cells::Any));
         BoxShape {
             dimensions: mesh.dimensions(),
-            largest: from_fn(|axis| (padded(mesh.patch())[axis] + 2 * with_ghosts * self.ghosts[axis]) as i32),
+            largest: from_fn(|axis| match cells {
+                Cells::Within(part) => part.extent(axis),
+                _ => (padded(mesh.patch())[axis] + 2 * with_ghosts * self.ghosts[axis]) as i32,
+            }),
             whole_rows: cells == Cells::Interior && mesh.cells()[0].is_multiple_of(mesh.patch()[0]),
         }
     }
@@ -136,7 +150,22 @@ impl Kernels {
         cells: Cells,
         store_of: impl Fn(&str) -> usize,
     ) -> Result<Call, Error> {
-        let layouts = program.arrays.iter().map(|array| self.layout(array.values.len())).collect();
+        self.program_with(program, cells, None, store_of)
+    }
+
+    /// The same, with one array that may have a layout of its own.
+    pub(super) fn program_with(
+        &mut self,
+        program: Program,
+        cells: Cells,
+        special: Option<(&str, Layout)>,
+        store_of: impl Fn(&str) -> usize,
+    ) -> Result<Call, Error> {
+        let layout = |array: &patchflux_dsl::Array| match &special {
+            Some((name, layout)) if array.name == *name => layout.clone(),
+            _ => self.layout(array.values.len()),
+        };
+        let layouts = program.arrays.iter().map(layout).collect();
         let signature = Signature {
             precision: self.precision,
             shape: self.shape(cells),
@@ -148,6 +177,7 @@ impl Kernels {
             (Some(value), _) => Supply::Constant(value),
             (None, EPSILON) if self.precision == Precision::F32 => Supply::Constant(f32::EPSILON.into()),
             (None, EPSILON) => Supply::Constant(f64::EPSILON),
+            (None, CROSSING_RATE) => Supply::Fastest,
             (None, STEP) => Supply::Step,
             (None, NEXT_TIME) => Supply::NextTime,
             (None, name) => SeriesScalar::named(name).map_or(Supply::Time, Supply::Series),
@@ -193,6 +223,27 @@ impl Kernels {
         self.on_store("fill", store, fields, |array, ranges| {
             Library::fill(Memlet::field(array, FIELD, dimensions, Offset::ZERO), value, with_fields(ranges, fields))
         })
+    }
+
+    /// Copies the fields `copied`, of a store that has so many `fields`, to cubes of this `width` in a flat array.
+    /// A box's `flips` says where. The caller names the two stores.
+    pub(super) fn gather(&mut self, fields: usize, copied: &[usize], width: usize, flat: &Layout) -> Call {
+        let (dimensions, mut graph) = (self.mesh.dimensions(), self.empty("gather"));
+        let (from, to) = (graph.array("fields", &self.layout(fields)), graph.array("samples", flat));
+        let mut block = BlockBuilder::default();
+        for (cube, &field) in (0..).zip(copied) {
+            let place =
+                (0..dimensions).rev().fold(Index::from(cube), |place, axis| place * width as i64 + Symbol(axis));
+            let value = block.read(Memlet::field(from, Index::from(field as i64), dimensions, Offset::ZERO));
+            block.write(
+                Memlet { container: to, subscripts: [0.into(), place + Column::Flips].into_iter().collect() },
+                value,
+                None,
+            );
+        }
+        let body = vec![block.over(box_range((1 << dimensions) - 1, Offset::ZERO))];
+        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
+        self.on_scalars(graph, Vec::new())
     }
 
     /// Copies ghosts. For each field, `odd_axes` has the axes whose mirror images negate it. Boxes that are

@@ -1,5 +1,6 @@
 //! A problem on a backend: its buffers, its kernels, and how far it has come.
 
+mod additions;
 mod blueprint;
 mod builder;
 mod callbacks;
@@ -10,16 +11,19 @@ mod engine;
 mod fields;
 mod ghosts;
 mod kernels;
+mod medium;
 mod observation;
 mod pacing;
 mod picking;
 mod profile;
 mod rasters;
+mod recording;
 mod reductions;
 pub(crate) mod sampling;
 mod saving;
 mod setup;
 mod stepping;
+mod taps;
 mod validate;
 mod watch;
 mod writing;
@@ -37,6 +41,7 @@ pub use careful::Fallbacks;
 pub use fields::{Statistics, Values};
 pub(crate) use picking::Effort;
 pub(crate) use profile::Timed;
+pub use recording::Samples;
 pub(crate) use saving::Progress;
 pub(crate) use setup::Setup;
 

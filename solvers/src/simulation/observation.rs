@@ -50,7 +50,7 @@ impl Tracer<'_> {
 
     pub(super) fn observation(&self, state_stores: usize, names: &[String]) -> Result<Program, Error> {
         self.on_state("observe", state_stores, |cell, state| {
-            cell.trace().outputs(OBSERVED, &self.problem.outputs(names, cell, state), Centring::Cell);
+            cell.trace().outputs(OBSERVED, &self.problem.observed(names, cell, state), Centring::Cell);
         })
     }
 }

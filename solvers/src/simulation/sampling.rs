@@ -20,6 +20,10 @@ pub(crate) struct Scalars {
 }
 
 impl Scalars {
+    pub fn new(time: f64, dt: f64, precision: Precision) -> Self {
+        Self { time, dt, epsilon: if precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON } }
+    }
+
     pub fn get(self, name: &str, series: &[(String, Series)]) -> Option<f64> {
         Some(match name {
             EPSILON => self.epsilon,
@@ -73,14 +77,10 @@ impl Simulation {
 
 impl Engine {
     pub fn scalars(&self, stepper: &Stepper) -> Scalars {
-        let is_single = self.blueprint.kernels.precision == Precision::F32;
-        Scalars {
-            time: stepper.clock.time,
-            dt: match stepper.clock.pace {
-                Pace::Fixed(dt) => dt,
-                Pace::Cfl(cfl) => cfl / stepper.rate,
-            },
-            epsilon: if is_single { f32::EPSILON.into() } else { f64::EPSILON },
-        }
+        let dt = match stepper.clock.pace {
+            Pace::Fixed(dt) => dt,
+            Pace::Cfl(cfl) => cfl / stepper.rate,
+        };
+        Scalars::new(stepper.clock.time, dt, self.blueprint.kernels.precision)
     }
 }

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use patchflux_sdfg::graph::{Layout, Record};
 use serde::{Deserialize, Serialize};
 
-use super::blueprint::Pass;
+use super::blueprint::{Extra, Pass, Subject};
 use super::engine::Moment;
 use super::pacing::Leg;
 use super::watch::Watch;
 use super::{Fallbacks, Simulation};
 use crate::Error;
+use crate::points::TRACKED;
 
 /// A store that a checkpoint keeps.
 pub(crate) struct Kept {
@@ -77,8 +78,20 @@ impl Simulation {
             store,
             boxes: blueprint.patches.clone(),
         };
+        let tracked = blueprint.stores.iter().position(|store| store.name == TRACKED).map(|store| Kept {
+            names: self.engine.problem.tracked_names().iter().map(|name| format!("tracked.{name}")).collect(),
+            store,
+            boxes: blueprint.patches.clone(),
+        });
+        let extras = (blueprint.stores.len()..).zip(&blueprint.extras).filter(|(_, extra)| !extra.kept.is_empty());
+        let extras = extras.map(|(store, Extra { name, layout, kept })| Kept {
+            names: (0..layout.extents()[1].upper).map(|field| format!("{name}.{field}")).collect(),
+            store,
+            boxes: kept[..].into(),
+        });
+        let others = tracked.into_iter().filter(|kept| !kept.names.is_empty()).chain(extras);
         let state = (0..blueprint.state_stores).map(|store| on_patches("state", store));
-        state.chain(blueprint.books.store.map(|store| on_patches("crossed", store))).collect()
+        state.chain(blueprint.books.store.map(|store| on_patches("crossed", store))).chain(others).collect()
     }
 
     /// Writes a store's fields one after the other, straight from its buffer.
@@ -134,9 +147,11 @@ impl Simulation {
         (stepper.last, stepper.rate, stepper.least_rate) = (last_step, rate, least_rate);
         (stepper.is_wary, stepper.leg, stepper.fallbacks, self.step_seconds) = (is_wary, leg, fallbacks, step_seconds);
         self.engine.forget_observations();
+        self.take_samples();
         self.watch.iter_mut().for_each(Watch::forget);
 
         let ghosts = self.engine.blueprint.setup.last().into_iter().flat_map(|initial| &initial.jobs[1..]);
+        let ghosts = ghosts.filter(|job| !matches!(job.subject, Subject::Slots(_)));
         let passes: Vec<Pass> = ghosts.map(|job| Pass { jobs: vec![job.clone()], span: [1.0; 2] }).collect();
         if !passes.is_empty() {
             // A boundary's guard has passed these very values before.

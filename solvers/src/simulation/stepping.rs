@@ -118,6 +118,7 @@ impl Stepper {
 
     /// Makes the initial state.
     pub fn start(engine: &mut Engine) -> Result<Self, Error> {
+        let medium = engine.survey_medium(instant(&engine.blueprint.clock))?;
         let clock = engine.blueprint.clock.clone();
         let moment = instant(&clock);
         let mut setup = engine.prepare_once(&engine.blueprint.setup, 0)?;
@@ -128,11 +129,15 @@ impl Stepper {
             let what = if key.starts_with("boundary") { "on the boundary" } else { "at the start" };
             return Err(engine.problem.refusal(&format!("{key}.{}", fault.variable), format!("{what}, {fault}")));
         }
+        medium?;
+        engine.record([clock.time].into_iter(), moment.dt)?;
         let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
         let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass, 0)).collect();
         // A step that adapts must see the one before it done, and one that may be taken again must keep its start.
         let is_single = clock.pace.adapts() || engine.blueprint.retries.is_some();
-        let tuner = engine.backend.tuner(&stages, if is_single { stages.len() } else { usize::MAX });
+        let tuner = engine
+            .backend
+            .tuner(&stages, if is_single { 1 } else { engine.blueprint.most_steps() }.saturating_mul(stages.len()));
         if engine.backend.device().is_some() {
             let (started, is_checked) = (Instant::now(), engine.blueprint.last_check.is_some());
             Stretch { passes: Passes::Paced, steps: 1, sweep: tuner.sweep(), is_checked }
@@ -200,6 +205,7 @@ impl Stepper {
         let (sweep, passes, clock) = (self.tuner.sweep(), engine.blueprint.step.len(), self.clock.clone());
         let is_brief = engine.problem.mesh.cell_count() <= BRIEF_CELLS && sweep == Sweep::SINGLE;
         let batch = if is_brief { BRIEF_STEPS } else { (sweep.stages / passes).max(1) as u64 };
+        let batch = batch.min(engine.blueprint.most_steps() as u64);
         let mut taken = steps.count.div_ceil(steps.count.div_ceil(batch).max(1)) as usize;
         let time = |step: usize| clock.time_after(steps, step as u64);
         let moment = |step: usize| Moment { start: time(step), end: time(step + 1), dt: steps.dt };
@@ -229,6 +235,7 @@ impl Stepper {
                 }
             }
         }
+        engine.record((1..=taken).map(time), steps.dt)?;
         self.last = taken.checked_sub(1).map_or(self.last, moment);
         self.clock.advance(steps, taken as u64);
         engine.turn_by(taken);
@@ -262,6 +269,7 @@ impl Stepper {
             remaining: until.time.map(|_| remaining),
         });
         let steps = likely.next_power_of_two().min((leg.steps[0] + most - now) as usize).min(steps_left);
+        let steps = steps.min(engine.blueprint.most_steps());
         if start + dt <= start || steps == 0 {
             return Ok(false);
         }
@@ -281,6 +289,7 @@ impl Stepper {
 
         let pacing = engine.blueprint.pacing.as_ref().expect("only a device queues steps");
         let ticks: Vec<Tick> = pacing.ticks(prepared).take(taken + 1).collect();
+        let mut times = Vec::new();
         for &Tick { dt, lands, end, counts: [elapsed, remaining], .. } in &ticks[..taken] {
             self.last = Moment { start: self.clock.time, end, dt };
             leg = Leg {
@@ -290,8 +299,10 @@ impl Stepper {
                 ..leg
             };
             self.clock.advance(Steps::one(dt, until.time.filter(|&time| lands || self.clock.time + dt >= time)), 1);
+            times.push(self.clock.time);
         }
         self.leg = Some(leg);
+        engine.record(times.into_iter(), dt)?;
         match (stop, failed) {
             (Some(_), Some(placed))
                 if !matches!(placed.job.subject, Subject::Pace) && engine.blueprint.retries.is_some() =>

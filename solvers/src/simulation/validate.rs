@@ -6,10 +6,14 @@ use patchflux_dsl::AXIS_NAMES;
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::backends::Device;
+use crate::points::Points;
 use crate::{Boundary, Coordinates, Error, Method, Problem};
 
 /// The most evolved variables that a problem may have.
 const MAX_VARIABLES: usize = 1024;
+/// Each has a launch of its own.
+const MOST_SOURCES: usize = 1000;
+const THINNEST_LAYER: usize = 5;
 
 pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
     let dimensions = problem.mesh.dimensions();
@@ -80,12 +84,78 @@ pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
             );
         }
     }
+    layers(problem).and_then(|()| points(problem))
+}
+
+fn layers(problem: &Problem) -> Result<(), Error> {
+    for (axis, &cells) in problem.mesh.cells().iter().enumerate() {
+        let is_absorbing = |side: &Boundary| matches!(side, Boundary::Absorbing(_));
+        let ([lower, upper], name) = (problem.layers(axis), AXIS_NAMES[axis]);
+        let is_thin = |side: &Boundary| matches!(side, Boundary::Absorbing(..THINNEST_LAYER));
+        let why = match &problem.boundaries[axis] {
+            sides if !sides.iter().any(is_absorbing) => continue,
+            _ if problem.method.wave().is_none() => "only the equations `wave` have absorbing layers".into(),
+            sides if sides.iter().any(is_thin) => format!("an absorbing layer needs at least {THINNEST_LAYER} cells"),
+            _ if lower.saturating_add(upper) >= cells => {
+                format!(
+                    "absorbing layers lie inside the domain, and these would take all of its {cells} cells in {name}"
+                )
+            }
+            _ => continue,
+        };
+        return Err(problem.refusal("boundary", why));
+    }
     Ok(())
+}
+
+fn points(problem: &Problem) -> Result<(), Error> {
+    let (Points { sources, gauges, receivers, .. }, evolved) = (&problem.points, problem.evolved_names());
+    let refuse = |key, message: String| Err(problem.refusal(key, message));
+    let places = sources.iter().map(|own| ("source", &own.at)).chain(gauges.iter().map(|(_, at)| ("gauge", at)));
+    for (key, at) in places.chain(receivers.iter().flat_map(|set| &set.at).map(|at| ("receivers", at))) {
+        problem.objection_to_point(at).map_or(Ok(()), |why| refuse(key, why))?;
+    }
+    let variables = sources.iter().map(|own| ("source", &own.variable));
+    let mut variables = variables.chain(receivers.iter().map(|set| ("receivers", &set.variable)));
+    if let Some((key, name)) = variables.find(|(_, name)| !evolved.contains(name)) {
+        return refuse(key, format!("there is no evolved variable `{name}`; there are {}", evolved.join(", ")));
+    }
+    if let Some(set) = receivers.iter().find(|set| set.at.is_empty() || set.name.is_empty()) {
+        return refuse("receivers", format!("the receivers {:?} need a name and at least one point", set.name));
+    }
+    if sources.len() > MOST_SOURCES {
+        return refuse("source", format!("there may be {MOST_SOURCES} point sources, not {}", sources.len()));
+    }
+    if !sources.is_empty() && problem.mesh.coordinates() != Coordinates::Cartesian {
+        return refuse("source", "point sources need Cartesian coordinates".into());
+    }
+    if problem.method.wave().is_some() && sources.iter().any(|source| source.variable != evolved[0]) {
+        return refuse("source", format!("a wave's sources act on `{}`", evolved[0]));
+    }
+    for (key, what, names) in [
+        ("gauge", "gauges", gauges.iter().map(|(name, _)| name.clone()).collect()),
+        ("receivers", "sets of receivers", receivers.iter().map(|set| set.name.clone()).collect()),
+        ("output", "output variables", [problem.output_names(), problem.tracked_names()].concat()),
+    ] {
+        let mut seen = HashSet::new();
+        if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
+            return refuse(key, format!("two {what} are called `{twice}`"));
+        }
+    }
+    Ok(())
+}
+
+/// The slots that gauges and receivers fill are addressed with 32 bits.
+pub(super) fn recorded_values(problem: &Problem, count: usize) -> Result<(), Error> {
+    match count < 1 << 30 {
+        true => Ok(()),
+        false => Err(problem.refusal("receivers", "there are too many receivers and gauges; 250,000 fit in 3D")),
+    }
 }
 
 pub(super) fn output_name(problem: &Problem, name: &str) -> Result<(), Error> {
     let known = problem.output_names();
-    if known.iter().any(|known| known == name) {
+    if known.iter().chain(&problem.tracked_names()).any(|known| known == name) {
         return Ok(());
     }
     Err(problem.refusal("output.variables", format!("there is no variable `{name}`; there are {}", known.join(", "))))

@@ -62,7 +62,9 @@ impl Books {
             Bookkeeping::Scalars if odd_axes[variable] != 0 => false,
             _ => !auxiliaries.contains(&variable),
         };
-        let cause = |variable| match (is_open, sourced.contains(&variable)) {
+        let names = problem.evolved_names();
+        let is_fed = |variable: usize| problem.points.sources.iter().any(|source| source.variable == names[variable]);
+        let cause = |variable| match (is_open, sourced.contains(&variable) || is_fed(variable)) {
             (false, false) => Cause::Nothing,
             (true, false) => Cause::Boundary,
             (false, true) => Cause::Sources,

@@ -143,6 +143,9 @@ impl Stages {
             .collect();
 
         let last = Side { cell: cell.clone(), state: self.stores[number].state(system, cell, held[number].clone()) };
+        if number == 0 {
+            cell.problem().track(cell, &last.state);
+        }
         let retry = slack.map(|slack| {
             let is_troubled = self.falls_back.then(|| trace.inputs(TROUBLE, 1, Centring::Cell)[0].gt(0.0));
             Retry { is_troubled, previous: held[target].clone(), slack }

@@ -8,7 +8,7 @@ use patchflux_dsl::{Centring, Condition, Expr, Program, Real};
 
 use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, STEP, complete};
-use crate::equations::Stencil;
+use crate::equations::{State, Stencil};
 use crate::{Boundary, Error, Problem};
 
 /// How the update uses the fields.
@@ -98,7 +98,9 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
         let mut old: Vec<_> =
             stores.iter().zip(&held).flat_map(|(store, values)| store.variables.iter().zip(values)).collect();
         old.sort_by_key(|(field, _)| **field);
-        let new = updated(stencil, &cell, &old.iter().map(|(_, value)| **value).collect::<Vec<_>>());
+        let old: Vec<Expr> = old.iter().map(|(_, value)| **value).collect();
+        let new = updated(stencil, &cell, &old);
+        problem.track(&cell, &State::of_fields(old));
         let write = |&(newest, target): &(usize, usize)| {
             let values: Vec<Expr> = stores[newest].variables.iter().map(|&field| new[field]).collect();
             match held.get(target) {

@@ -6,6 +6,7 @@ mod folders;
 mod frames;
 mod library;
 mod readers;
+mod records;
 mod replies;
 mod resuming;
 #[cfg(unix)]

@@ -1,7 +1,7 @@
 //! Whole simulations.
 
 use patchflux::case::{self, EXAMPLES};
-use patchflux::{BackendKind, Error, Options, Precision, Problem, Simulation, Until};
+use patchflux::{BackendKind, Boundary, Error, Options, Precision, Problem, Simulation, Until};
 use patchflux_tests::fields::field;
 use patchflux_tests::harness::first_difference;
 use patchflux_tests::setting::Setting;
@@ -21,12 +21,15 @@ pub fn example(name: &str, settings: &[&str]) -> Problem {
     case::load(name.as_ref(), &settings.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap().problem
 }
 
-/// The steps and the time reached, and all variables.
+/// The steps and the time reached, and all variables and samples.
 fn solve(problem: &Problem, options: &Options, targets: &[Until]) -> Result<((u64, f64), Vec<f64>), Error> {
     let mut simulation = Simulation::new(problem, options)?;
     targets.iter().try_for_each(|&until| simulation.advance_to(until))?;
     let names: Vec<String> = simulation.statistics()?.into_iter().map(|variable| variable.name).collect();
-    Ok(((simulation.steps(), simulation.time()), names.iter().flat_map(|name| field(&mut simulation, name)).collect()))
+    let (mut values, samples): (Vec<f64>, _) =
+        (names.iter().flat_map(|name| field(&mut simulation, name)).collect(), simulation.take_samples());
+    values.extend([samples.gauges, samples.receivers.concat()].concat());
+    Ok(((simulation.steps(), simulation.time()), values))
 }
 
 fn interpreted(options: &Options) -> Options {
@@ -43,6 +46,7 @@ fn assert_agrees(subject: Subject, problem: &Problem, precision: Precision, targ
         "{what}: {end:?}, {wanted_end:?}"
     );
     assert!(targets.last().unwrap().time.is_none_or(|time| time == end.1));
+    assert_eq!(found.len(), wanted.len(), "{what}");
     let scale = wanted.iter().fold(0.0, |largest, value| value.abs().max(largest));
     let error = wanted.iter().zip(&found).map(|(a, b)| (a - b).abs()).max_by(f64::total_cmp).unwrap() / scale;
     assert!(error <= tolerance, "{what} in {precision} is off by {error:e}");
@@ -51,8 +55,12 @@ fn assert_agrees(subject: Subject, problem: &Problem, precision: Precision, targ
 
 pub fn the_examples_agree_and_repeat(subject: Subject) {
     for (name, precision) in EXAMPLES.iter().flat_map(|example| PRECISIONS.map(|precision| (example.name, precision))) {
-        let cells = ["[211]", "[45, 38]", "[19, 14, 11]"][example(name, &[]).mesh.dimensions() - 1];
-        let (problem, steps) = (example(name, &[&format!("domain.cells={cells}")]), [Until::steps(40)]);
+        let whole = example(name, &[]);
+        let cells = format!("domain.cells={}", ["[211]", "[45, 38]", "[19, 14, 11]"][whole.mesh.dimensions() - 1]);
+        let thinner =
+            matches!(whole.boundaries[0][0], Boundary::Absorbing(_)).then_some("boundary.all={ absorbing = 5 }");
+        let (problem, steps) =
+            (example(name, &[&*cells].into_iter().chain(thinner).collect::<Vec<_>>()), [Until::steps(40)]);
         let first = assert_agrees(subject, &problem, precision, &steps, name);
         let second = solve(&problem, &subject.options(precision), &steps).unwrap().1;
         assert_eq!(first_difference(&first, &second), None, "{name}");
@@ -61,16 +69,21 @@ pub fn the_examples_agree_and_repeat(subject: Subject) {
 
 /// What no example uses.
 pub fn the_other_schemes_agree(subject: Subject) {
-    let plane = "domain.cells=[29, 22]";
-    let parting = ["domain.cells=[90]", "domain.patch=[32]", "initial.u=12*sign(x - 0.5)", "scheme.integrator=vl2"];
+    let parting = [
+        "domain.cells=[90]",
+        "domain.patch=[32]",
+        "initial.u=12*sign(x - 0.5)",
+        "scheme.integrator=vl2",
+        "gauge=[{ name = 'a', at = [0.356] }]",
+    ];
     let kinetics = [
         "equations={ name = 'conservation-law', variables = ['u', 'v'], flux.x = ['u', '-v'], speed.x = 1, \
          stiff_source = ['1e5*(v - u^3)', '1e5*(u^3 - v)'] }",
         "initial={ u = '2 + sin(2*pi*x)', v = 0 }",
     ];
     for (name, settings) in [
-        ("kelvin-helmholtz", &[plane, "scheme.reconstruction=weno5"][..]),
-        ("kelvin-helmholtz", &[plane, "boundary.y=no-slip", "equations.viscosity=0.01", "scheme.integrator=rk4"]),
+        ("sod", &["scheme.reconstruction=weno5"][..]),
+        ("sod", &["boundary.x=no-slip", "equations.viscosity=0.01", "initial.u=x"]),
         ("sod", &parting),
         ("burgers", &kinetics),
     ] {

@@ -3,8 +3,10 @@
 #![cfg_attr(not(has_cxx), allow(unused))]
 
 mod blasts;
+mod gauges;
 mod orders;
 mod positivity;
+mod shots;
 mod stiff;
 mod walls;
 mod water;
@@ -20,7 +22,8 @@ fn case(text: &str, settings: &[&str]) -> Case {
 }
 
 fn start_in(case: &Case, precision: Precision) -> Simulation {
-    let options = Options { threads: Some(1), precision, ..Options::default() };
+    let options =
+        Options { threads: Some(1), precision, times: case.plan.end.into_iter().collect(), ..Options::default() };
     Simulation::new(&case.problem, &options).unwrap_or_else(|error| panic!("{error}"))
 }
 

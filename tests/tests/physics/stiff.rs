@@ -1,6 +1,8 @@
 //! Stiff sources, at the step size of the flux.
 
 use approx::assert_relative_eq;
+use patchflux::dsl::solve;
+use patchflux::prelude::*;
 use patchflux_tests::fields::field;
 
 use crate::orders::{assert_order, iterated, study};
@@ -63,19 +65,19 @@ fn nonlinear_kinetics_take_steps_far_longer_than_their_fastest_time() {
     assert!((a + b + c - 1.0).abs() < 1e-12 && simulation.steps() < 440, "{} steps", simulation.steps());
 }
 
-/// One backward Euler step of `q' = (I - M) q` solves `M q = q₀`. No entry on this `M`'s diagonal is a usable pivot.
+/// No entry on this matrix's diagonal is a usable pivot.
 #[test]
 #[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn the_dense_solve_pivots() {
-    let text = r#"
-        equations = { name = "conservation-law", variables = ["a", "b", "c"], flux.x = [0, 0, 0], speed.x = 0 }
-        domain = { lower = [0], upper = [1], cells = [8] }
-        boundary.all = "periodic"
-        initial = { a = 7, b = 6, c = 6 }
-        scheme.integrator = "euler"
-        time = { steps = 1, dt = 1 }
-    "#;
-    let mut simulation = solved(text, &["equations.stiff_source=['a - (2*b + c)', 'b - (3*a + c)', 'c - (4*a + b)']"]);
+    let update = |_: &Cell, [zero, b, c]: [Expr; 3]| {
+        let rows =
+            [[0.0, 2.0, 1.0], [3.0, 0.0, 1.0], [4.0, 1.0, 0.0]].map(|row| row.map(|entry| entry + zero).to_vec());
+        solve(&rows, &[zero + 7.0, b, c]).try_into().unwrap()
+    };
+    let (mesh, stencil) = (Mesh::new(&[0.0], &[1.0], &[8]).unwrap(), Stencil::new(["a", "b", "c"], update));
+    let problem = Problem::from_stencil(mesh, stencil, |_| [0.0, 6.0, 6.0].map(Expr::from));
+    let mut simulation = problem.on(BackendKind::Cpu).build().unwrap();
+    simulation.step().unwrap();
     for (name, exact) in [("a", 1.0), ("b", 2.0), ("c", 3.0)] {
         assert_relative_eq!(field(&mut simulation, name)[5], exact, epsilon = 1e-14);
     }

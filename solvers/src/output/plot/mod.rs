@@ -5,6 +5,7 @@ mod canvas;
 mod errors;
 mod line;
 mod map;
+mod record;
 mod scale;
 
 use std::io::{self, Write};
@@ -50,6 +51,10 @@ pub(super) fn write(file: impl Write, mesh: &Mesh, time: f64, name: &str, values
 
 pub(super) fn write_errors(file: impl Write, time: f64, cells: &[usize], variable: &VariableErrors) -> io::Result<()> {
     errors::draw(&format!("Error in {} at t = {}", variable.name, brief(time)), cells, variable).write_png(file)
+}
+
+pub(super) fn write_record(file: impl Write, name: &str, variable: &str, rows: &[f64], count: usize) -> io::Result<()> {
+    record::draw(name, variable, rows, count).write_png(file)
 }
 
 fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T]) -> Canvas {

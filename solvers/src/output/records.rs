@@ -1,0 +1,73 @@
+//! The files of gauges and receivers, which grow with every step.
+
+use std::fs::File;
+use std::io;
+
+use memmap2::Mmap;
+
+use super::folder::write_failure;
+use super::layout::{GAUGES, RECORD_KINDS, record};
+use super::{Folder, Journal, npy, plot};
+use crate::points::Points;
+use crate::{Error, Precision, Problem, Samples};
+
+pub(crate) struct Records {
+    folder: Folder,
+    points: Points,
+    gauges: Option<Journal>,
+    /// For each set, rows of `f64`: a time, and a value for each receiver.
+    receivers: Vec<Journal>,
+}
+
+impl Records {
+    pub fn start(folder: &Folder, problem: &Problem) -> Result<Self, Error> {
+        let points = problem.points.clone();
+        let gauges = (!points.gauges.is_empty()).then(|| folder.journal(GAUGES)).transpose()?;
+        let receivers = points.receivers.iter().map(|set| folder.journal(&record(&set.name, RECORD_KINDS[0])));
+        Ok(Self { folder: folder.clone(), gauges, receivers: receivers.collect::<Result<_, _>>()?, points })
+    }
+
+    pub fn add(&mut self, Samples { times, variables, gauges, receivers }: &Samples) -> Result<(), Error> {
+        if let Some(journal) = &mut self.gauges {
+            let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+            let header = if journal.is_empty() { table.serialize(("gauge", "t", variables)) } else { Ok(()) };
+            let rows = times.iter().flat_map(|time| self.points.gauges.iter().map(move |(name, _)| (name, time)));
+            let mut rows =
+                rows.enumerate().map(|(row, own)| (own, &gauges[row * variables.len()..][..variables.len()]));
+            header.and(rows.try_for_each(|row| table.serialize(row))).expect("a row holds only text and numbers");
+            journal.append(&table.into_inner().expect("memory takes any row"))?;
+        }
+        for ((journal, set), values) in self.receivers.iter_mut().zip(&self.points.receivers).zip(receivers) {
+            let rows =
+                times.iter().zip(values.chunks(set.at.len())).flat_map(|(time, row)| [time].into_iter().chain(row));
+            journal.append(bytemuck::cast_slice(&rows.copied().collect::<Vec<f64>>()))?;
+        }
+        Ok(())
+    }
+
+    /// Writes each shot record as it stands: its array, its times and its picture.
+    pub fn finish(&self, precision: Precision) -> Result<(), Error> {
+        for (set, _) in self.points.receivers.iter().zip(&self.receivers).filter(|(_, journal)| !journal.is_empty()) {
+            let ([journal, array, times, picture], count) =
+                (RECORD_KINDS.map(|kind| record(&set.name, kind)), set.at.len());
+            let path = self.folder.path().join(journal);
+            // SAFETY: the folder's lock keeps other runs from the file, and this one has stopped writing to it.
+            let bytes = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
+            let bytes = bytes.map_err(|cause| write_failure(&path, &cause))?;
+            let rows: &[f64] = bytemuck::try_cast_slice(&bytes)
+                .ok()
+                .filter(|rows| rows.len().is_multiple_of(1 + count))
+                .ok_or_else(|| write_failure(&path, &io::Error::other("another program has changed it")))?;
+            let shape = [rows.len() / (1 + count), count].map(|size| size as u64);
+            let values = || rows.chunks(1 + count).flat_map(|row| &row[1..]).copied();
+            self.folder.write(&array, |file| match precision {
+                Precision::F32 => npy::write_array(file, &shape, values().map(|value| value as f32)),
+                Precision::F64 => npy::write_array(file, &shape, values()),
+            })?;
+            self.folder
+                .write(&times, |file| npy::write_array(file, &shape[..1], rows.iter().copied().step_by(1 + count)))?;
+            self.folder.write(&picture, |file| plot::write_record(file, &set.name, &set.variable, rows, count))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! What is added to a step's result in a few cells: absorbing layers and point sources.
+//!
+//! Each is a job on small boxes that follows the step's own tile by tile, as ghosts do. So steps still share a sweep.
+
+use std::array::from_fn;
+
+use patchflux_dsl::{AXIS_NAMES, Centring, Condition, Expr, Param, Program, Real};
+use patchflux_sdfg::graph::Record;
+
+use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
+use super::kernels::Cells;
+use super::taps::Interpolation;
+use crate::equations::{Depth, Wave};
+use crate::points::PointSource;
+use crate::time::CROSSING_RATE;
+use crate::{Boundary, Cell, Error};
+
+const MEMORY: &str = "memory";
+const RESULT: &str = "result";
+
+impl Blueprint {
+    /// The store that holds `variable` between steps, and its field there.
+    pub(super) fn place_of(&self, variable: usize) -> (usize, usize) {
+        let field = |(number, store): (usize, &crate::time::Store)| {
+            Some((number, store.variables.iter().position(|&held| held == variable)?))
+        };
+        self.stores.iter().enumerate().find_map(field).expect("the first stores hold every variable")
+    }
+
+    /// The jobs that finish the last stage's result.
+    pub(super) fn plan_additions(&mut self, tracer: &Tracer) -> Result<Vec<Job>, Error> {
+        let (problem, mut jobs) = (tracer.problem, Vec::new());
+        for (axis, side) in (0..problem.mesh.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)]) {
+            if let (&Boundary::Absorbing(cells), Some(wave)) = (&problem.boundaries[axis][side], problem.method.wave())
+            {
+                jobs.push(self.plan_layer(tracer, wave, [axis, side, cells])?);
+            }
+        }
+        for source in &problem.points.sources {
+            jobs.extend(self.plan_source(tracer, source)?);
+        }
+        Ok(jobs)
+    }
+
+    /// The program that adds `change` to the step's result for `variable`, and the store that holds that result.
+    fn addition(
+        &self,
+        tracer: &Tracer,
+        name: &str,
+        variable: usize,
+        change: impl FnOnce(&Cell) -> Expr,
+    ) -> Result<(Program, usize), Error> {
+        let (store, field) = self.place_of(variable);
+        let program = Program::trace_in(tracer.problem.mesh.dimensions(), name, |trace| {
+            let result = trace.inputs(RESULT, self.stores[store].variables.len(), Centring::Cell)[field];
+            trace.overwrite(result, result + change(&Cell::new(tracer.problem, trace)));
+        })?;
+        Ok((program, self.rotation[store]))
+    }
+
+    fn plan_layer(&mut self, tracer: &Tracer, wave: &Wave, [axis, side, cells]: [usize; 3]) -> Result<Job, Error> {
+        let count = tracer.problem.mesh.cells()[axis];
+        let [first, end] = [[0, cells], [count - cells, count]][side].map(|cell| cell as i32);
+        let within = |patch: &Record| {
+            let [lower, upper] = [first, end].map(|cell| (cell - patch.origin[axis]).clamp(0, patch.upper[axis]));
+            (lower < upper).then(|| patch.along(axis, lower, upper))
+        };
+        let boxes: Vec<Record> = self.patches.iter().filter_map(within).collect();
+        let hull = |a: Record, b: Record| Record {
+            lower: from_fn(|axis| a.lower[axis].min(b.lower[axis])),
+            upper: from_fn(|axis| a.upper[axis].max(b.upper[axis])),
+            ..a
+        };
+        let hull = boxes.iter().copied().reduce(hull).expect("a layer has cells");
+
+        let (store, field) = self.place_of(0);
+        let (program, result) = self.addition(tracer, "absorb", 0, |cell| {
+            let (old, [index, count]) = (cell.trace().inputs(MEMORY, Wave::MEMORIES, Centring::Cell), cell.count(axis));
+            let (from_edge, slope) = [(index + 0.5, -1.0), (count - index - 0.5, 1.0)][side];
+            let (share, rate) = (1.0 - from_edge * (1.0 / cells as f64), cell.trace().scalar(CROSSING_RATE));
+            let (u, mut new) = (self.stores[store].read(cell.trace())[field], old.clone());
+            let change = wave.absorbed(cell, u, &mut new, &Depth { axis, share, slope: slope / cells as f64, rate });
+            old.into_iter().zip(new).for_each(|(old, new)| cell.trace().overwrite(old, new));
+            change
+        })?;
+        let layout = self.kernels.layout_within(Wave::MEMORIES, &hull);
+        let name = format!("layer_{}_{}", AXIS_NAMES[axis], ["lower", "upper"][side]);
+        let memory = self.add_extra(Extra { name, layout: layout.clone(), kept: boxes.clone() });
+        let call =
+            self.kernels.program_with(program, Cells::Within(hull), Some((MEMORY, layout)), |name| match name {
+                MEMORY => memory,
+                RESULT => result,
+                _ => tracer.store_of(name),
+            })?;
+        Ok(Job { call, boxes: boxes.into(), subject: Subject::Nothing, is_constant: false })
+    }
+
+    /// The weights are parameters, so that all sources with one kind of wavelet share a kernel.
+    fn plan_source(&mut self, tracer: &Tracer, source: &PointSource) -> Result<Option<Job>, Error> {
+        let problem = tracer.problem;
+        let variable = problem.evolved_names().iter().position(|name| *name == source.variable);
+        let variable = variable.expect("the problem was validated");
+        let interpolation = Interpolation::accurate(problem, variable);
+        let tap = interpolation.tap(problem, &source.at);
+        let (program, result) = self.addition(tracer, "point_source", variable, |cell| {
+            let delta = |axis: usize| {
+                let term = |number: usize| {
+                    let (index, weight) = tap.0[axis].get(number).copied().unwrap_or_default();
+                    let [index, weight] = [("cell", index as f64), ("weight", weight / problem.mesh.spacing(axis))]
+                        .map(|(what, value)| Param::new(&format!("tap_{what}{axis}_{number}"), value).get::<Expr>());
+                    cell.count(axis)[0].equals(index).select(weight, 0.0)
+                };
+                (0..interpolation.width).map(term).sum::<Expr>()
+            };
+            let strength = match problem.method.wave() {
+                Some(wave) => wave.gain(cell) * (source.wavelet)(cell),
+                // This is half a step's worth at each end of a step, which is second order.
+                None => cell.dt() * (source.wavelet)(&cell.afterwards()),
+            };
+            (0..cell.dimensions()).fold(strength, |product, axis| product * delta(axis))
+        })?;
+        let call = self
+            .kernels
+            .program(program, Cells::Any, |name| if name == RESULT { result } else { tracer.store_of(name) })?;
+        let boxes = tap.boxes(&problem.mesh, interpolation.width);
+        Ok((!boxes.is_empty()).then(|| Job {
+            call,
+            boxes: boxes.into(),
+            subject: Subject::Nothing,
+            is_constant: false,
+        }))
+    }
+}

@@ -1,0 +1,247 @@
+//! Gauges and receivers.
+//!
+//! After each step, jobs copy the cells round each point to that step's slot in one array. They follow the step tile by
+//! tile, as ghosts do, so steps still share a sweep or a device's queue. The host then interpolates all slots at once.
+
+use patchflux_dsl::{Centring, Offset, Program, Sampler, Type};
+use patchflux_sdfg::graph::{Layout, Record};
+
+use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
+use super::engine::Engine;
+use super::sampling::Scalars;
+use super::taps::{Interpolation, Tap};
+use super::{Simulation, validate};
+use crate::Error;
+use crate::data::Series;
+
+/// The most steps that are recorded at a time, and the fewest if the slots would take more than so many values.
+const SLOTS: [usize; 2] = [64, 8];
+const VALUES: usize = 1 << 24;
+
+/// What the gauges and the receivers have recorded, at the start and after each step.
+///
+/// ```
+/// # use patchflux::prelude::*;
+/// let ramp = |cell: &Cell| cell.position(0) - cell.time();
+/// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[20])?, Advection::new(&[1.0], 0.0), ramp);
+/// let mut simulation = problem.boundary(Boundary::value(ramp)).gauge("pier", &[0.61]).on(BackendKind::Reference).build()?;
+/// simulation.advance_to(Until::steps(5))?;
+/// let samples = simulation.take_samples();
+/// assert_eq!((samples.times.len(), &samples.variables[..]), (6, &["q".to_string()][..]));
+/// assert!(samples.times.iter().zip(&samples.gauges).all(|(time, q)| (q - (0.61 - time)).abs() < 1e-14));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Samples {
+    /// The times.
+    pub times: Vec<f64>,
+    /// What a gauge records: the output variables, but for running maxima, arrival times and any that read neighbours.
+    pub variables: Vec<String>,
+    /// For each time, each gauge and each of those variables, the value.
+    pub gauges: Vec<f64>,
+    /// For each set of receivers: for each time and each receiver, the value.
+    pub receivers: Vec<Vec<f64>>,
+}
+
+/// Some fields round some points. In a slot, each point has a cube for each field.
+struct Gather {
+    /// Each a store and a field of it, with a store's fields together.
+    fields: Vec<(usize, usize)>,
+    taps: Vec<Tap>,
+    width: usize,
+    cube: usize,
+    /// Its first value's place in a slot.
+    first: usize,
+}
+
+/// What makes the gauges' variables of the first [`Gather`].
+struct Gauges {
+    sampler: Sampler,
+    /// For each of the sampler's arrays, its first field among the gathered ones.
+    arrays: Vec<usize>,
+    /// Each gathered cell, and the place of its first field in a slot.
+    cells: Vec<Offset>,
+    places: Vec<usize>,
+    /// For each gauge and variable, some of those cells and their weights.
+    sums: Vec<Vec<(usize, f64)>>,
+}
+
+pub(super) struct Recorder {
+    gathers: Vec<Gather>,
+    gauges: Option<Gauges>,
+    store: usize,
+    /// The values in a slot.
+    stride: usize,
+    pub slots: usize,
+    samples: Samples,
+}
+
+impl Recorder {
+    fn add(&mut self, fields: Vec<(usize, usize)>, taps: Vec<Tap>, width: usize, dimensions: usize) -> &Gather {
+        let (first, cube) = (self.stride, width.pow(dimensions as u32));
+        self.stride += taps.len() * fields.len() * cube;
+        self.gathers.push(Gather { fields, taps, width, cube, first });
+        &self.gathers[self.gathers.len() - 1]
+    }
+
+    fn take_in<T: Copy + Into<f64>>(&mut self, slot: &[T], scalars: Scalars, series: &[(String, Series)]) {
+        self.samples.times.push(scalars.time);
+        if let Some(Gauges { sampler, arrays, cells, places, sums }) = &self.gauges {
+            let field = |array: usize, field: usize, cell: usize| {
+                slot[places[cell] + (arrays[array] + field) * self.gathers[0].cube].into()
+            };
+            let values = sampler.sample(cells, |name| scalars.get(name, series), field);
+            let count = self.samples.variables.len();
+            let sum = |(number, terms): (usize, &Vec<(usize, f64)>)| -> f64 {
+                terms.iter().map(|&(cell, weight)| weight * values[cell][number % count]).sum()
+            };
+            self.samples.gauges.extend(sums.iter().enumerate().map(sum));
+        }
+        let sets = self.gathers.iter().skip(self.gauges.iter().len());
+        for (gather, values) in sets.zip(&mut self.samples.receivers) {
+            let cubes = slot[gather.first..].chunks(gather.cube);
+            values.extend(gather.taps.iter().zip(cubes).map(|(tap, cube)| tap.sum(cube, gather.width)));
+        }
+    }
+}
+
+impl Blueprint {
+    /// Lays out what the problem's gauges and receivers record, if it has any. A gauge takes some of `outputs`.
+    pub(super) fn plan_recorder(&mut self, tracer: &Tracer, outputs: &[String]) -> Result<(), Error> {
+        let (problem, dimensions) = (tracer.problem, tracer.problem.mesh.dimensions());
+        let (gathers, gauges, store, stride, slots, samples) = Default::default();
+        let mut recorder = Recorder { gathers, gauges, store, stride, slots, samples };
+        if !problem.points.gauges.is_empty() {
+            self.plan_gauges(tracer, outputs, &mut recorder)?;
+        }
+        for set in &problem.points.receivers {
+            let variable = problem.evolved_names().iter().position(|name| *name == set.variable);
+            let variable = variable.expect("the problem was validated");
+            let interpolation = Interpolation::accurate(problem, variable);
+            let taps = set.at.iter().map(|at| interpolation.tap(problem, at)).collect();
+            recorder.add(vec![self.place_of(variable)], taps, interpolation.width, dimensions);
+            recorder.samples.receivers.push(Vec::new());
+        }
+        if !recorder.gathers.is_empty() {
+            recorder.slots = (VALUES / recorder.stride.max(1)).clamp(SLOTS[1], SLOTS[0]);
+            validate::recorded_values(problem, recorder.slots * recorder.stride)?;
+            let layout = Layout::dense(self.kernels.precision.real(), &[1, recorder.slots * recorder.stride]);
+            recorder.store = self.add_extra(Extra { name: "samples".into(), layout, kept: Vec::new() });
+            self.recorder = Some(recorder);
+        }
+        Ok(())
+    }
+
+    fn plan_gauges(&self, tracer: &Tracer, outputs: &[String], recorder: &mut Recorder) -> Result<(), Error> {
+        let problem = tracer.problem;
+        let observe = |names: &[String]| -> Result<Program, Error> {
+            tracer.on_state("gauges", self.state_stores, |cell, state| {
+                cell.trace().outputs("gauges", &problem.outputs(names, cell, state), Centring::Cell);
+            })
+        };
+        let (tracked, mut names) = (problem.tracked_names(), Vec::new());
+        for name in if outputs.is_empty() { problem.default_output_names() } else { outputs.into() } {
+            if !tracked.contains(&name) && observe(std::slice::from_ref(&name))?.ghost_width() == [0; 3] {
+                names.push(name);
+            }
+        }
+        let program = observe(&names)?;
+        let (mut fields, mut arrays) = (Vec::new(), Vec::new());
+        for array in program.arrays.iter().filter(|array| array.name != "gauges") {
+            arrays.push(fields.len());
+            fields.extend((0..array.values.len()).map(|field| (tracer.store_of(&array.name), field)));
+        }
+        // Staggered fields take other cells, so each kind of them has a tap of its own.
+        let mut kinds: Vec<Interpolation> = Vec::new();
+        let kind_of = |name: &String| {
+            let own = Interpolation::linear(problem, name);
+            kinds.extend((!kinds.contains(&own)).then_some(own));
+            kinds.iter().take_while(|&&kind| kind != own).count()
+        };
+        let kind_of: Vec<usize> = names.iter().map(kind_of).collect();
+        let taps = problem.points.gauges.iter().flat_map(|(_, at)| kinds.iter().map(|kind| kind.tap(problem, at)));
+        let gather = recorder.add(fields, taps.collect(), 2, problem.mesh.dimensions());
+
+        let (mut cells, mut places, mut terms) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, tap) in gather.taps.iter().enumerate() {
+            let own = tap.cells(gather.width);
+            terms.push((cells.len()..).zip(own.iter().map(|(_, weight, _)| *weight)).collect::<Vec<_>>());
+            cells.extend(own.iter().map(|(cell, ..)| *cell));
+            places.extend(own.iter().map(|(.., place)| number * gather.fields.len() * gather.cube + place));
+        }
+        let sums =
+            terms.chunks(kinds.len().max(1)).flat_map(|own| kind_of.iter().map(|&kind| own[kind].clone())).collect();
+        recorder.gauges = Some(Gauges { sampler: Sampler::new(program), arrays, cells, places, sums });
+        recorder.samples.variables = names;
+        Ok(())
+    }
+
+    /// The jobs that fill a slot from the state that a step has made, or else from the current one.
+    pub(super) fn recording_jobs(&mut self, tracer: &Tracer, follows_step: bool) -> Vec<Job> {
+        let (Some(recorder), mut jobs) = (&self.recorder, Vec::new()) else { return Vec::new() };
+        let layout = &self.extras[recorder.store - self.stores.len()].layout;
+        for Gather { fields, taps, width, cube, first } in &recorder.gathers {
+            let mut first = *first;
+            for own in fields.chunk_by(|a, b| a.0 == b.0) {
+                let placed = |(number, tap): (usize, &Tap)| {
+                    let start = (first + number * fields.len() * cube) as i32;
+                    let boxes = tap.boxes(&tracer.problem.mesh, *width).into_iter();
+                    boxes.map(move |record| Record { flips: record.flips + start, ..record })
+                };
+                let (store, copied): (_, Vec<usize>) = (own[0].0, own.iter().map(|(_, field)| *field).collect());
+                let mut call = self.kernels.gather(self.stores[store].variables.len(), &copied, *width, layout);
+                call.stores =
+                    vec![*self.rotation.get(store).filter(|_| follows_step).unwrap_or(&store), recorder.store];
+                let (boxes, subject) =
+                    (taps.iter().enumerate().flat_map(placed).collect(), Subject::Slots(recorder.stride));
+                jobs.push(Job { call, boxes, subject, is_constant: false });
+                first += own.len() * cube;
+            }
+        }
+        jobs.retain(|job| !job.boxes.is_empty());
+        jobs
+    }
+
+    /// The most steps that one sequence may take.
+    pub(super) fn most_steps(&self) -> usize {
+        self.recorder.as_ref().map_or(usize::MAX, |recorder| recorder.slots)
+    }
+}
+
+impl Engine {
+    /// Takes in the first slots, for the steps that have ended at `times`.
+    pub fn record(&mut self, times: impl Iterator<Item = f64>, dt: f64) -> Result<(), Error> {
+        let (precision, Some(recorder)) = (self.blueprint.kernels.precision, &mut self.blueprint.recorder) else {
+            return Ok(());
+        };
+        let (buffer, stride, mut times) = (&self.buffers[recorder.store], recorder.stride, times.enumerate());
+        Ok(buffer.read(&mut |bytes| {
+            for (slot, time) in &mut times {
+                let (first, scalars) =
+                    (buffer.layout().position(&[]) + slot * stride, Scalars::new(time, dt, precision));
+                match precision.real() {
+                    Type::F32 => recorder.take_in(
+                        &bytemuck::cast_slice::<u8, f32>(bytes)[first..],
+                        scalars,
+                        &self.problem.series,
+                    ),
+                    _ => recorder.take_in(
+                        &bytemuck::cast_slice::<u8, f64>(bytes)[first..],
+                        scalars,
+                        &self.problem.series,
+                    ),
+                }
+            }
+        })?)
+    }
+}
+
+impl Simulation {
+    /// What has been recorded since this was last called. Samples are kept in memory until then.
+    pub fn take_samples(&mut self) -> Samples {
+        let Some(Recorder { samples, .. }) = &mut self.engine.blueprint.recorder else { return Samples::default() };
+        let (variables, receivers) = (samples.variables.clone(), vec![Vec::new(); samples.receivers.len()]);
+        std::mem::replace(samples, Samples { variables, receivers, ..Samples::default() })
+    }
+}
