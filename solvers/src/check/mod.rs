@@ -106,7 +106,8 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
         trial_steps: simulation.steps(),
         states: findings.as_ref().map_or(0, |findings| findings.judged),
         tightness: findings.as_ref().filter(|findings| findings.judged > 0).map(|findings| findings.tightness),
-        warnings: warnings(findings, courant),
+        warnings: [warnings(findings, courant), problem.series_warnings(until.time.unwrap_or(simulation.time()))]
+            .concat(),
     })
 }
 

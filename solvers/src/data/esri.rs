@@ -82,7 +82,7 @@ pub(super) fn parse(text: &Text, headings: &[Heading], start: usize) -> Result<G
     for heading in headings.iter().skip_while(|heading| key(heading).is_none()).filter(|heading| !heading.is_comment) {
         let taken = match key(heading) {
             Some(key) => header.take(key, heading),
-            None if heading.is_like_row && heading.numbers.len() > 1 => Ok(text.check_row(heading.offset, "")?),
+            None if heading.is_like_row(3) => Ok(text.check_row(heading.offset, "")?),
             None => Err(format!(
                 "`{}` is not a number, nor a key with one; the keys are ncols, nrows, xllcorner or xllcenter, yllcorner \
                  or yllcenter, cellsize or dx and dy, and nodata_value",

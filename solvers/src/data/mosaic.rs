@@ -188,7 +188,6 @@ impl<'a> Mosaic<'a> {
     /// The error for a `point` that has no value.
     fn lack(&self, point: Point) -> Error {
         let mesh = self.mesh;
-        let place = describe(point.iter().take(mesh.dimensions()).map(|&coordinate| [coordinate; 2]));
         if let Some(layer) = self.layers.iter().find(|layer| layer.covers(point)) {
             let nearest =
                 |axis: usize| layer.axes[axis].spot(point[axis]).map_or(0, |(below, w)| below + w.round() as usize);
@@ -201,8 +200,10 @@ impl<'a> Mosaic<'a> {
                 }
                 Places::Nodes(_) => "no row gives a number for that point of the table's grid".into(),
             };
+            let place = describe(layer.axes.iter().enumerate().map(|(axis, own)| [own.nodes[nearest(axis)]; 2]));
             return refusal(layer.name, format!("there is a hole inside the domain, at {place}: {cause}"));
         }
+        let place = describe(point.iter().take(mesh.dimensions()).map(|&coordinate| [coordinate; 2]));
         let spans =
             |layer: &Layer| format!("{} spans {}", layer.name, describe(layer.axes.iter().map(|own| own.extent)));
         let spans: Vec<String> = self.layers.iter().map(spans).collect();

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::file::{self, hashed};
 use super::table::Table;
 use super::text::Text;
-use crate::Error;
+use crate::error::shortened;
+use crate::{Error, Problem};
 
-/// A value that is interpolated linearly between times. Before the first and after the last, their values hold.
+/// A value that is interpolated linearly between times. Before the first and after the last, their values hold,
+/// and a run that goes there warns of it.
 ///
 /// [`Problem::series`](crate::Problem::series) hands it to formulas.
 ///
@@ -25,6 +27,7 @@ use crate::Error;
 /// ```
 #[derive(Clone)]
 pub struct Series {
+    name: Arc<str>,
     /// Rising, and at least two.
     times: Arc<[f64]>,
     values: Arc<[f64]>,
@@ -51,7 +54,7 @@ impl Series {
                 _ => Err(text.refusal(start, "a series needs at least two times, and this is its only one")),
             }
         })?;
-        Ok(Self { times: times.into(), values: values.into(), hash: hash.into() })
+        Ok(Self { name: name.into(), times: times.into(), values: values.into(), hash: hash.into() })
     }
 
     /// Multiplies the values by `factor`.
@@ -71,22 +74,43 @@ impl Series {
 
     /// The value at `time`.
     pub fn at(&self, time: f64) -> f64 {
-        let (row, slope) = self.piece(time);
-        if slope == 0.0 { self.values[row] } else { self.values[row] + slope * (time - self.times[row]) }
+        let [a, b] = self.rows_round(time);
+        if self.values[a] == self.values[b] {
+            return self.values[a];
+        }
+        let share = (time - self.times[a]) / (self.times[b] - self.times[a]);
+        (1.0 - share) * self.values[a] + share * self.values[b]
     }
 
     /// The mean rate of change between two times, or that just after them if they are one.
     pub(crate) fn slope(&self, [from, to]: [f64; 2]) -> f64 {
-        let [first, second] = [from, to].map(|time| self.piece(time));
-        if first == second { first.1 } else { (self.at(to) - self.at(from)) / (to - from) }
+        let [from, to] = match self.rows_round(from) {
+            rows if rows == self.rows_round(to) => rows.map(|row| self.times[row]),
+            _ => [from, to],
+        };
+        if from == to { 0.0 } else { (self.at(to) - self.at(from)) / (to - from) }
     }
 
-    /// The row from which the value at `time` follows, and the slope there.
-    fn piece(&self, time: f64) -> (usize, f64) {
-        match self.times.partition_point(|&known| known <= time) {
-            0 => (0, 0.0),
-            next if next == self.times.len() => (next - 1, 0.0),
-            next => (next - 1, (self.values[next] - self.values[next - 1]) / (self.times[next] - self.times[next - 1])),
-        }
+    /// The rows before and after `time`. Beyond an end, both are the row there.
+    fn rows_round(&self, time: f64) -> [usize; 2] {
+        let next = self.times.partition_point(|&known| known <= time);
+        [next.saturating_sub(1), next.min(self.times.len() - 1)]
+    }
+}
+
+impl Problem {
+    /// What there is to say about each series that does not span a run to the time `end`.
+    pub(crate) fn series_warnings(&self, end: f64) -> Vec<String> {
+        let warning = |(_, series): &(String, Series)| {
+            let ([first, last], end, name) = (series.span().map(shortened), shortened(end), &series.name);
+            (first > 0.0 || last < end).then(|| {
+                format!(
+                    "{name} spans t = {first} to {last}, but the run 0 to {end}; beyond its ends, their values hold"
+                )
+            })
+        };
+        let mut warnings: Vec<String> = self.series.iter().filter_map(warning).collect();
+        warnings.dedup();
+        warnings
     }
 }

@@ -37,13 +37,14 @@ fn named_columns(heading: &Heading, width: usize) -> Option<Vec<usize>> {
 
 impl<'a> Table<'a> {
     pub fn parse(text: &'a Text, headings: &[Heading], start: usize) -> Result<Self, Error> {
-        for heading in headings.iter().filter(|heading| heading.is_like_row) {
-            text.check_row(heading.offset, "; if this line is a title, start it with `#`")?;
+        let first = text.rows(start).next();
+        // Whatever stands above a line without numbers, such as a header row, is a title.
+        let titles = headings.iter().rposition(|own| !own.is_comment && own.numbers.is_empty()).unwrap_or(0);
+        for heading in headings[titles..].iter().filter(|own| own.is_like_row(first.map_or(0, |(_, width)| width))) {
+            text.check_row(heading.offset, "; rows hold only numbers, and a title can start with `#`")?;
         }
         text.check_row(start, "")?;
-        let Some((start, width)) = text.rows(start).next() else {
-            return Err(refusal(text.name, "there is no row of numbers"));
-        };
+        let (start, width) = first.ok_or_else(|| refusal(text.name, "there is no row of numbers"))?;
         let numbers = text.numbers(start, Some(width), 0)?;
         let columns = headings.iter().rev().find_map(|heading| named_columns(heading, width));
         Ok(Self { text, start, columns: columns.unwrap_or_else(|| (0..width).collect()), numbers })
@@ -57,7 +58,7 @@ impl<'a> Table<'a> {
         }
         let may_be_split = width > *allowed.end() && self.text.bytes[self.start..].contains(&b',');
         let hint = if may_be_split { format!("; {DECIMAL_COMMA}") } else { String::new() };
-        Err(self.text.refusal(self.start, format!("the rows have {width} numbers, but {expected}{hint}")))
+        Err(self.text.refusal(self.start, format!("the number of values in a row is {width}, but {expected}{hint}")))
     }
 
     fn column(&self, column: usize) -> impl Iterator<Item = f64> {
@@ -100,6 +101,9 @@ impl<'a> Table<'a> {
         let (width, rows) = (self.columns.len(), self.numbers.len() / self.columns.len());
         self.check_numbers(width - 1)?;
         let (nodes, places): (Vec<_>, Vec<_>) = (0..width - 1).into_par_iter().map(|axis| self.nodes(axis)).unzip();
+        if nodes.iter().any(|own| (own[own.len() - 1] - own[0]).is_infinite()) {
+            return Err(refusal(self.text.name, "the points are too far apart to measure"));
+        }
         if nodes.iter().map(|own| own.len() as f64).product::<f64>() > SPARSEST * rows as f64 {
             let counts: Vec<String> =
                 nodes.iter().zip(AXIS_NAMES).map(|(own, name)| format!("{} values of {name}", own.len())).collect();
@@ -119,6 +123,7 @@ impl<'a> Table<'a> {
                 let earlier = places[..row].iter().rposition(|&other| other == place).unwrap_or(row);
                 let line = self.text.line(self.offset(earlier));
                 let cause = format!("this row has the value {value}, but line {line} has {known} at the same point");
+                let cause = format!("{cause}; of the {width} columns, all but one say where that is");
                 return Err(self.text.refusal(self.offset(row), cause));
             }
         }

@@ -37,8 +37,6 @@ pub(super) struct Heading {
     /// Its cells or words that are no numbers, in lower case and without units in brackets.
     pub words: Vec<String>,
     pub numbers: Vec<f64>,
-    /// Whether it seems to be a row of numbers with a mistake, and no title.
-    pub is_like_row: bool,
 }
 
 fn is_line_end(byte: u8) -> bool {
@@ -50,12 +48,16 @@ fn is_separator(byte: u8) -> bool {
     matches!(byte, 1..=b' ' | b',' | b';' | b'"' | b'\'')
 }
 
+/// A spreadsheet's failed cell starts none.
 fn starts_comment(rest: &[u8]) -> bool {
+    const FAILURES: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"];
     matches!(rest, [b'#' | b'%' | b'!', ..] | [b'/', b'/', ..])
+        && !FAILURES.iter().any(|failure| rest.starts_with(failure.as_bytes()))
 }
 
+/// A comment ends none, or `5%` and `1.#INF` would be numbers.
 fn ends_word(rest: &[u8]) -> bool {
-    rest.first().is_none_or(|&byte| is_separator(byte)) || starts_comment(rest)
+    rest.first().is_none_or(|&byte| is_separator(byte))
 }
 
 fn line_length(rest: &[u8]) -> usize {
@@ -85,9 +87,11 @@ fn scan_line(bytes: &[u8], numbers: &mut Vec<f64>) -> Result<usize, String> {
     let (first, mut at) = (numbers.len(), 0);
     // A line in which commas part only some of the numbers, or lie within quotes, has them inside its numbers.
     let (mut is_quoted, mut commas, mut has_comma, mut is_ambiguous) = (false, 0, false, false);
+    let mut delimiters = 0;
     while let Some(&byte) = bytes.get(at).filter(|&&byte| !is_line_end(byte)) {
         if is_separator(byte) {
             has_comma |= byte == b',';
+            delimiters += usize::from(matches!(byte, b',' | b';'));
             is_ambiguous |= byte == b',' && is_quoted;
             is_quoted ^= byte == b'"';
             at += 1;
@@ -98,6 +102,9 @@ fn scan_line(bytes: &[u8], numbers: &mut Vec<f64>) -> Result<usize, String> {
                 Ok((value, length)) if value.is_finite() && ends_word(&bytes[at + length..]) => (value, length),
                 _ => unusual_number(&bytes[at..])?,
             };
+            if std::mem::take(&mut delimiters) > 1 && numbers.len() > first {
+                return Err("a cell is empty".into());
+            }
             commas += usize::from(std::mem::take(&mut has_comma) && numbers.len() > first);
             numbers.push(value);
             at += length;
@@ -112,7 +119,9 @@ fn scan_line(bytes: &[u8], numbers: &mut Vec<f64>) -> Result<usize, String> {
 
 impl Heading {
     fn new(line: &[u8], offset: usize) -> Self {
-        let line = line[..line.len().min(HEADING_BYTES)].trim_ascii();
+        // Half a number would pass for a word.
+        let cut = (0..=HEADING_BYTES.min(line.len())).rfind(|&end| ends_word(&line[end..]));
+        let line = line[..cut.unwrap_or(HEADING_BYTES)].trim_ascii();
         let is_comment = starts_comment(line);
         let end = (0..line.len()).find(|&end| !is_comment && starts_comment(&line[end..])).unwrap_or(line.len());
         let line = String::from_utf8_lossy(&line[..end]).to_lowercase();
@@ -127,9 +136,12 @@ impl Heading {
         let numbers: Vec<f64> = parts.iter().filter_map(|part| number(part.as_bytes())).collect();
         let words: Vec<String> =
             parts.iter().filter(|part| number(part.as_bytes()).is_none()).map(|&word| word.into()).collect();
-        let has_digit = parts.first().is_some_and(|first| first.contains(|c: char| c.is_ascii_digit()));
-        let is_like_row = !is_comment && (words.is_empty() || has_digit) && words.len() <= numbers.len();
-        Self { offset, is_comment, has_comma: line.contains(','), is_like_row, words, numbers }
+        Self { offset, is_comment, has_comma: line.contains(','), words, numbers }
+    }
+
+    /// Whether it may be a row of so many numbers with a mistake in it, and no title.
+    pub fn is_like_row(&self, width: usize) -> bool {
+        !self.is_comment && self.words.len() <= self.numbers.len() && self.numbers.len() + 1 >= width
     }
 }
 
@@ -226,7 +238,7 @@ fn scan_chunk(bytes: &[u8], mut offset: usize, width: Option<usize>, part: &mut 
         if let (Some(width), count @ 1..) = (width, numbers.len() - before)
             && count != width
         {
-            return Err((offset, format!("this row has {count} numbers, but the first has {width}")));
+            return Err((offset, format!("the number of values is {count} here, but {width} in the first row")));
         }
         offset += length;
     }

@@ -126,7 +126,10 @@ fn a_mistake_about_data_names_its_place_in_the_case() {
     ] {
         assert_refused(build(&[option]), &["--set", words]);
     }
-    assert_refused(build(&["boundary.all={value={h={file='my data/u.xyz'}}}"]), &["u.xyz:1: the rows have 3 numbers"]);
+    assert_refused(
+        build(&["boundary.all={value={h={file='my data/u.xyz'}}}"]),
+        &["u.xyz:1: the number of values in a row is 3"],
+    );
     assert_refused(river(&["coefficients.k=inflow", "initial.c=k"]), &["a series is not available, as a coefficient"]);
 }
 
@@ -190,6 +193,18 @@ fn a_series_drives_a_run_as_its_formula_does() -> Result<(), Error> {
         let (same, written) = run(&["define.inflow='min(1 + 4*t, 2)'", "boundary.x_lower={value={c='2*inflow'}}"])?;
         assert!(steps.abs_diff(same) <= u64::from(backend.has_devices()) && read[0] > 3.9, "{steps} {same} {read:?}");
         assert!(read.iter().zip(written).all(|(a, b)| (a - b).abs() < tolerance), "{backend:?} {integrator}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_beyond_its_series_warns() -> Result<(), Error> {
+    let options = Options { backend: BackendKind::Reference, ..Options::default() };
+    for (end, count) in [("time.end=1", 0), ("time.end=1.5", 1)] {
+        let (case, folder) = (river(&[end, "output.formats=[]"])?, tempdir().unwrap());
+        let summary = case.run(&options, &patchflux::run::Destination::Folder(folder.path().into()))?;
+        assert_eq!((summary.warnings.len(), &case.check(&options)?.warnings), (count, &summary.warnings));
+        assert!(summary.warnings.iter().all(|own| own.contains("inflow.txt spans t = 0 to 1, but the run 0 to 1.5")));
     }
     Ok(())
 }

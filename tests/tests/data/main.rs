@@ -1,16 +1,29 @@
 //! Fields and series from files.
 
 mod cases;
+mod fields;
+mod fuzzing;
+mod refusals;
+mod spellings;
 
 use std::fmt::Write;
 use std::path::Path;
 
 use patchflux::case::{Case, load};
+use patchflux::data::Raster;
 use patchflux::{Error, Mesh};
 
 /// The plane that most tests' data lies on. Linear interpolation is exact for it.
 fn plane(x: f64, y: f64) -> f64 {
     x + 10.0 * y
+}
+
+fn square(side: f64, cells: usize) -> Mesh {
+    Mesh::new(&[0.0; 2], &[side; 2], &[cells; 2]).unwrap()
+}
+
+fn raster(bytes: impl AsRef<[u8]>) -> Result<Raster, Error> {
+    Raster::parse("data", bytes.as_ref())
 }
 
 /// The rows of an ESRI grid of `value`, whose lower left corner is `corner`.
