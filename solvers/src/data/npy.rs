@@ -54,6 +54,13 @@ fn decode<const N: usize, T: AsPrimitive<f64>>(data: &[u8], order: Endianness, r
     data.as_chunks().0.par_iter().copied().map(value).collect()
 }
 
+/// An x87 number of 80 bits, and its padding.
+fn extended(bytes: [u8; 16]) -> f64 {
+    let bits = u128::from_le_bytes(bytes);
+    let (sign, exponent) = (if bits >> 79 & 1 == 1 { -1.0 } else { 1.0 }, (bits >> 64 & 0x7fff) as i32 - 16383);
+    sign * bits as u64 as f64 / 2f64.powi(63) * 2f64.powi(exponent)
+}
+
 pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
     let refuse = |cause: String| refusal(name, cause);
     let damaged = || refuse("the `.npy` header is damaged or cut short".into());
@@ -70,6 +77,8 @@ pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
         (TypeChar::Float, 2) => |data, order| decode(data, order, |bytes| f16::from_le_bytes(bytes).to_f64()),
         (TypeChar::Float, 4) => |data, order| decode(data, order, f32::from_le_bytes),
         (TypeChar::Float, 8) => |data, order| decode(data, order, f64::from_le_bytes),
+        // As in NumPy, a long double is whatever this processor makes of one.
+        (TypeChar::Float, 16) if cfg!(target_arch = "x86_64") => |data, order| decode(data, order, extended),
         (TypeChar::Int, 1) => |data, order| decode(data, order, i8::from_le_bytes),
         (TypeChar::Int, 2) => |data, order| decode(data, order, i16::from_le_bytes),
         (TypeChar::Int, 4) => |data, order| decode(data, order, i32::from_le_bytes),

@@ -2,7 +2,7 @@
 
 use patchflux_dsl::AXIS_NAMES;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::file::refusal;
 use super::grid::{Grid, Places, strides};
@@ -78,21 +78,27 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// A column's distinct values in rising order, and the place among them of each spelling's bits.
-    fn nodes(&self, axis: usize) -> (Vec<f64>, FxHashMap<u64, usize>) {
-        let distinct: FxHashSet<u64> = self.column(axis).fold(FxHashSet::default(), |mut seen, coordinate| {
-            seen.insert(coordinate.to_bits());
-            seen
-        });
-        let mut sorted: Vec<f64> = distinct.into_iter().map(f64::from_bits).collect();
-        sorted.sort_unstable_by(f64::total_cmp);
-        let noise = ROUNDING * sorted[0].abs().max(sorted[sorted.len() - 1].abs());
-        let mut nodes: Vec<f64> = Vec::new();
-        let place = |coordinate: f64| {
-            nodes.extend(nodes.last().is_none_or(|last| coordinate - last > noise).then_some(coordinate));
-            (coordinate.to_bits(), nodes.len() - 1)
+    /// A column's distinct values in rising order, and each row's place among them.
+    fn nodes(&self, axis: usize) -> (Vec<f64>, Vec<u32>) {
+        let (mut seen, mut numbers, mut last) = (Vec::new(), FxHashMap::default(), 0);
+        let number = |coordinate: f64| {
+            // Most tables are in order, and so need no look-up.
+            let guess = [last, last + 1].into_iter().find(|&guess| seen.get(guess) == Some(&coordinate));
+            last = guess.unwrap_or_else(|| *numbers.entry(coordinate.to_bits()).or_insert(seen.len()));
+            seen.extend((last == seen.len()).then_some(coordinate));
+            last as u32
         };
-        let places = sorted.into_iter().map(place).collect();
+        let mut places: Vec<u32> = self.column(axis).map(number).collect();
+
+        let mut sorted: Vec<(f64, usize)> = seen.into_iter().zip(0..).collect();
+        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let noise = ROUNDING * sorted[0].0.abs().max(sorted[sorted.len() - 1].0.abs());
+        let (mut nodes, mut ranks) = (Vec::new(), vec![0; sorted.len()]);
+        for (coordinate, number) in sorted {
+            nodes.extend(nodes.last().is_none_or(|last: &f64| coordinate - last > noise).then_some(coordinate));
+            ranks[number] = nodes.len() as u32 - 1;
+        }
+        places.iter_mut().for_each(|place| *place = ranks[*place as usize]);
         (nodes, places)
     }
 
@@ -111,16 +117,14 @@ impl<'a> Table<'a> {
             return Err(refusal(self.text.name, cause + "; interpolate scattered points to one first"));
         }
         let strides = strides(nodes.iter().map(Vec::len));
-        let place = |row: &[f64]| -> usize {
-            let along = |axis: usize| places[axis][&row[self.columns[axis]].to_bits()] * strides[axis] as usize;
-            (0..width - 1).map(along).sum()
+        let place = |row: usize| -> usize {
+            places.iter().zip(&strides).map(|(own, &stride)| own[row] as usize * stride as usize).sum()
         };
-        let places: Vec<usize> = self.numbers.par_chunks_exact(width).map(place).collect();
         let mut values = vec![f64::NAN; nodes.iter().map(Vec::len).product()];
-        for (row, (&place, value)) in places.iter().zip(self.column(width - 1)).enumerate() {
-            let known = std::mem::replace(&mut values[place], value);
+        for (row, value) in self.column(width - 1).enumerate() {
+            let known = std::mem::replace(&mut values[place(row)], value);
             if !known.is_nan() && known != value {
-                let earlier = places[..row].iter().rposition(|&other| other == place).unwrap_or(row);
+                let earlier = (0..row).rfind(|&other| place(other) == place(row)).unwrap_or(row);
                 let line = self.text.line(self.offset(earlier));
                 let cause = format!("this row has the value {value}, but line {line} has {known} at the same point");
                 let cause = format!("{cause}; of the {width} columns, all but one say where that is");

@@ -123,7 +123,9 @@ impl Heading {
         let cut = (0..=HEADING_BYTES.min(line.len())).rfind(|&end| ends_word(&line[end..]));
         let line = line[..cut.unwrap_or(HEADING_BYTES)].trim_ascii();
         let is_comment = starts_comment(line);
-        let end = (0..line.len()).find(|&end| !is_comment && starts_comment(&line[end..])).unwrap_or(line.len());
+        let end = (1..line.len())
+            .find(|&end| !is_comment && is_separator(line[end - 1]) && starts_comment(&line[end..]))
+            .unwrap_or(line.len());
         let line = String::from_utf8_lossy(&line[..end]).to_lowercase();
         let mut depth = 0;
         let plain = line.trim_start_matches(['#', '%', '!', '/']).chars().filter(|character| {

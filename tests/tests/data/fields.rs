@@ -92,7 +92,8 @@ fn an_array_may_have_any_real_type_in_either_byte_order() -> Result<(), Error> {
             let bytes = Vec::from(&(-3i64).to_le_bytes()[..size]);
             [(signed, bytes.clone(), -3.0), (unsigned, bytes, 256f64.powi(size as i32) - 3.0)]
         });
-    for (element, bytes, value) in floats.into_iter().chain(integers.into_iter().flatten()) {
+    let long = cfg!(target_arch = "x86_64").then(|| ("f16", (0xabcd_c000_a000_u128 << 48).to_le_bytes().into(), -2.5));
+    for (element, bytes, value) in floats.into_iter().chain(long).chain(integers.into_iter().flatten()) {
         for (order, bytes) in [('<', bytes.clone()), ('>', bytes.into_iter().rev().collect())] {
             assert_eq!(raster(npy(&format!("'{order}{element}'"), "False", "1,", bytes))?.sample(&mesh)?, [value]);
         }

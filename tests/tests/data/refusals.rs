@@ -62,6 +62,7 @@ fn a_bad_table_is_refused_at_its_line() {
         ("0 0 0", "0;0;0,5", "data:2: a comma here may lie inside a number"),
         ("0 0 0", "0,0,\"1,500\"", "data:2: a comma here may lie inside a number"),
         ("0 0 0", "N/A 0 0", "data:2: `N/A` is not a number"),
+        ("0 0 0", "#DIV/0! 0 0", "data:2: `#DIV/0!` is not a number"),
         ("0 2 20", "#N/A 2 20", "data:3: `#N/A` is not a number"),
         ("0 2 20", "0 2 20%", "data:3: `20%` is not a number"),
         ("0 2 20", "0 2 \0\0", "this is not text"),
