@@ -115,6 +115,10 @@ impl Raster {
         cells.map_or_else(|| mosaic.sample(), |cells| Ok(cells.iter().map(|cell| mosaic.at(centre(cell))).collect()))
     }
 
+    pub(super) fn scales(&self) -> impl Iterator<Item = f64> {
+        self.sources.iter().map(|&(_, scale)| scale)
+    }
+
     /// Frees the memory of large files.
     pub(crate) fn release(&self) {
         for (source, _) in self.sources.iter().filter(|(source, _)| source.path.is_some()) {

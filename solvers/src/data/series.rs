@@ -31,6 +31,7 @@ pub struct Series {
     /// Rising, and at least two.
     times: Arc<[f64]>,
     values: Arc<[f64]>,
+    pub(super) scale: f64,
     hash: Arc<str>,
 }
 
@@ -54,12 +55,12 @@ impl Series {
                 _ => Err(text.refusal(start, "a series needs at least two times, and this is its only one")),
             }
         })?;
-        Ok(Self { name: name.into(), times: times.into(), values: values.into(), hash: hash.into() })
+        Ok(Self { name: name.into(), times: times.into(), values: values.into(), scale: 1.0, hash: hash.into() })
     }
 
     /// Multiplies the values by `factor`.
     pub fn scaled(self, factor: f64) -> Self {
-        Self { values: self.values.iter().map(|value| factor * value).collect(), ..self }
+        Self { scale: factor * self.scale, ..self }
     }
 
     /// The first and the last time.
@@ -76,10 +77,10 @@ impl Series {
     pub fn at(&self, time: f64) -> f64 {
         let [a, b] = self.rows_round(time);
         if self.values[a] == self.values[b] {
-            return self.values[a];
+            return self.scale * self.values[a];
         }
         let share = (time - self.times[a]) / (self.times[b] - self.times[a]);
-        (1.0 - share) * self.values[a] + share * self.values[b]
+        self.scale * ((1.0 - share) * self.values[a] + share * self.values[b])
     }
 
     /// The mean rate of change between two times, or that just after them if they are one.

@@ -1,6 +1,7 @@
 //! How formulas read data: a raster from an array that exists during the set-up, and a series from launches' scalars.
 
 use patchflux_dsl::{Centring, Expr, reject};
+use serde_json::{Value, json};
 
 use super::{Raster, Series};
 use crate::cell::{NEXT_TIME, TIME};
@@ -48,6 +49,14 @@ impl Problem {
     pub fn series(mut self, name: &str, series: Series) -> Self {
         self.series.push((name.into(), series));
         self
+    }
+
+    /// By each raster's and series' name, what differs if its data does.
+    pub(crate) fn data_fingerprints(&self) -> Value {
+        let files = |own: &Raster| json!(own.hashes().zip(own.scales()).collect::<Vec<_>>());
+        let rasters = self.rasters.iter().map(|(name, own)| (format!("raster {name}"), files(own)));
+        let series = self.series.iter().map(|(name, own)| (format!("series {name}"), json!((own.hash(), own.scale))));
+        rasters.chain(series).collect()
     }
 }
 

@@ -164,7 +164,10 @@ impl<'a> Run<'a> {
             alarms,
             checkpoint_at: None,
             has_checkpoint: baseline.is_some(),
-            warnings: warnings.into_iter().collect(),
+            warnings: warnings
+                .into_iter()
+                .chain(plan.end.into_iter().flat_map(|end| problem.series_warnings(end)))
+                .collect(),
             totals: Totals::start(&folder, &simulation, plan.totals, baseline)?,
             records: Records::start(&folder, problem)?,
             writer: FrameWriter::start(&folder, formats, options.outputs, precision, simulation.mesh(), &frames)?,
@@ -204,6 +207,9 @@ impl<'a> Run<'a> {
         let mut summary =
             Summary::new(&self.simulation, &self.totals.baseline, &last, self.precision, frames, self.folder());
         (summary.is_stopped, summary.warnings) = (!self.is_over(), self.warnings.clone());
+        if self.plan.end.is_none() {
+            summary.warnings.extend(self.simulation.solved_problem().series_warnings(summary.time));
+        }
         if summary.is_stopped {
             return Ok(summary);
         }

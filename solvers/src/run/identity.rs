@@ -70,6 +70,7 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
         },
         "output": { "formats": plan.formats, "variables": options.outputs, "every": every, "totals": plan.totals },
         "formulas": formulas,
+        "data": problem.data_fingerprints(),
     }))
 }
 
@@ -101,6 +102,7 @@ pub(super) fn differences(before: &Value, now: &Value, reached: f64) -> Vec<Stri
     let shown = |value: Option<&Value>| value.map_or("not set".into(), Value::to_string);
     let difference = |key: &String| match key.strip_prefix("formulas.") {
         Some(part) => format!("the formulas of `{part}` have changed"),
+        None if let Some(name) = key.strip_prefix("data.") => format!("the data of `{name}` has changed"),
         None => format!("`{key}` was {}, and is now {}", shown(before.get(key)), shown(now.get(key))),
     };
     keys.filter(|&key| before.get(key) != now.get(key)).map(difference).collect()

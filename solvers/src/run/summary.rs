@@ -152,7 +152,7 @@ impl Summary {
             fallbacks: simulation.fallbacks(),
             variables: initial.totals.iter().zip(&initial.magnitudes).zip(last).map(variable).collect(),
             errors: Vec::new(),
-            warnings: simulation.solved_problem().series_warnings(simulation.time()),
+            warnings: Vec::new(),
             backend: simulation.backend_name().to_owned(),
             device: simulation.device().map(|device| device.name.clone()),
             traffic: simulation.device().map(|_| simulation.step_traffic()),

@@ -1,6 +1,7 @@
 //! Data in case files, through the set-up and the steps.
 
 use patchflux::prelude::*;
+use patchflux::run::{Destination, run};
 use tempfile::tempdir;
 
 use crate::{assert_field, assert_refused, doubles, esri, load_with, plane, table};
@@ -200,11 +201,29 @@ fn a_series_drives_a_run_as_its_formula_does() -> Result<(), Error> {
 #[test]
 fn a_run_beyond_its_series_warns() -> Result<(), Error> {
     let options = Options { backend: BackendKind::Reference, ..Options::default() };
-    for (end, count) in [("time.end=1", 0), ("time.end=1.5", 1)] {
+    for (end, count) in [("time.end=1", 0), ("time.end=1.5", 1), ("time={steps=60, dt=0.025}", 1)] {
         let (case, folder) = (river(&[end, "output.formats=[]"])?, tempdir().unwrap());
-        let summary = case.run(&options, &patchflux::run::Destination::Folder(folder.path().into()))?;
+        let summary = case.run(&options, &Destination::Folder(folder.path().into()))?;
         assert_eq!((summary.warnings.len(), &case.check(&options)?.warnings), (count, &summary.warnings));
         assert!(summary.warnings.iter().all(|own| own.contains("inflow.txt spans t = 0 to 1, but the run 0 to 1.5")));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_is_resumed_with_the_same_data_only() -> Result<(), Error> {
+    let options = Options { backend: BackendKind::Reference, ..Options::default() };
+    for is_from_rust in [false, true] {
+        let folder = tempdir().unwrap();
+        let resume = |inflow: &str, steps: &str| {
+            let overrides = [steps, "output={formats=[], checkpoint=2}"];
+            let case = load_with(folder.path(), RIVER, &[("inflow.txt", inflow.as_bytes())], &overrides)?;
+            let out = Destination::Resume(folder.path().join("out"));
+            if is_from_rust { run(&case.problem, &case.plan, &options, &out) } else { case.run(&options, &out) }
+        };
+        resume("0 1\n1 2", "time={steps=2}")?;
+        assert_refused(resume("0 1\n1 3", "time={steps=4}"), &["the data of `", "inflow", "has changed"]);
+        assert_eq!(resume("0 1\n1 2", "time={steps=4}")?.steps, 4);
     }
     Ok(())
 }
