@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = patchflux_fuzz::series(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    patchflux_fuzz::series(bytes);
+});

@@ -14,7 +14,8 @@
 //! let mut simulation = bay.on(BackendKind::Reference).build()?;
 //! assert_eq!(simulation.field("bed")?.into_f64(), [-1.25, -1.75, -2.25, -2.75]);
 //! simulation.advance_to(Until::time(1.0))?;
-//! assert!(simulation.integral("h")? > 8.1);
+//! // Half of the tide's mean height, 0.025, has flowed in at the waves' speed of about 5.
+//! assert!((simulation.integral("h")? - 8.0625).abs() < 0.01);
 //! # Ok::<(), Error>(())
 //! ```
 
