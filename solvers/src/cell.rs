@@ -212,7 +212,7 @@ impl<'a> Cell<'a> {
         (0..self.dimensions()).map(|axis| self.position(axis)).collect()
     }
 
-    /// The cell's width along `axis`.
+    /// The cell's width along `axis`, in the unit of its coordinate.
     #[track_caller]
     pub fn spacing(&self, axis: usize) -> Expr {
         if axis >= self.dimensions() {
@@ -221,10 +221,11 @@ impl<'a> Cell<'a> {
         Param::new(&format!("d{}", AXIS_NAMES[axis]), self.problem.mesh.spacing(axis)).get()
     }
 
-    /// The cell's width along x over that along `axis`: the literal 1 if they are equal.
+    /// The spacing in x over the cell's [width](Cell::width) along `axis`: the literal 1 if they are equal.
     pub(crate) fn aspect(&self, axis: usize) -> Expr {
         let mesh = &self.problem.mesh;
-        if mesh.spacing(axis) == mesh.spacing(0) { 1.0.into() } else { self.spacing(0) / self.spacing(axis) }
+        let is_equal = mesh.spacing(axis) == mesh.spacing(0) && !mesh.coordinates().is_lonlat();
+        if is_equal { 1.0.into() } else { self.spacing(0) / self.width(axis) }
     }
 
     /// The time of the current stage.

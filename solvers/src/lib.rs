@@ -38,6 +38,7 @@ pub mod data;
 pub mod equations;
 mod error;
 mod explain;
+mod globe;
 mod mesh;
 mod method;
 mod output;

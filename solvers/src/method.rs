@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use patchflux_dsl::Expr;
 
-use crate::equations::{Components, Law, Stencil, System, Typed, Wave};
+use crate::equations::{Components, Law, ShallowWater, Stencil, System, Typed, UPLIFT, Wave};
 use crate::schemes::Scheme;
 
 /// How one step follows from the last.
@@ -46,6 +46,10 @@ impl Method {
         if let Self::Stencil(stencil) = self { stencil.wave.as_ref() } else { None }
     }
 
+    pub(crate) fn water(&self) -> Option<&ShallowWater> {
+        if let Self::FiniteVolume(system, _) = self { system.water() } else { None }
+    }
+
     pub(crate) fn evolved_names(&self) -> Vec<String> {
         match self {
             Self::FiniteVolume(system, _) => system.variables(),
@@ -61,10 +65,13 @@ impl Method {
         if let Self::FiniteVolume(system, _) = self { system.derived_names() } else { Vec::new() }
     }
 
-    /// The coefficients that the equations read by themselves.
+    /// The coefficients of a case that take effect without any formula reading them.
     pub(crate) fn coefficient_names(&self) -> Vec<String> {
         match self {
-            Self::FiniteVolume(system, _) => system.coefficients().into_iter().map(|(name, _)| name).collect(),
+            Self::FiniteVolume(system, _) => {
+                let own = system.coefficients().into_iter().map(|(name, _)| name);
+                own.chain(system.water().map(|_| UPLIFT.into())).collect()
+            }
             Self::Stencil(stencil) => stencil.coefficients.clone(),
         }
     }

@@ -45,6 +45,13 @@ pub enum Boundary {
     Mirror(StateFormulas),
     /// For a [`Wave`](crate::equations::Wave): so many of the grid's outermost cells absorb what enters them.
     Absorbing(usize),
+    /// For shallow water: a wave comes in at right angles, and waves from inside leave. See [`Boundary::incoming`].
+    Incoming {
+        /// The elevation of the still surface that the wave runs on.
+        level: f64,
+        /// That of the wave's own surface, without what comes back, at the ghost cell's centre and the stage's time.
+        eta: Formula,
+    },
 }
 
 impl Boundary {

@@ -150,10 +150,8 @@ fn bad_conservation_laws_are_refused_at_their_place() {
 
 #[test]
 fn unsupported_settings_say_so() {
-    for option in ["domain.coordinates=lonlat", "refine.levels=2", "boundary.all={incoming={eta=1}}"] {
-        let message = refusal(GAS, &[option]);
-        assert!(message.contains("not supported by this version"), "{message}");
-    }
+    let message = refusal(GAS, &["refine.levels=2"]);
+    assert!(message.contains("not supported by this version"), "{message}");
 }
 
 #[test]

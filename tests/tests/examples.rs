@@ -8,7 +8,7 @@ use patchflux::{Boundary, Mesh, Options, Problem, Simulation, Until, explain};
 use patchflux_tests::fields::{field, mean_difference, positions};
 use patchflux_tests::riemann::TORO;
 
-const TESTED: [&str; 16] = [
+const TESTED: [&str; 17] = [
     "sod",
     "riemann2d",
     "kelvin-helmholtz",
@@ -19,6 +19,7 @@ const TESTED: [&str; 16] = [
     "brio-wu",
     "orszag-tang",
     "dam-break",
+    "tsunami",
     "elastic-layers",
     "seismic-shot",
     "cavity",
@@ -188,6 +189,24 @@ fn the_flood_keeps_its_water_and_leaves_the_large_mound_dry() {
     let h = field(&mut simulation, "h");
     assert!((simulation.statistics().unwrap()[0].total / (16.0 * 30.0 * 1.875) - 1.0).abs() < 1e-13);
     assert!(h[75 * 375 + 237] == 0.0 && h[10 * 375 + 300] > 0.05 && h.iter().all(|&depth| depth >= 0.0));
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn the_tsunami_floods_the_coast_and_crosses_the_ocean_at_the_speed_of_long_waves() {
+    let problem = case::load("tsunami".as_ref(), &[]).unwrap().problem;
+    let mut simulation =
+        Simulation::new(&problem, &Options { outputs: vec!["eta".into()], ..Options::default() }).unwrap();
+    let [before, bed] = ["h", "bed"].map(|name| field(&mut simulation, name));
+    simulation.advance_to(Until::time(5400.0)).unwrap();
+    let (highest, samples) = (field(&mut simulation, "eta_max"), simulation.take_samples());
+    assert!((0..bed.len()).any(|cell| before[cell] == 0.0 && highest[cell] > bed[cell] + 0.1));
+
+    // The buoy lies due east of the fault, which crosses its row of cells at 143.85 degrees.
+    let width = 6.371e6 * (PI / 180.0 / 30.0) * 37_f64.to_radians().cos();
+    let expected: f64 = before[120 * 390..][115..330].iter().map(|depth| width / (9.81 * depth).sqrt()).sum();
+    let crest = samples.times[largest(&samples.gauges.iter().step_by(2).copied().collect::<Vec<_>>())];
+    assert!((crest / expected - 1.0).abs() < 0.05, "{crest} is not {expected}");
 }
 
 #[test]

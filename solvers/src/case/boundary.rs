@@ -6,7 +6,7 @@ use std::sync::Arc;
 use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 
 use super::equations::Equations;
-use super::formulas::Role;
+use super::formulas::{Role, signal};
 use super::item::{Item, Value};
 use super::{Catalogue, Checked};
 use crate::{Boundary, Method};
@@ -69,8 +69,14 @@ fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -
                 equations.vocabulary.count(item.require("absorbing")?, 1)?.min(u32::MAX.into()) as usize
             ))
         }
+        Value::Table(_) if let Some(wave) = item.get("incoming") => {
+            item.allow(&["incoming"], &[])?;
+            wave.allow(&["eta", "level"], &[])?;
+            let level = wave.get("level").map_or(Ok(0.0), |level| equations.vocabulary.number(level))?;
+            Ok(Boundary::Incoming { level, eta: signal(&equations.vocabulary, wave.require("eta")?)? })
+        }
         Value::Table(_) => {
-            item.allow(&["value", "mirror", "absorbing"], &["incoming"])?;
+            item.allow(&["value", "mirror", "absorbing", "incoming"], &[])?;
             item.exclude(["value", "mirror"])?;
             let Some(table) = item.get("mirror") else {
                 return Ok(Boundary::Value(equations.state(item.require("value")?, Role::Boundary)?));

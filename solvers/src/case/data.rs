@@ -58,9 +58,14 @@ impl Data {
         if item.key.starts_with("exact.") {
             return Err(item.error("[exact] takes formulas; put the data in [coefficients], and name that here"));
         }
-        let mut merged: Option<Raster> = None;
+        let (mut merged, mut outside): (Option<Raster>, _) = (None, None);
         for entry in item.list() {
-            entry.allow(&["file", "scale"], &[])?;
+            entry.allow(if item.takes_field() { &["file", "scale", "outside"] } else { &["file", "scale"] }, &[])?;
+            if let Some(value) = entry.get("outside")
+                && outside.replace(vocabulary.number(value)?).is_some()
+            {
+                return Err(value.key_error("a field has one value `outside` all its files; give it once"));
+            }
             let scale = entry.get("scale").map_or(Ok(1.0), |scale| vocabulary.number(scale))?;
             let files = entry.require("file")?;
             if files.list().is_empty() || files.list().len() > 1 && !item.takes_field() {
@@ -79,7 +84,7 @@ impl Data {
                 }
             }
         }
-        self.rasters.extend(merged.map(|raster| (name, raster)));
+        self.rasters.extend(merged.map(|raster| (name, outside.into_iter().fold(raster, Raster::outside))));
         Ok(())
     }
 

@@ -45,6 +45,7 @@ pub const EXAMPLES: &[Example] = examples! {
     "brio-wu": "1D MHD: Brio and Wu's shock tube",
     "orszag-tang": "2D MHD: a vortex breaks into shocks and current sheets",
     "dam-break": "2D shallow water: a flood runs over dry ground and round three mounds",
+    "tsunami": "2D shallow water on the globe: an earthquake's wave floods a coast and passes an island",
     "elastic-layers": "2D elasticity: a burst under a free surface meets a harder layer",
     "seismic-shot": "2D waves: a shot over layered rock, and its record",
     "cavity": "2D Maxwell: a pulse in a metal box is bent by a glass rod",

@@ -32,6 +32,7 @@ use self::formulas::{Group, Role};
 use self::item::Item;
 use self::origin::Origin;
 use self::vocabulary::Vocabulary;
+use crate::equations::UPLIFT;
 use crate::output::Layout;
 use crate::run::{Destination, Run, RunPlan, Summary};
 use crate::{Boundary, Cell, Checkup, Convergence, Error, Exact, Method, Options, Problem};
@@ -229,6 +230,11 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
         }
         let formula = Group::new(vocabulary, Role::Coefficient, &[], vec![item.formula()?])?;
         problem.coefficients.push((name.clone(), formula.into_formula()));
+    }
+    let uplift = problem.coefficients.iter().position(|(name, _)| name == UPLIFT);
+    if let Some(place) = uplift.filter(|_| problem.method.water().is_some()) {
+        let (_, rise) = problem.coefficients.remove(place);
+        problem = problem.uplift(move |cell| rise(cell));
     }
     problem.step = settings::step_size(time, vocabulary)?;
     problem.places = root.places();

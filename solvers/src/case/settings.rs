@@ -15,17 +15,18 @@ use crate::run::{Format, Frames, RunPlan};
 use crate::schemes::{Flux, Integrator, Limiter, Reconstruction, Scheme};
 use crate::{Coordinates, Mesh, Method, Problem, StepSize};
 
-const COORDINATES: [(&str, Coordinates); 3] = [
+const COORDINATES: [(&str, Coordinates); 4] = [
     ("cartesian", Coordinates::Cartesian),
     ("cylindrical", Coordinates::Cylindrical),
     ("spherical", Coordinates::Spherical),
+    ("lonlat", Coordinates::EARTH),
 ];
 const FORMATS: [(&str, Format); 4] =
     [("vtk", Format::Vtk), ("png", Format::Png), ("npy", Format::Npy), ("csv", Format::Csv)];
 const DEFAULT_FORMATS: [Format; 3] = [Format::Vtk, Format::Png, Format::Npy];
 
 pub fn dimensions(domain: &Item) -> Checked<usize> {
-    domain.allow(&["lower", "upper", "cells", "patch", "coordinates"], &[])?;
+    domain.allow(&["lower", "upper", "cells", "patch", "coordinates", "radius", "rotation"], &[])?;
     let cells = domain.require("cells")?;
     match cells.list().len() {
         count @ 1..=MAX_DIMENSIONS => Ok(count),
@@ -48,13 +49,28 @@ pub fn mesh(domain: &Item, vocabulary: &Vocabulary) -> Checked<Mesh> {
     let is_ordered = lower.iter().zip(&upper).all(|(lower, upper)| lower < upper);
     let culprit = if is_ordered { cells } else { domain.require("upper")? };
     let mut mesh = Mesh::new(&lower, &upper, &counts("cells")?).map_err(|error| culprit.error(error.to_string()))?;
+    let coordinates = coordinates(domain, vocabulary)?;
     if let Some(item) = domain.get("coordinates") {
-        let coordinates = item.choice(&COORDINATES, &["lonlat"])?;
         mesh = mesh.with_coordinates(coordinates).map_err(|error| item.error(error.to_string()))?;
     }
     match domain.get("patch") {
         Some(item) => mesh.with_patch(&counts("patch")?).map_err(|error| item.error(error.to_string())),
         None => Ok(mesh),
+    }
+}
+
+fn coordinates(domain: &Item, vocabulary: &Vocabulary) -> Checked<Coordinates> {
+    let named = domain.get("coordinates").map_or(Ok(Coordinates::Cartesian), |item| item.choice(&COORDINATES, &[]))?;
+    let given = ["radius", "rotation"].map(|key| domain.get(key));
+    match (named, given) {
+        (Coordinates::LonLat { radius, rotation }, _) => Ok(Coordinates::LonLat {
+            radius: given[0].map_or(Ok(radius), |item| vocabulary.number_that(item, "above 0", |own| own > 0.0))?,
+            rotation: given[1].map_or(Ok(rotation), |item| vocabulary.number(item))?,
+        }),
+        (_, [Some(item), _] | [_, Some(item)]) => {
+            Err(item.key_error(format!("`{}` is that of a globe, so it needs `coordinates = \"lonlat\"`", item.key)))
+        }
+        _ => Ok(named),
     }
 }
 

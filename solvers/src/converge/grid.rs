@@ -73,13 +73,14 @@ impl Field {
 
     pub fn norms(&self) -> Norms {
         let (mesh, max) = (&self.places.mesh, self.values.iter().fold(0.0, |max: f64, value| max.max(value.abs())));
-        let weights: Vec<f64> = (0..mesh.cells()[0]).map(|index| mesh.volume(index) / mesh.volume(0)).collect();
+        let volume = mesh.relative_volumes();
+        let weights = || (0..self.values.len()).map(&volume);
         // In units of the largest, no square leaves the range of `f64`.
         let unit = max.max(f64::MIN_POSITIVE);
         let mean = |power| {
-            let terms = self.values.iter().zip(weights.iter().cycle());
+            let terms = self.values.iter().zip(weights());
             let sum: f64 = terms.map(|(value, weight)| weight * (value / unit).abs().powi(power)).sum();
-            sum / (weights.iter().sum::<f64>() * (self.values.len() / weights.len()) as f64)
+            sum / weights().sum::<f64>()
         };
         Norms { l1: unit * mean(1), l2: unit * mean(2).sqrt(), max }
     }

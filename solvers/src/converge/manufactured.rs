@@ -69,18 +69,20 @@ fn residual(
     for axis in 0..cell.dimensions() {
         let viscous = or_zero("viscous flux", system.viscous_flux(cell, state, &gradient, axis));
         let flux = zipped(&complete("flux", system.flux(cell, state, axis), count), &viscous, Expr::minus);
-        terms.push(variables.partial(&flux, axis));
+        let by_length =
+            |values: &[Expr]| mapped(&variables.partial(values, axis), |own| own.times(cell.per_length(axis)));
+        terms.push(by_length(&flux));
 
         let change = Change {
-            conserved: variables.partial(&state.conserved, axis),
-            cell: cell.with_coefficients(variables.partial(cell.coefficients(), axis)),
+            conserved: by_length(&state.conserved),
+            cell: cell.with_coefficients(by_length(cell.coefficients())),
             distance: 1.0.into(),
         };
         terms.push(or_zero("non-conservative product", system.nonconservative(cell, state, &change, axis)));
 
-        if let (0, angles @ 1..) = (axis, cell.coordinates().angles()) {
+        if let Some(spreading) = cell.spreading().filter(|_| axis == cell.coordinates().curved_axis()) {
             let hoop = or_zero("hoop stress", system.hoop_stress(cell, state, &gradient));
-            terms.push(zipped(&flux, &hoop, |flux, hoop| flux.minus(hoop).times(angles as f64 / cell.position(0))));
+            terms.push(zipped(&flux, &hoop, |flux, hoop| flux.minus(hoop).times(spreading)));
         }
     }
     let own = [system.source(cell, state), system.stiff_source(cell, state)];

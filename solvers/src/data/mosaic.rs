@@ -145,6 +145,8 @@ impl<'a> Layer<'a> {
 pub(super) struct Mosaic<'a> {
     /// The finest first.
     layers: Vec<Layer<'a>>,
+    /// The value beyond them all.
+    outside: Option<f64>,
     mesh: &'a Mesh,
 }
 
@@ -159,9 +161,9 @@ fn describe(ranges: impl Iterator<Item = [f64; 2]>) -> String {
 
 impl<'a> Mosaic<'a> {
     /// Refuses layers that leave a part of the domain without data, whether or not a cell's centre lies there.
-    pub fn new(mut layers: Vec<Layer<'a>>, mesh: &'a Mesh) -> Result<Self, Error> {
+    pub fn new(mut layers: Vec<Layer<'a>>, outside: Option<f64>, mesh: &'a Mesh) -> Result<Self, Error> {
         layers.sort_by(|a, b| a.coarseness().total_cmp(&b.coarseness()));
-        let mosaic = Self { layers, mesh };
+        let mosaic = Self { layers, outside, mesh };
         let is_open = |point| mosaic.at(point).is_nan();
         match mosaic.gap().or_else(|| mosaic.layers.iter().find_map(|layer| layer.hole(mesh, is_open))) {
             Some(point) => Err(mosaic.lack(point)),
@@ -170,6 +172,8 @@ impl<'a> Mosaic<'a> {
     }
 
     /// A point that lies beyond every layer. Their edges cut the domain into boxes that each covers wholly or not.
+    ///
+    /// With a value outside them, that counts only if all points do, as when longitudes are counted another way.
     fn gap(&self) -> Option<Point> {
         let middles = |axis: usize| {
             let Some(&lower) = self.mesh.lower().get(axis) else { return vec![0.0] };
@@ -182,7 +186,9 @@ impl<'a> Mosaic<'a> {
         };
         let [xs, ys, zs] = &[0, 1, 2].map(middles);
         let mut points = zs.iter().flat_map(|&z| ys.iter().flat_map(move |&y| xs.iter().map(move |&x| [x, y, z])));
-        points.find(|&point| !self.layers.iter().any(|layer| layer.covers(point)))
+        let is_beyond = |point: &Point| !self.layers.iter().any(|layer| layer.covers(*point));
+        let counts = self.outside.is_none() || points.clone().all(|point| is_beyond(&point));
+        points.find(|point| counts && is_beyond(point))
     }
 
     /// The error for a `point` that has no value.
@@ -223,7 +229,9 @@ impl<'a> Mosaic<'a> {
             Some(layer.scale * layer.blend(spots, layer.grid.first, is_lenient)).filter(|value| !value.is_nan())
         };
         let first = |is_lenient| (0..self.layers.len()).find_map(|number| of_layer(number, is_lenient));
-        first(false).or_else(|| first(true)).unwrap_or(f64::NAN)
+        let misses = |(number, layer): (usize, &Layer)| (0..layer.axes.len()).any(|axis| spot(number, axis).is_none());
+        let outside = || self.outside.filter(|_| self.layers.iter().enumerate().all(misses));
+        first(false).or_else(|| first(true)).or_else(outside).unwrap_or(f64::NAN)
     }
 
     /// The value at any point, or NaN.

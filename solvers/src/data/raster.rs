@@ -59,6 +59,7 @@ impl Source {
 pub struct Raster {
     /// Each file, and its scale.
     sources: Vec<(Arc<Source>, f64)>,
+    outside: Option<f64>,
 }
 
 impl Raster {
@@ -76,19 +77,33 @@ impl Raster {
     fn new(name: &str, path: Option<PathBuf>, bytes: &[u8]) -> Result<Self, Error> {
         let (grid, hash) = hashed(bytes, |bytes| Grid::parse(name, bytes))?;
         let source = Source { name: name.into(), path, hash, grid: Some(Arc::new(grid)).into() };
-        Ok(Self { sources: vec![(Arc::new(source), 1.0)] })
+        Ok(Self { sources: vec![(Arc::new(source), 1.0)], outside: None })
     }
 
     /// Multiplies the values by `factor`.
     pub fn scaled(mut self, factor: f64) -> Self {
         self.sources.iter_mut().for_each(|(_, scale)| *scale *= factor);
-        self
+        Self { outside: self.outside.map(|value| factor * value), ..self }
+    }
+
+    /// Gives the field this `value` beyond its files. It is still an error if they have holes, or miss the domain.
+    ///
+    /// ```
+    /// use patchflux::{Mesh, data::Raster};
+    ///
+    /// let uplift = Raster::parse("quake", b"1 2\n3 4\n")?.outside(0.0);
+    /// assert_eq!(uplift.sample(&Mesh::new(&[0.0], &[5.0], &[5])?)?, [0.0, 2.5, 3.5, 0.0, 0.0]);
+    /// assert!(uplift.sample(&Mesh::new(&[5.0], &[9.0], &[4])?).is_err());
+    /// # Ok::<(), patchflux::Error>(())
+    /// ```
+    pub fn outside(self, value: f64) -> Self {
+        Self { outside: Some(value), ..self }
     }
 
     /// One field from the files of both. The finest that has data at a place wins there, and of equals the first.
     pub fn merged(mut self, other: Self) -> Self {
         self.sources.extend(other.sources);
-        self
+        Self { outside: self.outside.or(other.outside), ..self }
     }
 
     /// The BLAKE3 hash of each file's content, in hexadecimal.
@@ -106,7 +121,7 @@ impl Raster {
         let grids = self.sources.iter().map(|(source, _)| source.grid()).collect::<Result<Vec<_>, _>>()?;
         let layers =
             self.sources.iter().zip(&grids).map(|((source, scale), grid)| Layer::new(&source.name, grid, *scale, mesh));
-        let mosaic = Mosaic::new(layers.collect::<Result<_, _>>()?, mesh)?;
+        let mosaic = Mosaic::new(layers.collect::<Result<_, _>>()?, self.outside, mesh)?;
         let centre = |cell: &Offset| {
             std::array::from_fn(
                 |axis| if axis < mesh.dimensions() { mesh.centre(axis, cell[axis].into()) } else { 0.0 },

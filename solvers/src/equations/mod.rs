@@ -7,6 +7,7 @@ mod components;
 mod elasticity;
 mod euler;
 mod hlld;
+mod incoming;
 mod law;
 mod maxwell;
 mod mhd;
@@ -15,6 +16,7 @@ mod stencil;
 mod system;
 mod tracers;
 mod typed;
+mod uplift;
 mod wave;
 
 pub use acoustics::Acoustics;
@@ -31,6 +33,7 @@ pub use stencil::{Stencil, Update};
 pub use system::{Change, Gradient, Requirement, State, System};
 pub use tracers::WithTracers;
 pub use typed::Typed;
+pub(crate) use uplift::UPLIFT;
 pub(crate) use wave::Depth;
 pub use wave::Wave;
 

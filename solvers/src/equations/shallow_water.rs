@@ -52,7 +52,7 @@ impl ShallowWater {
         Self { dimensions, gravity: Param::new("gravity", gravity), manning }
     }
 
-    fn gravity(&self) -> Expr {
+    pub(super) fn gravity(&self) -> Expr {
         self.gravity.get()
     }
 
@@ -73,13 +73,18 @@ impl ShallowWater {
     }
 }
 
-fn bed(cell: &Cell) -> Expr {
+pub(super) fn bed(cell: &Cell) -> Expr {
     cell.coefficient_or("bed", 0.0)
+}
+
+/// The depth that no face lets through.
+fn film(cell: &Cell) -> Expr {
+    DRY * cell.width(cell.coordinates().curved_axis())
 }
 
 /// The depth up to which a cell is dry. A film that the bed's rounding hides could not run off.
 fn dry(cell: &Cell) -> Expr {
-    larger(DRY * cell.spacing(0), 4.0 * cell.epsilon() * bed(cell).abs())
+    larger(film(cell), 4.0 * cell.epsilon() * bed(cell).abs())
 }
 
 impl System for ShallowWater {
@@ -131,13 +136,17 @@ impl System for ShallowWater {
         Some(self.along(axis, (self.gravity() * state.conserved[0]).times(bed(&change.cell))))
     }
 
+    fn source(&self, cell: &Cell, State { conserved: q, primitive: w }: &State) -> Option<Vec<Expr>> {
+        cell.turning(w[1]).map(|turning| vec![0.0.into(), turning * q[2], -turning * q[1]])
+    }
+
     fn stiff_source(&self, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
         let drag = self.drag(cell, &state.conserved)?;
         Some([vec![0.0.into()], mapped(&state.conserved[1..], |discharge| -drag * discharge)].concat())
     }
 
-    fn hoop_stress(&self, _: &Cell, state: &State, _: &Gradient) -> Option<Vec<Expr>> {
-        Some(self.along(0, self.pressure(state.conserved[0])))
+    fn hoop_stress(&self, cell: &Cell, state: &State, _: &Gradient) -> Option<Vec<Expr>> {
+        Some(self.along(cell.coordinates().curved_axis(), self.pressure(state.conserved[0])))
     }
 
     fn requirements(&self, _: &Cell, state: &State) -> Vec<Requirement> {
@@ -161,6 +170,10 @@ impl System for ShallowWater {
 
     fn is_verified(&self) -> bool {
         true
+    }
+
+    fn water(&self) -> Option<&Self> {
+        Some(self)
     }
 
     fn sharpest_flux(&self) -> Flux {
@@ -246,7 +259,7 @@ impl System for ShallowWater {
             let sill = if step.is_zero() { step } else { sill };
             let passing = depth[own].minus(if step.is_zero() { step } else { larger(0.0.into(), sill) });
             let Side { cell, state } = &mut sides[own];
-            let flowing = passing.gt(DRY * cell.spacing(0)).select(passing, 0.0);
+            let flowing = passing.gt(film(cell)).select(passing, 0.0);
             *state = State::of_primitive(self, cell, [&[flowing], &state.primitive[1..]].concat());
             self.along(face.axis(), (0.5 * self.gravity() * (depth[own] + passing)).times(sill))
         });

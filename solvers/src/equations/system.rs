@@ -351,6 +351,17 @@ pub trait System: Send + Sync {
         false
     }
 
+    /// The shallow water that this system is, or adds to. Only that has incoming waves, a globe and a shore in its maps.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// let salty = patchflux::equations::WithTracers::new(std::sync::Arc::new(ShallowWater::new(1, 9.81, 0.0)), &["salt"]);
+    /// assert!(salty.water().is_some() && Mhd::new(2.0).water().is_none());
+    /// ```
+    fn water(&self) -> Option<&super::ShallowWater> {
+        None
+    }
+
     /// The Riemann solver to use if none is chosen.
     fn sharpest_flux(&self) -> Flux {
         Flux::Rusanov

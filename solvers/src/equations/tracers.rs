@@ -195,6 +195,10 @@ impl System for WithTracers {
         self.carrier.is_verified()
     }
 
+    fn water(&self) -> Option<&super::ShallowWater> {
+        self.carrier.water()
+    }
+
     fn sharpest_flux(&self) -> Flux {
         self.carrier.sharpest_flux()
     }

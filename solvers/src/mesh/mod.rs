@@ -9,6 +9,7 @@ use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 use patchflux_sdfg::graph::Record;
 
 pub use coordinates::Coordinates;
+pub(crate) use coordinates::DEGREE;
 pub(crate) use ghosts::{Exchange, Side};
 
 use crate::Error;
@@ -97,17 +98,10 @@ impl Mesh {
 
     /// The same grid, with other meanings for its axes.
     pub fn with_coordinates(self, coordinates: Coordinates) -> Result<Self, Error> {
-        let (most, dimensions, radius) = (MAX_DIMENSIONS - coordinates.angles(), self.dimensions(), self.lower[0]);
-        let name = format!("{coordinates:?}").to_lowercase();
-        if dimensions > most {
-            return Err(Error::Input(format!(
-                "a {name} grid has no axes for angles, so it is at most {most}D, not {dimensions}D"
-            )));
+        match coordinates.objection(&self) {
+            Some(why) => Err(Error::Input(why)),
+            None => Ok(Self { coordinates, ..self }),
         }
-        if coordinates != Coordinates::Cartesian && radius < 0.0 {
-            return Err(Error::Input(format!("x is the radius of a {name} grid, so it cannot start at {radius}")));
-        }
-        Ok(Self { coordinates, ..self })
     }
 
     /// What the axes stand for.
@@ -115,9 +109,19 @@ impl Mesh {
         self.coordinates
     }
 
-    /// The volume of the cells with the number `index` along x. Angles go all the way round.
+    /// The volume of the cells with the number `index` along x, or that of the latitude. Angles go all the way round.
     pub fn volume(&self, index: usize) -> f64 {
-        self.box_volume() * self.coordinates.volume(self.centre(0, index as i64), self.spacing(0))
+        let axis = self.coordinates.curved_axis();
+        self.box_volume() * self.coordinates.volume(self.centre(axis, index as i64), self.spacing(axis))
+    }
+
+    /// The volume of the cell with some number among a field's values, in units of the first cell's.
+    pub(crate) fn relative_volumes(&self) -> impl Fn(usize) -> f64 + Sync + use<> {
+        let axis = self.coordinates.curved_axis();
+        let count = if self.coordinates == Coordinates::Cartesian { 1 } else { self.cells[axis] };
+        let volumes: Vec<f64> = (0..count).map(|index| self.volume(index) / self.volume(0)).collect();
+        let stride: usize = self.cells[..axis].iter().product();
+        move |number| volumes[number / stride % count]
     }
 
     /// The product of a cell's widths.

@@ -7,7 +7,7 @@ use patchflux_dsl::Precision;
 
 use super::{Folder, layout, npy, plot, table, vtk};
 use crate::run::{Format, Frame};
-use crate::{Error, Mesh, Simulation, Values};
+use crate::{Error, Mesh, Problem, Simulation, Values};
 
 /// The most that waits for the thread, however large a frame is.
 const QUEUE_BYTES: usize = 256 << 20;
@@ -29,6 +29,18 @@ struct Content {
     variables: Vec<String>,
     precision: Precision,
     mesh: Mesh,
+    /// The fields that show where the land is in maps. They go before a frame's variables.
+    ground: Vec<String>,
+    /// The running maxima and the arrival times.
+    tracked: Vec<String>,
+}
+
+/// The bed, the depth and, if a maximum tells how far the water has come, that.
+fn ground(problem: &Problem, formats: &[Format]) -> Vec<String> {
+    let has_shore =
+        problem.method.water().is_some() && problem.mesh.dimensions() == 2 && formats.contains(&Format::Png);
+    let greatest = ["h_max", "eta_max"].into_iter().find(|&name| problem.tracked_names().iter().any(|own| own == name));
+    ["bed", "h"].into_iter().chain(greatest).filter(|_| has_shore).map(String::from).collect()
 }
 
 /// Takes a run's frames. A failure to write one shows in a later call.
@@ -47,12 +59,14 @@ impl FrameWriter {
         formats: Vec<Format>,
         variables: Vec<String>,
         precision: Precision,
-        mesh: &Mesh,
+        problem: &Problem,
         earlier: &[Frame],
     ) -> Result<Self, Error> {
+        let (mesh, ground) = (&problem.mesh, ground(problem, &formats));
         let room = QUEUE_BYTES / precision.real().bytes() / mesh.cell_count();
-        let (queue, messages) = sync_channel(room.min(variables.len() + 1));
-        let content = Content { formats, variables, precision, mesh: mesh.clone() };
+        let (queue, messages) = sync_channel(room.min(ground.len() + variables.len() + 1));
+        let content =
+            Content { formats, variables, precision, mesh: mesh.clone(), ground, tracked: problem.tracked_names() };
         let (own, folder, series) = (content.clone(), folder.clone(), vtk::Series::of(folder, earlier));
         let thread =
             std::thread::Builder::new().name("output".into()).spawn(move || own.serve(&folder, series, &messages));
@@ -66,7 +80,7 @@ impl FrameWriter {
             return Ok(());
         }
         self.send(Message::Begin(number, simulation.time(), is_last))?;
-        for name in self.content.variables.clone() {
+        for name in [&self.content.ground[..], &self.content.variables].concat() {
             self.send(Message::Variable(simulation.field(&name)?))?;
             if self.is_large {
                 self.flush()?;
@@ -123,7 +137,17 @@ impl Content {
         outcome.and(series.flush(folder))
     }
 
-    /// Only CSV needs more than one variable in memory at a time. If the `variables` run out, the frame is dropped.
+    /// What the first of a frame's `variables` say of the land.
+    fn land(&self, variables: &mut impl Iterator<Item = Values>) -> Option<plot::Land> {
+        let mut fields = variables.take(self.ground.len()).map(Values::into_f64);
+        let (bed, depth, mut greatest) = (fields.next()?, fields.next()?, fields.next());
+        if self.ground.last()? == "eta_max" {
+            greatest.iter_mut().flatten().zip(&bed).for_each(|(surface, bed)| *surface -= bed);
+        }
+        Some(plot::Land::new(self.mesh.cells()[0], bed, &depth, greatest.as_deref()))
+    }
+
+    /// Only CSV and the land need more than one variable in memory at a time. If the `variables` run out, the frame is dropped.
     fn write(
         &self,
         folder: &Folder,
@@ -136,7 +160,7 @@ impl Content {
         let mut image = wants(Format::Vtk)
             .then(|| vtk::Image::begin(folder, frame, time, mesh, &self.variables, self.precision))
             .transpose()?;
-        let mut columns = Vec::new();
+        let (land, mut columns) = (self.land(variables), Vec::new());
         for name in &self.variables {
             let Some(values) = variables.next() else { return Ok(None) };
             if let Some(image) = &mut image {
@@ -146,7 +170,8 @@ impl Content {
                 folder.write(&layout::npy(name), |file| npy::write(file, mesh, &values))?;
             }
             if wants(Format::Png) {
-                folder.write(&layout::png(name, frame), |file| plot::write(file, mesh, time, name, &values))?;
+                let shore = land.as_ref().map(|land| (land, self.tracked.contains(name)));
+                folder.write(&layout::png(name, frame), |file| plot::write(file, mesh, time, name, &values, shore))?;
             }
             if wants(Format::Csv) {
                 columns.push(values);

@@ -31,8 +31,8 @@ pub(super) type Faces<'a> = Vec<[Side<'a>; 2]>;
 
 /// The weights of a cell's lower and upper face along `axis`, unless both are 1.
 pub(super) fn areas(cell: &Cell, axis: usize) -> Option<[Expr; 2]> {
-    let is_curved = axis == 0 && cell.coordinates() != Coordinates::Cartesian;
-    is_curved.then(|| cell.coordinates().areas(cell.position(0), cell.spacing(0)))
+    let is_curved = axis == cell.coordinates().curved_axis() && cell.coordinates() != Coordinates::Cartesian;
+    is_curved.then(|| cell.coordinates().areas(cell.curved_position(), cell.spacing(axis)))
 }
 
 fn level<'a>(centre: &Side<'a>, axis: usize) -> [Side<'a>; 2] {
@@ -78,7 +78,7 @@ impl Transport<'_> {
             let face = Face::above(faces.clone(), axis);
             let face = if self.predicts { hancock::closed_at_walls(self.system, centre, face) } else { face };
             let mut crossing = self.solver.through(self.system, &face);
-            // Along a radius, areas and volumes are those of second-order finite volumes.
+            // Along a radius or a latitude, areas and volumes are those of second-order finite volumes.
             if self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, axis).is_none() {
                 crossing = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);
             }

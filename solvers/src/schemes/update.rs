@@ -122,5 +122,5 @@ pub(crate) fn crossing_rate(system: &dyn System, cell: &Cell, state: &State) -> 
         let surface = areas(cell, axis).map(|[inner, outer]| (0.5 * (inner + outer)).max(1.0));
         cell.aspect(axis) * surface.map_or(speed, |surface| surface * speed)
     };
-    (0..cell.dimensions()).map(speed).sum::<Expr>() * (1.0 / cell.spacing(0))
+    cell.with_rotation((0..cell.dimensions()).map(speed).sum::<Expr>() * (1.0 / cell.spacing(0)))
 }

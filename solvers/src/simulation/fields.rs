@@ -146,6 +146,7 @@ impl Reader<'_> {
     /// weighed by volume, in units of the first cell's. The smallest and the largest value follow, as they are.
     pub fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 5] {
         const BLOCK: usize = 4096;
+        let volume = mesh.relative_volumes();
         let block_sums = |values: &mut Vec<f64>, block: usize| {
             values.clear();
             self.gather(mesh, field, block * BLOCK..mesh.cell_count().min((block + 1) * BLOCK), values);
@@ -153,8 +154,7 @@ impl Reader<'_> {
             let squares = pairwise(values, &|v| scaled(v).powi(2));
             let [min, max] = extremes(values);
             if mesh.coordinates() != Coordinates::Cartesian {
-                let volumes = (block * BLOCK..).map(|cell| mesh.volume(cell % mesh.cells()[0]) / mesh.volume(0));
-                values.iter_mut().zip(volumes).for_each(|(value, volume)| *value *= volume);
+                values.iter_mut().zip(block * BLOCK..).for_each(|(value, cell)| *value *= volume(cell));
             }
             [pairwise(values, &scaled), pairwise(values, &|v| scaled(v).abs()), squares, min, max]
         };

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use patchflux_dsl::{AXIS_NAMES, Expr, Footprint, Program, reject};
+use patchflux_dsl::{AXIS_NAMES, Expr, Footprint, Program, ReductionKind, reject};
 use patchflux_sdfg::graph::Record;
 
 use super::blueprint::{Blueprint, Job, Subject, Tracer};
@@ -10,7 +10,7 @@ use super::kernels::Cells;
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP, complete};
 use crate::equations::State;
 use crate::mesh::{Exchange, Side};
-use crate::time::Store;
+use crate::time::{CROSSING_RATE, Held, Store};
 use crate::{Boundary, Error, Method, Problem, StateFormulas};
 
 /// The case-file key that set one side's boundary.
@@ -33,7 +33,9 @@ impl Blueprint {
         let sides = from_fn(|axis| {
             problem.boundaries[axis].each_ref().map(|boundary| match boundary {
                 Boundary::Periodic => Side::Wrap,
-                Boundary::Wall | Boundary::Mirror(_) | Boundary::Absorbing(_) => Side::Mirror,
+                Boundary::Wall | Boundary::Mirror(_) | Boundary::Absorbing(_) | Boundary::Incoming { .. } => {
+                    Side::Mirror
+                }
                 Boundary::Value(_) if evolves => Side::Given,
                 Boundary::Value(_) | Boundary::Outflow => Side::Repeat,
             })
@@ -56,17 +58,25 @@ impl Blueprint {
                     let job = self.boundary_job(tracer, program, store, &given[axis][side], &key)?;
                     jobs.push(Job { subject: Subject::Given(formulas.clone(), key), is_constant, ..job });
                 }
-                Boundary::Mirror(image) => {
+                boundary if let Some(image) = problem.image(axis, side) => {
+                    let is_incoming = matches!(boundary, Boundary::Incoming { .. });
                     let is_beyond = |ghosts: &&Record| {
                         let first = ghosts.origin[axis] + ghosts.lower[axis];
                         ghosts.flips >> axis & 1 == 1 && [first < 0, first >= problem.mesh.cells()[axis] as i32][side]
                     };
                     let boxes: Vec<Record> = copies.iter().filter(is_beyond).copied().collect();
                     if !boxes.is_empty() {
-                        let key = key(problem, axis, side, "mirror");
+                        let key = key(problem, axis, side, if is_incoming { "incoming" } else { "mirror" });
                         let store_of_meaning = &tracer.stores[meaning];
                         let program = tracer.trace("mirror", &key, |trace| {
-                            reflect(&Cell::new(problem, trace).afterwards(), store_of_meaning, image, axis);
+                            let cell = Cell::new(problem, trace).afterwards();
+                            let new = reflect(&cell, store_of_meaning, &image, axis);
+                            // The wave may be faster than any inside.
+                            if is_incoming && tracer.adapts {
+                                let rate = Held::stored(&cell, &[(store_of_meaning, new)]).rate(&cell);
+                                rate.into_iter()
+                                    .for_each(|rate| trace.reduce(CROSSING_RATE, ReductionKind::Maximum, rate));
+                            }
                         })?;
                         images.push(self.boundary_job(tracer, program, store, &boxes, &key)?);
                     }
@@ -106,8 +116,8 @@ impl Blueprint {
     }
 }
 
-/// Overwrites ghosts that hold a wall's image across `axis` with the `image` of the state inside.
-fn reflect(cell: &Cell, store: &Store, image: &StateFormulas, axis: usize) {
+/// Overwrites ghosts that hold a wall's image across `axis` with the `image` of the state inside, and gives that.
+fn reflect(cell: &Cell, store: &Store, image: &StateFormulas, axis: usize) -> Vec<Expr> {
     let (problem, held) = (cell.problem(), store.read(cell.trace()));
     let odd_axes = problem.odd_axes();
     let with_others_at = |stand_in: f64| {
@@ -129,4 +139,5 @@ fn reflect(cell: &Cell, store: &Store, image: &StateFormulas, axis: usize) {
         }
         cell.trace().overwrite(old, new[variable]);
     }
+    new
 }

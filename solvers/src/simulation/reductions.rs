@@ -56,7 +56,8 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn integral_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
-        let weight = |cell: &Cell| cell.coordinates().volume(cell.position(0), cell.spacing(0));
+        let axis = self.mesh().coordinates().curved_axis();
+        let weight = |cell: &Cell| cell.coordinates().volume(cell.position(axis), cell.spacing(axis));
         let sum = self.reduce(ReductionKind::Sum, &|cell, state| value(cell, state).times(weight(cell)))?;
         Ok(sum * self.mesh().box_volume())
     }

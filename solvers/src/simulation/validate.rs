@@ -73,8 +73,18 @@ pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
         }
         Method::Stencil(_) => {}
     }
-    if is_curved && matches!(problem.boundaries[0][0], Boundary::Periodic) {
-        return refuse("boundary", "x is a radius, which cannot be periodic".into());
+    let (curved_axis, is_water) = (problem.mesh.coordinates().curved_axis(), problem.method.water().is_some());
+    if problem.mesh.coordinates().is_lonlat() && !is_water {
+        return refuse("domain.coordinates", "`lonlat` coordinates are for `shallow-water` only".into());
+    }
+    if is_curved && matches!(problem.boundaries[curved_axis][0], Boundary::Periodic) {
+        let what = ["x is a radius", "y is a latitude"][curved_axis];
+        return refuse("boundary", format!("{what}, which cannot be periodic"));
+    }
+    if !is_water
+        && problem.boundaries[..dimensions].iter().flatten().any(|side| matches!(side, Boundary::Incoming { .. }))
+    {
+        return refuse("boundary", "an `incoming` wave is for `shallow-water` only".into());
     }
     for (sides, axis) in problem.boundaries.iter().zip(AXIS_NAMES).take(dimensions) {
         if sides.iter().filter(|side| matches!(side, Boundary::Periodic)).count() == 1 {

@@ -225,6 +225,7 @@ impl Traits {
             for boundary in problem.boundaries[..dimensions].iter().flatten() {
                 match boundary {
                     Boundary::Value(formulas) => values.extend(formulas(&cell)),
+                    Boundary::Incoming { eta, .. } => values.push(eta(&cell)),
                     Boundary::Mirror(formulas) => values.extend(formulas(&cell, &state)),
                     _ => {}
                 }

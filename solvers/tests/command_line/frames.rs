@@ -82,3 +82,25 @@ fn a_time_that_whole_steps_cannot_hit_is_refused_before_the_first() {
     assert_mentions(&desk.run("--set output.every=0.12", 2), "0.12");
     assert_eq!(desk.list("."), ["case.toml"]);
 }
+
+#[test]
+fn the_height_of_dry_land_changes_no_map_of_the_water() {
+    let desk = Desk::with(
+        r#"
+        equations = { name = "shallow-water", gravity = 9.81 }
+        parameters.cliff = 8
+        domain = { lower = [0, 0], upper = [1, 1], cells = [8, 4] }
+        boundary.all = "wall"
+        coefficients.bed = "if(x > 0.5, cliff, -1)"
+        initial.eta = "x/8"
+        time.steps = 2
+        output = { formats = ["png"], variables = ["eta"], maximum = ["eta"], arrival.high = "eta > 0.03" }
+        "#,
+    );
+    let [low, high] = [8, 1024].map(|cliff| {
+        desk.run(&format!("--out out --force --set parameters.cliff={cliff}"), 0);
+        ["eta", "eta_max", "high_arrival"]
+            .map(|name| std::fs::read(desk.path(&format!("out/png/{name}_00001.png"))).unwrap())
+    });
+    assert!(low == high);
+}

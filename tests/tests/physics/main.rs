@@ -8,6 +8,7 @@ mod orders;
 mod positivity;
 mod shots;
 mod stiff;
+mod tsunamis;
 mod walls;
 mod water;
 mod waves;

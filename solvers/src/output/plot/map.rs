@@ -1,9 +1,11 @@
 //! A variable over two axes, in colour.
 
+use std::ops::Range;
+
 use super::axes::{self, ABOVE, BELOW, LEFT, Side};
-use super::canvas::{Area, Canvas, Colour};
+use super::canvas::{Area, Canvas, Colour, INK};
 use super::scale::Scale;
-use super::{Axis, share};
+use super::{Axis, Shore, share};
 
 /// The bounds of a map's sides, in pixels. A domain too thin to fit them is stretched.
 const LONG_SIDE: f64 = 640.0;
@@ -14,7 +16,13 @@ const BAR_GAP: usize = 28;
 const BAR_WIDTH: usize = 20;
 const NOT_FINITE: Colour = [190, 190, 190];
 
-pub(super) fn draw(title: &str, name: &str, [across, up]: [&Axis; 2], value: impl Fn(usize, usize) -> f64) -> Canvas {
+pub(super) fn draw(
+    title: &str,
+    name: &str,
+    [across, up]: [&Axis; 2],
+    value: impl Fn(usize, usize) -> f64,
+    shore: Option<Shore>,
+) -> Canvas {
     // Even sizes suit video encoders.
     let side = |ratio: f64| 2 * (0.5 * (LONG_SIDE * ratio).clamp(SHORT_SIDE, LONG_SIDE)).round() as usize;
     let (width, height) = (side(across.length / up.length), side(up.length / across.length));
@@ -23,18 +31,33 @@ pub(super) fn draw(title: &str, name: &str, [across, up]: [&Axis; 2], value: imp
     let bar = Area { left: margin + width + BAR_GAP, width: BAR_WIDTH, ..area };
     let mut canvas = Canvas::new(bar.left + bar.width + margin, ABOVE + height + BELOW);
 
-    let value = &value;
-    let scale = Scale::covering((0..up.cells).flat_map(|j| (0..across.cells).map(move |i| value(i, j))));
+    let is_shown = |i, j| shore.is_none_or(|(land, remembers)| !land.covers(i, j, remembers));
+    let values_in = |columns: Range<usize>, rows: Range<usize>| {
+        let cells = rows.flat_map(move |j| columns.clone().map(move |i| (i, j)));
+        cells.filter(|&(i, j)| is_shown(i, j)).map(|(i, j)| value(i, j))
+    };
+    let scale = Scale::covering(values_in(0..across.cells, 0..up.cells));
     let palette: [Colour; 256] = std::array::from_fn(|level| colorous::VIRIDIS.eval_rational(level, 256).as_array());
     let colour = |fraction: f64| palette[((256.0 * fraction) as usize).min(255)];
     let columns: Vec<_> = (0..width).map(|column| share(column, width, across.cells)).collect();
     let rows: Vec<_> = (0..height).map(|row| share(row, height, up.cells)).collect();
+    let middle = |cells: &Range<usize>| cells.start + cells.len() / 2;
     canvas.paint(area, |column, row| {
+        if let Some((land, _)) = shore {
+            let is_dry = |column: usize, row: usize| {
+                land.covers(middle(&columns[column.min(width - 1)]), middle(&rows[row.min(height - 1)]), false)
+            };
+            if [is_dry(column + 1, row), is_dry(column, row + 1)] != [is_dry(column, row); 2] {
+                return INK;
+            }
+            if !is_shown(middle(&columns[column]), middle(&rows[row])) {
+                return land.colour(&columns[column], &rows[row]);
+            }
+        }
         // A pixel shows the mean of the cells that it covers, which keeps fine patterns from aliasing.
-        let (columns, rows) = (&columns[column], &rows[row]);
-        let cells = rows.clone().flat_map(|j| columns.clone().map(move |i| value(i, j)));
-        let sum: f64 = cells.map(|value| f64::from(scale.fraction(value))).sum();
-        if sum.is_finite() { colour(sum / (columns.len() * rows.len()) as f64) } else { NOT_FINITE }
+        let fractions = values_in(columns[column].clone(), rows[row].clone()).map(|value| scale.fraction(value));
+        let (sum, count) = fractions.fold((0.0, 0.0), |(sum, count), own| (sum + f64::from(own), count + 1.0));
+        if sum.is_finite() { colour(sum / count) } else { NOT_FINITE }
     });
     canvas.paint(bar, |_, row| colour((row as f64 + 0.5) / height as f64));
 

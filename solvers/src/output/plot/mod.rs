@@ -3,6 +3,7 @@
 mod axes;
 mod canvas;
 mod errors;
+mod land;
 mod line;
 mod map;
 mod record;
@@ -12,11 +13,15 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use canvas::Canvas;
+pub(super) use land::Land;
 use patchflux_dsl::AXIS_NAMES;
 use scale::Scale;
 
 use super::brief;
 use crate::{Mesh, Values, VariableErrors};
+
+/// The land in a map, and whether the variable remembers where water has been, as a running maximum does.
+type Shore<'a> = (&'a Land, bool);
 
 /// One of the mesh's axes.
 struct Axis {
@@ -31,20 +36,31 @@ struct Axis {
 impl Axis {
     fn new(mesh: &Mesh, axis: usize) -> Self {
         let (lower, upper) = (mesh.lower()[axis], mesh.upper()[axis]);
+        let coordinates = mesh.coordinates();
+        // Shapes are true at the middle latitude.
+        let is_shrunk = coordinates.is_lonlat() && axis == 0;
+        let shrinking = if is_shrunk { coordinates.area(mesh.lower()[1].midpoint(mesh.upper()[1])) } else { 1.0 };
         Self {
-            name: AXIS_NAMES[axis],
+            name: if coordinates.is_lonlat() { ["longitude", "latitude"][axis] } else { AXIS_NAMES[axis] },
             scale: Scale::new(lower, upper),
-            length: upper - lower,
+            length: shrinking * (upper - lower),
             cells: mesh.cells()[axis],
             stride: mesh.cells()[..axis].iter().product(),
         }
     }
 }
 
-pub(super) fn write(file: impl Write, mesh: &Mesh, time: f64, name: &str, values: &Values) -> io::Result<()> {
+pub(super) fn write(
+    file: impl Write,
+    mesh: &Mesh,
+    time: f64,
+    name: &str,
+    values: &Values,
+    shore: Option<Shore>,
+) -> io::Result<()> {
     let canvas = match values {
-        Values::F32(values) => draw(mesh, time, name, values),
-        Values::F64(values) => draw(mesh, time, name, values),
+        Values::F32(values) => draw(mesh, time, name, values, shore),
+        Values::F64(values) => draw(mesh, time, name, values, shore),
     };
     canvas.write_png(file)
 }
@@ -57,7 +73,7 @@ pub(super) fn write_record(file: impl Write, name: &str, variable: &str, rows: &
     record::draw(name, variable, rows, count).write_png(file)
 }
 
-fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T]) -> Canvas {
+fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T], shore: Option<Shore>) -> Canvas {
     let mut title = format!("{name} at t = {}", brief(time));
     let mut axes: Vec<Axis> = (0..mesh.dimensions()).map(|axis| Axis::new(mesh, axis)).collect();
     let mut first = 0;
@@ -69,9 +85,13 @@ fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T]) -
         first = cells / 2 * stride;
     }
     match &axes[..] {
-        [across, up] => {
-            map::draw(&title, name, [across, up], |i, j| values[first + i * across.stride + j * up.stride].into())
-        }
+        [across, up] => map::draw(
+            &title,
+            name,
+            [across, up],
+            |i, j| values[first + i * across.stride + j * up.stride].into(),
+            shore,
+        ),
         _ => line::draw(&title, name, &axes[0], |cell| values[cell].into()),
     }
 }
@@ -98,10 +118,14 @@ mod tests {
 
     impl Picture {
         fn of(cells: &[usize], value: impl Fn(usize) -> f64) -> Self {
+            Self::beside(None, cells, value)
+        }
+
+        fn beside(shore: Option<Shore>, cells: &[usize], value: impl Fn(usize) -> f64) -> Self {
             let mesh = Mesh::new(&vec![0.0; cells.len()], &vec![1.0; cells.len()], cells).unwrap();
             let values = Values::F64((0..cells.iter().product()).map(value).collect());
             let mut file = Vec::new();
-            write(&mut file, &mesh, 0.5, "u", &values).unwrap();
+            write(&mut file, &mesh, 0.5, "u", &values, shore).unwrap();
             let mut reader = png::Decoder::new(io::Cursor::new(file)).read_info().unwrap();
             let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
             let width = reader.next_frame(&mut pixels).unwrap().width as usize;
@@ -123,6 +147,26 @@ mod tests {
             let pixels = Picture::of(cells, |cell| f64::from(cell == marked)).find(brightest);
             let (column, row) = pixels[pixels.len() / 2];
             assert!(pixels.len() > 40_000 && column >= axes::LEFT + 320 && row >= axes::ABOVE + 320, "{cells:?}");
+        }
+    }
+
+    #[test]
+    fn land_is_left_out_of_the_colours_and_has_a_shore() {
+        // Two cells of sea, one that a wave has left, and a hill.
+        let land = Land::new(4, vec![-2.0, -1.0, 1.0, 50.0], &[2.0, 1.5, 1e-6, 0.0], Some(&[3.0, 2.0, 0.5, 0.0]));
+        let brightest = colorous::VIRIDIS.eval_continuous(1.0).as_array();
+        for (remembers, highest) in [(false, 1), (true, 2)] {
+            let picture = Picture::beside(Some((&land, remembers)), &[4, 1], |cell| [0.0, 0.5, 1.0, 50.0][cell]);
+            let along_the_middle = |colour| -> Vec<usize> {
+                let found = picture.find(colour).into_iter().filter(|&(_, row)| row == axes::ABOVE + 300);
+                found
+                    .filter_map(|(column, _)| column.checked_sub(axes::LEFT).filter(|own| (2..638).contains(own)))
+                    .collect()
+            };
+            let bright = along_the_middle(brightest);
+            assert!(bright.len() > 150 && bright.iter().all(|column| column / 160 == highest), "{bright:?}");
+            assert_eq!(along_the_middle(canvas::INK), [319]);
+            assert!(along_the_middle(land.colour(&(3..4), &(0..1))).len() > 150);
         }
     }
 

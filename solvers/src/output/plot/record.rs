@@ -27,5 +27,5 @@ pub(super) fn draw(name: &str, variable: &str, rows: &[f64], count: usize) -> Ca
     let axis = |name, scale, cells| Axis { name, scale, length: 1.0, cells, stride: 1 };
     let axes =
         [axis("receiver", Scale::new(-0.5, count as f64 - 0.5), width), axis("t", Scale::new(start, end), SHOWN)];
-    map::draw(name, variable, axes.each_ref(), |i, j| values[i + width * j].clamp(-limit, limit))
+    map::draw(name, variable, axes.each_ref(), |i, j| values[i + width * j].clamp(-limit, limit), None)
 }
