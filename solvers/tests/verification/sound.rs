@@ -20,8 +20,10 @@ fn assert_sound(case: &Case) {
 fn the_bundled_examples() {
     for example in EXAMPLES {
         let load = |overrides: &[String]| case::load(example.name.as_ref(), overrides).unwrap();
-        let cells = ["[100]", "[24, 20]", "[8, 8, 8]"][load(&[]).problem.mesh.dimensions() - 1];
-        assert_sound(&load(&[format!("domain.cells={cells}"), "time.steps=16".into()]));
+        let cells = ["[100]", "[45, 20]", "[8, 8, 8]"][load(&[]).problem.mesh.dimensions() - 1];
+        let mut overrides = vec![format!("domain.cells={cells}"), "time.steps=16".into()];
+        overrides.extend(example.text.contains("\"absorbing\"").then(|| "boundary.all={ absorbing = 5 }".into()));
+        assert_sound(&load(&overrides));
     }
 }
 
