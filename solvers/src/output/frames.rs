@@ -183,3 +183,36 @@ impl Content {
         Ok(image)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::output::Layout;
+
+    #[test]
+    fn variables_that_are_too_large_to_queue_give_the_same_file() -> Result<(), Error> {
+        let mut simulation =
+            crate::case::load("sod".as_ref(), &[])?.problem.on(crate::BackendKind::Reference).build()?;
+        let (formats, variables) = (vec![Format::Vtk], simulation.solved_problem().default_output_names());
+        let mut written = |is_large| {
+            let root = tempfile::tempdir().unwrap();
+            let folder = Folder::claim(root.path(), false, &Layout::new(&formats, &variables)?)?;
+            let mut writer = FrameWriter::start(
+                &folder,
+                formats.clone(),
+                variables.clone(),
+                Precision::F64,
+                simulation.solved_problem(),
+                &[],
+            )?;
+            writer.is_large = is_large;
+            writer.write(&mut simulation, 0, false)?;
+            writer.flush()?;
+            Ok::<_, Error>(
+                [layout::vtk(0), layout::SERIES.into()].map(|name| std::fs::read(root.path().join(name)).unwrap()),
+            )
+        };
+        assert!(written(true)? == written(false)?);
+        Ok(())
+    }
+}
