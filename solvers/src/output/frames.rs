@@ -1,6 +1,6 @@
 //! Frames, which a thread of their own writes while stepping goes on.
 
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
 
 use patchflux_dsl::Precision;
@@ -33,6 +33,8 @@ struct Content {
     ground: Vec<String>,
     /// The running maxima and the arrival times.
     tracked: Vec<String>,
+    /// Hands back the values that are written.
+    spent: Sender<Values>,
 }
 
 /// The bed, the depth and, if a maximum tells how far the water has come, that.
@@ -48,6 +50,7 @@ pub(crate) struct FrameWriter {
     content: Content,
     /// Whether one variable is too large to wait in the queue.
     is_large: bool,
+    spent: Receiver<Values>,
     /// The thread runs until a write fails or its queue is dropped.
     running: Option<(SyncSender<Message>, Thread)>,
 }
@@ -65,13 +68,21 @@ impl FrameWriter {
         let (mesh, ground) = (&problem.mesh, ground(problem, &formats));
         let room = QUEUE_BYTES / precision.real().bytes() / mesh.cell_count();
         let (queue, messages) = sync_channel(room.min(ground.len() + variables.len() + 1));
-        let content =
-            Content { formats, variables, precision, mesh: mesh.clone(), ground, tracked: problem.tracked_names() };
+        let (back, spent) = channel();
+        let content = Content {
+            formats,
+            variables,
+            precision,
+            mesh: mesh.clone(),
+            ground,
+            tracked: problem.tracked_names(),
+            spent: back,
+        };
         let (own, folder, series) = (content.clone(), folder.clone(), vtk::Series::of(folder, earlier));
         let thread =
             std::thread::Builder::new().name("output".into()).spawn(move || own.serve(&folder, series, &messages));
         let thread = thread.map_err(|cause| Error::Output(format!("cannot start the thread for output: {cause}")))?;
-        Ok(Self { content, is_large: room == 0, running: Some((queue, thread)) })
+        Ok(Self { content, is_large: room == 0, spent, running: Some((queue, thread)) })
     }
 
     /// Hands over the present state as frame `number`, which may be the latest one again.
@@ -81,7 +92,7 @@ impl FrameWriter {
         }
         self.send(Message::Begin(number, simulation.time(), is_last))?;
         for name in [&self.content.ground[..], &self.content.variables].concat() {
-            self.send(Message::Variable(simulation.field(&name)?))?;
+            self.send(Message::Variable(simulation.field_in(&name, self.spent.try_recv().ok())?))?;
             if self.is_large {
                 self.flush()?;
             }
@@ -175,6 +186,8 @@ impl Content {
             }
             if wants(Format::Csv) {
                 columns.push(values);
+            } else {
+                self.spent.send(values).ok();
             }
         }
         if wants(Format::Csv) {

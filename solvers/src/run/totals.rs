@@ -6,8 +6,8 @@ use crate::output::{Folder, Journal, TOTALS};
 use crate::time::Cause;
 use crate::{Error, Method, Simulation, Statistics};
 
-/// The steps between rows, where those cost as much as one step and where they cost ten or more. Every length of
-/// sweep divides them.
+/// The steps between rows, for finite volumes on the host and for the rest, whose steps are cheap beside a row. Every
+/// length of sweep divides them.
 const GAPS: [u64; 2] = [240, 2400];
 /// What follows each variable's name in the header.
 const COLUMNS: [&str; 5] = ["total", "min", "max", "boundary", "sources"];

@@ -132,12 +132,13 @@ impl Reader<'_> {
         value[0]
     }
 
-    fn whole<T: Copy + 'static>(&self, mesh: &Mesh, field: usize) -> Vec<T>
+    fn whole<T: Copy + 'static>(&self, mesh: &Mesh, field: usize, mut values: Vec<T>) -> Vec<T>
     where
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
-        let mut values = Vec::with_capacity(mesh.cell_count());
+        values.clear();
+        values.reserve_exact(mesh.cell_count());
         self.gather(mesh, field, 0..mesh.cell_count(), &mut values);
         values
     }
@@ -199,6 +200,11 @@ fn pairwise<T: Copy>(items: &[T], term: &impl Fn(T) -> f64) -> f64 {
 impl Simulation {
     /// The current values of one of [`Problem::output_names`](crate::Problem::output_names).
     pub fn field(&mut self, name: &str) -> Result<Values, Error> {
+        self.field_in(name, None)
+    }
+
+    /// The same in the memory of `spent` values. Fresh pages would take longer than the copying does.
+    pub(crate) fn field_in(&mut self, name: &str, mut spent: Option<Values>) -> Result<Values, Error> {
         self.check_sound()?;
         let problem = &self.engine.problem;
         validate::output_name(problem, name)?;
@@ -209,10 +215,15 @@ impl Simulation {
             (None, None) => self.engine.observe(name, self.stepper.now())?,
         };
         let (buffer, mesh) = (self.engine.buffer(store, 0), self.mesh());
-        Ok(match self.engine.blueprint.kernels.precision {
-            Precision::F32 => Values::F32(Reader::with(buffer, |reader| reader.whole(mesh, field))?),
-            Precision::F64 => Values::F64(Reader::with(buffer, |reader| reader.whole(mesh, field))?),
-        })
+        let values = Reader::with(buffer, |reader| {
+            Some(match (spent.take(), self.engine.blueprint.kernels.precision) {
+                (Some(Values::F32(spent)), Precision::F32) => Values::F32(reader.whole(mesh, field, spent)),
+                (Some(Values::F64(spent)), Precision::F64) => Values::F64(reader.whole(mesh, field, spent)),
+                (_, Precision::F32) => Values::F32(reader.whole(mesh, field, Vec::new())),
+                (_, Precision::F64) => Values::F64(reader.whole(mesh, field, Vec::new())),
+            })
+        });
+        Ok(values?.expect("a buffer that is read lends its bytes"))
     }
 
     /// The current sums of each evolved variable.
