@@ -26,8 +26,12 @@ impl<R: Real> Plasma<R> {
     }
 
     pub fn energy(&self) -> R {
-        let motion = self.density * dot(&self.velocity, &self.velocity) + dot(&self.field, &self.field);
-        self.pressure * (1.0 / (self.gamma - 1.0)) + 0.5 * motion
+        self.energy_under(self.total_pressure())
+    }
+
+    fn energy_under(&self, total_pressure: R) -> R {
+        let rest = self.pressure.mul_add(1.0 / (self.gamma - 1.0) - 1.0, total_pressure);
+        (0.5 * self.density).mul_add(dot(&self.velocity, &self.velocity), rest)
     }
 
     /// A bound on the square of the fast speed that needs no root. It is exact across the field, and lies above the
@@ -65,20 +69,24 @@ impl<R: Real> Plasma<R> {
 /// The flux between two `sides` that share the `normal` field, and whose waves are no faster than `fast`.
 pub(super) fn flux<R: Real>(mut sides: [Plasma<R>; 2], normal: R, fast: R, axis: usize) -> [R; 8] {
     let across = [(axis + 1) % 3, (axis + 2) % 3];
-    sides.iter_mut().for_each(|side| side.field[axis] = normal);
-    let (speed, total) = (sides.map(|side| side.velocity[axis]), sides.map(|side| side.total_pressure()));
+    // The normal field's pressure is the same on both sides. Without it, the contact need not wait for `normal`.
+    let speed = sides.map(|side| side.velocity[axis]);
+    let pushing = sides.map(|Plasma { pressure, field, .. }| {
+        pressure + 0.5 * dot(&across.map(|other| field[other]), &across.map(|other| field[other]))
+    });
     let outer = [smaller(speed[0], speed[1]) - fast, larger(speed[0], speed[1]) + fast];
 
-    // Across each outer wave, the total pressure is `offset + swallowed * contact`.
+    // Across each outer wave, that pressure is `offset + swallowed * contact`.
     let swallowed: [R; 2] = from_fn(|side| sides[side].density * (outer[side] - speed[side]));
-    let offset: [R; 2] = from_fn(|side| total[side] - swallowed[side] * speed[side]);
-    let contact = (offset[0] - offset[1]) / (swallowed[1] - swallowed[0]);
-    let gap: [R; 2] = outer.map(|wave| wave - contact);
-    let closeness = gap.map(|gap| 1.0 / gap);
+    let offset: [R; 2] = from_fn(|side| pushing[side] - swallowed[side] * speed[side]);
+    let (rise, run) = (offset[0] - offset[1], swallowed[1] - swallowed[0]);
+    let (contact, closeness) = (rise / run, outer.map(|wave| run / (wave * run - rise)));
+    let (gap, tension) = (outer.map(|wave| wave - contact), normal * normal);
+    sides.iter_mut().for_each(|side| side.field[axis] = normal);
     let star: [Plasma<R>; 2] = from_fn(|side| {
-        let (mut star, inertia) = (sides[side], swallowed[side] * gap[side] - normal * normal);
+        let (mut star, inertia) = (sides[side], swallowed[side] * gap[side] - tension);
         // Without inertia to spare, the outer wave has met the Alfvén wave, and nothing jumps across it.
-        let has_inertia = inertia.gt(1e-6 * total[side]);
+        let has_inertia = inertia.gt(1e-6 * tension);
         let squeeze: R = has_inertia.select((contact - speed[side]) / inertia, 0.0);
         for other in across {
             star.velocity[other] -= star.field[other] * (normal * squeeze);
@@ -92,8 +100,9 @@ pub(super) fn flux<R: Real>(mut sides: [Plasma<R>; 2], normal: R, fast: R, axis:
     let upwind = |values: [R; 2]| -> R { is_left.select(values[0], values[1]) };
     let (own, mut middle) = (sides[0].or(&sides[1], is_left), star[0].or(&star[1], is_left));
     middle.velocity[axis] = contact;
-    let (own_speed, own_total, own_energy) = (own.velocity[axis], upwind(total), own.energy());
-    let middle_total = upwind(offset) + upwind(swallowed) * contact;
+    let (own_speed, own_total) = (own.velocity[axis], upwind(pushing) + 0.5 * tension);
+    let own_energy = own.energy_under(own_total);
+    let middle_total = own_total + upwind(swallowed) * (contact - own_speed);
     let alignment = dot(&middle.velocity, &middle.field);
     let work = middle_total * contact - own_total * own_speed + normal * (dot(&own.velocity, &own.field) - alignment);
     let energy = ((upwind(outer) - own_speed) * own_energy + work) * upwind(closeness);

@@ -5,7 +5,7 @@
 use std::array::from_fn;
 
 use patchflux_dsl::{AXIS_NAMES, Centring, Condition, Expr, Param, Program, Real};
-use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::graph::{LINE_BYTES, Record};
 
 use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
 use super::kernels::Cells;
@@ -65,7 +65,14 @@ impl Blueprint {
             let [lower, upper] = [first, end].map(|cell| (cell - patch.origin[axis]).clamp(0, patch.upper[axis]));
             (lower < upper).then(|| patch.along(axis, lower, upper))
         };
-        let boxes: Vec<Record> = self.patches.iter().filter_map(within).collect();
+        let kept: Vec<Record> = self.patches.iter().filter_map(within).collect();
+        // Rows of whole, aligned vectors are faster, and nothing is absorbed in the cells that this adds.
+        let line = (LINE_BYTES / self.kernels.precision.real().bytes()) as i32;
+        let widened = |own: &Record| {
+            let end = self.patches[own.patch as usize].upper[0];
+            own.along(0, own.lower[0] / line * line, end.min((own.upper[0] + line - 1) / line * line))
+        };
+        let boxes: Vec<Record> = kept.iter().map(widened).collect();
         let hull = |a: Record, b: Record| Record {
             lower: from_fn(|axis| a.lower[axis].min(b.lower[axis])),
             upper: from_fn(|axis| a.upper[axis].max(b.upper[axis])),
@@ -77,7 +84,7 @@ impl Blueprint {
         let (program, result) = self.addition(tracer, "absorb", 0, |cell| {
             let (old, [index, count]) = (cell.trace().inputs(MEMORY, Wave::MEMORIES, Centring::Cell), cell.count(axis));
             let (from_edge, slope) = [(index + 0.5, -1.0), (count - index - 0.5, 1.0)][side];
-            let (share, rate) = (1.0 - from_edge * (1.0 / cells as f64), cell.trace().scalar(CROSSING_RATE));
+            let (share, rate) = ((1.0 - from_edge * (1.0 / cells as f64)).max(0.0), cell.trace().scalar(CROSSING_RATE));
             let (u, mut new) = (self.stores[store].read(cell.trace())[field], old.clone());
             let change = wave.absorbed(cell, u, &mut new, &Depth { axis, share, slope: slope / cells as f64, rate });
             old.into_iter().zip(new).for_each(|(old, new)| cell.trace().overwrite(old, new));
@@ -85,7 +92,7 @@ impl Blueprint {
         })?;
         let layout = self.kernels.layout_within(Wave::MEMORIES, &hull);
         let name = format!("layer_{}_{}", AXIS_NAMES[axis], ["lower", "upper"][side]);
-        let memory = self.add_extra(Extra { name, layout: layout.clone(), kept: boxes.clone() });
+        let memory = self.add_extra(Extra { name, layout: layout.clone(), kept });
         let call =
             self.kernels.program_with(program, Cells::Within(hull), Some((MEMORY, layout)), |name| match name {
                 MEMORY => memory,

@@ -98,6 +98,12 @@ impl Engine {
         let period = period(&blueprint.rotation);
         let mut engine = Self { problem, blueprint, backend, kernels, buffers, turn: 0, period, compile_seconds };
         engine.compile()?;
+        // This makes their memory real before any step is timed.
+        for buffer in
+            engine.buffers[engine.blueprint.stores.len()..].iter().filter(|_| engine.backend.device().is_none())
+        {
+            buffer.access(&mut |bytes| bytes.fill(0))?;
+        }
         Ok(engine)
     }
 
