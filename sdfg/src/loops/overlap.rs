@@ -11,6 +11,8 @@ use crate::graph::{Index, Symbol};
 
 /// The cycles of the longest chain that a core overlaps with the next iteration by itself.
 const LONGEST_CHAIN: usize = 90;
+/// Beyond these cycles, the overlap is worth more than the values that it drives out of the registers.
+const SPILLING_CHAIN: usize = 150;
 /// A longer iteration has enough other work, and is not worth printing twice.
 const MOST_STATEMENTS: usize = 400;
 
@@ -77,8 +79,12 @@ impl<'a> Halves<'a> {
                 crossing.push(*variable);
             }
         }
-        let fits = crossing.len() <= lowering.pipeline.machine.vector_registers / 2;
-        wanted.unwrap_or(chain > LONGEST_CHAIN && fits).then_some(Self { statements, is_early, crossing })
+        let room = lowering.pipeline.machine.vector_registers / if chain > SPILLING_CHAIN { 1 } else { 2 };
+        wanted.unwrap_or(chain > LONGEST_CHAIN && crossing.len() <= room).then_some(Self {
+            statements,
+            is_early,
+            crossing,
+        })
     }
 
     /// The loop of `symbol` over a range. `finish` gives each of its bodies its last touches.

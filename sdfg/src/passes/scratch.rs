@@ -191,17 +191,24 @@ impl Planner {
         for axis in 0..dimensions.min(2) {
             let multiple = if axis == 0 { (LINE_BYTES / 4) as i64 } else { 1 };
             let rounded = |cells: i64| round_up(cells, multiple).min(largest[axis].into()) as i32;
-            let mut sizes =
+            let sizes =
                 (1..=i64::from(largest[axis])).map(|pieces| rounded((i64::from(largest[axis]) + pieces - 1) / pieces));
-            let fits = |&size: &i32| {
-                let mut trial = tile;
-                trial[axis] = size;
-                size <= SMALLEST[axis] || self.footprint(locals, trial) <= rooms[axis]
+            let within = |room: usize, most: i32| {
+                let fits = |&size: &i32| {
+                    let mut trial = tile;
+                    trial[axis] = size;
+                    size <= SMALLEST[axis] || size <= most && self.footprint(locals, trial) <= room
+                };
+                sizes.clone().find(fits).unwrap_or(largest[axis])
             };
             tile[axis] = match pipeline.schedule.tile[axis] {
                 Some(cells) => rounded(cells.max(1).into()),
                 None if axis + 1 == dimensions && axis > 0 => largest[axis].min(LONGEST_MARCH),
-                None => sizes.find(fits).unwrap_or(largest[axis]),
+                None => match within(rooms[axis], i32::MAX) {
+                    // So few rows repeat more work at their edges than reaching into the third cache costs.
+                    ..12 if axis == 1 => within(4 * pipeline.machine.level2_bytes, 32),
+                    size => size,
+                },
             };
         }
         tile

@@ -15,7 +15,7 @@ use patchflux_dsl::{Expr, Param, Real};
 
 use super::hlld::{self, Plasma};
 use super::typed::owned;
-use super::{Change, Gradient, Requirement, State, System, dot};
+use super::{Advance, Change, Gradient, Requirement, State, System, dot};
 use crate::schemes::{Crossing, Face, Flux, larger};
 use crate::{Cell, Coordinates};
 
@@ -141,7 +141,7 @@ impl System for Mhd {
     }
 
     /// The damping is part of the scheme, and so is no source.
-    fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
+    fn settle(&self, cell: &Cell, &Advance { last, conserved: advanced, dt, .. }: &Advance) -> Option<Vec<Expr>> {
         let width = (1..cell.dimensions()).fold(cell.spacing(0), |width, axis| width.min(cell.spacing(axis)));
         let loss = DAMPING * dt / width * self.cleaning(&last.primitive).sqrt() * last.conserved[PSI];
         Some([&advanced[..PSI], &[advanced[PSI] - loss]].concat())

@@ -30,7 +30,7 @@ pub use maxwell::maxwell;
 pub use mhd::Mhd;
 pub use shallow_water::ShallowWater;
 pub use stencil::{Stencil, Update};
-pub use system::{Change, Gradient, Requirement, State, System};
+pub use system::{Advance, Change, Gradient, Requirement, State, System};
 pub use tracers::WithTracers;
 pub use typed::Typed;
 pub(crate) use uplift::UPLIFT;

@@ -13,7 +13,7 @@ use std::array::from_fn;
 use patchflux_dsl::{Condition, Expr, Mask, Param, Real};
 
 use super::typed::owned;
-use super::{Change, Gradient, Requirement, State, System, dot};
+use super::{Advance, Change, Gradient, Requirement, State, System, dot};
 use crate::Cell;
 use crate::cell::{mapped, zipped};
 use crate::schemes::{Crossing, Face, Flux, Shape, Side, larger, smaller, weno};
@@ -67,10 +67,42 @@ impl ShallowWater {
 
     /// The share of the discharge that friction takes in a unit of time.
     fn drag(&self, cell: &Cell, q: &[Expr]) -> Option<Expr> {
-        let (roughness, velocity) = (self.manning.as_ref()?.get::<Expr>().powi(2), &self.to_primitive(cell, q)[1..]);
-        let shallowness = (-4.0 / 3.0 * larger(q[0], dry(cell)).ln()).exp();
-        Some(self.gravity() * roughness * dot(velocity, velocity).sqrt() * shallowness)
+        let velocity = &self.to_primitive(cell, q)[1..];
+        Some(self.roughness(cell, q[0])? * dot(velocity, velocity).sqrt())
     }
+
+    /// The same for a unit of speed.
+    fn roughness(&self, cell: &Cell, depth: Expr) -> Option<Expr> {
+        let shallowness = (-4.0 / 3.0 * larger(depth, dry(cell)).ln()).exp();
+        Some(self.gravity() * self.manning.as_ref()?.get::<Expr>().powi(2) * shallowness)
+    }
+
+    /// The discharge after friction: explicit where a step resolves it, which keeps the scheme's order, and implicit
+    /// where it does not, which leaves a thin film at Manning's speed.
+    fn slowed(&self, cell: &Cell, &Advance { read, last, conserved, dt, is_guess }: &Advance) -> Option<Vec<Expr>> {
+        let (depth, pushed) = (read.conserved[0], &conserved[1..]);
+        let loss = dt * self.roughness(cell, depth)?;
+        // The tangent of a cube root saves working out the power again at each nearby depth.
+        let loss_at = |other: Expr| {
+            let ratio = smaller(larger(depth, dry(cell)) * thinness(cell, other), 4.0.into());
+            if other.is(depth) { loss } else { loss * (ratio * ratio.mul_add(1.0 / 3.0, 2.0 / 3.0)) }
+        };
+        let before = loss_at(last.conserved[0]) * dot(&last.primitive[1..], &last.primitive[1..]).sqrt();
+        if is_guess {
+            return Some(mapped(pushed, |discharge| discharge * (1.0 / (1.0 + before))));
+        }
+        let per_discharge = loss_at(conserved[0]) * thinness(cell, conserved[0]);
+        let after = mapped(pushed, |discharge| per_discharge * discharge);
+        let implicit = smaller(larger(before * before, dot(&after, &after)), 1.0.into());
+        let left = zipped(pushed, &last.conserved[1..], |new, old| new - (1.0 - implicit) * before * old);
+        let kept = 1.0 / (0.5 + (0.25 + implicit * per_discharge * dot(&left, &left).sqrt()).sqrt());
+        Some(mapped(&left, |discharge| discharge * kept))
+    }
+}
+
+/// One over the depth, or 0 where a cell is dry.
+fn thinness(cell: &Cell, depth: Expr) -> Expr {
+    depth.gt(dry(cell)).select(1.0 / depth, 0.0)
 }
 
 pub(super) fn bed(cell: &Cell) -> Expr {
@@ -109,8 +141,7 @@ impl System for ShallowWater {
     }
 
     fn to_primitive(&self, cell: &Cell, q: &[Expr]) -> Vec<Expr> {
-        let thinness = q[0].gt(dry(cell)).select(1.0 / q[0], 0.0);
-        [&q[..1], &mapped(&q[1..], |discharge| discharge * thinness)].concat()
+        [&q[..1], &mapped(&q[1..], |discharge| discharge * thinness(cell, q[0]))].concat()
     }
 
     fn to_conserved(&self, _: &Cell, w: &[Expr]) -> Vec<Expr> {
@@ -199,19 +230,9 @@ impl System for ShallowWater {
         Some(Crossing::of((0..=self.dimensions).map(flux).collect()))
     }
 
-    /// Stops dry cells, and applies friction: explicitly where a step resolves it, which keeps the scheme's order, and
-    /// implicitly where it does not, which leaves a thin film at Manning's speed.
-    fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
-        let mut discharge = advanced[1..].to_vec();
-        if let (Some(before), Some(after)) = (self.drag(cell, &last.conserved), self.drag(cell, advanced)) {
-            let stiffness = smaller((dt * larger(before, after)).powi(2), 1e18.into());
-            let explicit = 1.0 / (1.0 + stiffness);
-            let pushed = dot(&discharge, &discharge);
-            discharge.iter_mut().zip(&last.conserved[1..]).for_each(|(new, &old)| *new -= explicit * dt * before * old);
-            let slowing = pushed.gt(0.0).select(dot(&discharge, &discharge) / pushed, 0.0).sqrt();
-            let kept = 2.0 / (1.0 + (1.0 + 4.0 * (stiffness * explicit) * dt * after * slowing).sqrt());
-            discharge = mapped(&discharge, |discharge| discharge * kept);
-        }
+    /// Applies friction, and stops dry cells.
+    fn settle(&self, cell: &Cell, advance @ &Advance { last, conserved: advanced, .. }: &Advance) -> Option<Vec<Expr>> {
+        let discharge = self.slowed(cell, advance).unwrap_or_else(|| advanced[1..].into());
         // What is left of the discharge in a cell that has all but emptied is the difference of two far larger ones.
         let has_drained = advanced[0].lt(0.25 * last.conserved[0]);
         // A film that is dry in one stage and not in the next would be pushed without ever running off.

@@ -157,6 +157,21 @@ pub struct Change<'a> {
     pub distance: Expr,
 }
 
+/// What a stage has made of a cell. See [`System::settle`] for an example.
+#[derive(Clone, Copy)]
+pub struct Advance<'a> {
+    /// The state that the stage has read.
+    pub read: &'a State,
+    /// The state whose rates it has taken: the same, or for `muscl-hancock` that half a step later.
+    pub last: &'a State,
+    /// The result.
+    pub conserved: &'a [Expr],
+    /// The time for which the rates were taken.
+    pub dt: Expr,
+    /// Whether the result only serves to find other rates, so that first order is enough.
+    pub is_guess: bool,
+}
+
 /// For each axis, the derivative along it of each primitive variable.
 ///
 /// ```
@@ -372,7 +387,7 @@ pub trait System: Send + Sync {
         None
     }
 
-    /// The conserved variables at the end of a stage, which has `advanced` them by `dt` of the `last` state's rates.
+    /// The conserved variables at the end of a stage.
     /// A system that has this applies its stiff source here.
     ///
     /// ```
@@ -385,8 +400,8 @@ pub trait System: Send + Sync {
     /// #   fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> { state.conserved.clone() }
     /// #   fn max_speed(&self, _: &Cell, _: &State, _: usize) -> Expr { 1.0.into() }
     ///     // ...
-    ///     fn settle(&self, _: &Cell, _: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
-    ///         Some(vec![(advanced[0] - dt).max(0.0)])
+    ///     fn settle(&self, _: &Cell, advance: &patchflux::equations::Advance) -> Option<Vec<Expr>> {
+    ///         Some(vec![(advance.conserved[0] - advance.dt).max(0.0)])
     ///     }
     /// }
     /// let problem = Problem::from_system(Mesh::new(&[0.0], &[1.0], &[4])?, Ice, |_| Expr::from(1.0));
@@ -395,7 +410,7 @@ pub trait System: Send + Sync {
     /// assert_eq!(simulation.field("depth")?.into_f64(), [0.0; 4]);
     /// # Ok::<(), Error>(())
     /// ```
-    fn settle(&self, _cell: &Cell, _last: &State, _advanced: &[Expr], _dt: Expr) -> Option<Vec<Expr>> {
+    fn settle(&self, _cell: &Cell, _advance: &Advance) -> Option<Vec<Expr>> {
         None
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use patchflux_dsl::{Condition, Expr, Mask, Real};
 
-use super::{Change, Gradient, Requirement, State, System};
+use super::{Advance, Change, Gradient, Requirement, State, System};
 use crate::Cell;
 use crate::cell::mapped;
 use crate::schemes::{Crossing, Face, Flux, Shape, Side, smaller, weno};
@@ -211,9 +211,10 @@ impl System for WithTracers {
         Some(Crossing { leaving, entering })
     }
 
-    fn settle(&self, cell: &Cell, last: &State, advanced: &[Expr], dt: Expr) -> Option<Vec<Expr>> {
-        let own = self.carrier.settle(cell, &self.own(last), &advanced[..self.count], dt)?;
-        Some([&own, &advanced[self.count..]].concat())
+    fn settle(&self, cell: &Cell, advance: &Advance) -> Option<Vec<Expr>> {
+        let (conserved, tracers) = advance.conserved.split_at(self.count);
+        let (read, last) = (&self.own(advance.read), &self.own(advance.last));
+        Some([&self.carrier.settle(cell, &Advance { read, last, conserved, ..*advance })?, tracers].concat())
     }
 
     fn passive(&self, cell: &Cell) -> Vec<usize> {

@@ -33,7 +33,7 @@ impl<'a> Update<'a> {
             Some(losses) => State::of_primitive(system, &cell, zipped(&now.state.primitive, &losses, Expr::minus)),
             None => {
                 let losses = self.losses(now, &transport.own_outflows(now, faces), 1.0, dt);
-                let conserved = self.settled(now, zipped(&now.state.conserved, &losses, Expr::minus), dt);
+                let conserved = self.settled(now, zipped(&now.state.conserved, &losses, Expr::minus), dt, true);
                 State::of_conserved(system, &cell, conserved)
             }
         };

@@ -6,7 +6,7 @@ use super::implicit::{Implicit, finite_or};
 use super::transport::{Fallback, Transport, areas};
 use super::{Earlier, Ledger, Reconstruction, Scheme, Side, Stage, viscous};
 use crate::cell::{Cell, complete, zipped};
-use crate::equations::{State, System};
+use crate::equations::{Advance, State, System};
 
 /// What a stage is given when it is taken again, because its result was not admissible everywhere.
 pub(crate) struct Retry {
@@ -70,7 +70,7 @@ impl<'a> Update<'a> {
             losses =
                 zipped(&losses, &zipped(&earlier(which), start, |q, start| q - start), |loss, d| loss - weight * d);
         }
-        let known = self.settled(&centre, zipped(start, &losses, Expr::minus), dt);
+        let known = self.settled(&centre, zipped(start, &losses, Expr::minus), dt, stage.first_order);
         if stage.implicit == 0.0 {
             return Advanced { conserved: known.clone(), known, has_converged: true.into() };
         }
@@ -96,8 +96,15 @@ impl<'a> Update<'a> {
             .fold(through_faces, less)
     }
 
-    pub(super) fn settled(&self, Side { cell, state }: &Side, advanced: Vec<Expr>, dt: Expr) -> Vec<Expr> {
-        let Some(settled) = self.system.settle(cell, state, &advanced, dt) else { return advanced };
+    pub(super) fn settled(
+        &self,
+        Side { cell, state }: &Side,
+        advanced: Vec<Expr>,
+        dt: Expr,
+        is_guess: bool,
+    ) -> Vec<Expr> {
+        let advance = Advance { read: &self.last.state, last: state, conserved: &advanced, dt, is_guess };
+        let Some(settled) = self.system.settle(cell, &advance) else { return advanced };
         let settled = complete("settled state", settled, self.start.len());
         self.ledger.note_changes(&advanced, &settled);
         settled

@@ -236,7 +236,7 @@ impl Kernels {
                 (0..dimensions).rev().fold(Index::from(cube), |place, axis| place * width as i64 + Symbol(axis));
             let value = block.read(Memlet::field(from, Index::from(field as i64), dimensions, Offset::ZERO));
             block.write(
-                Memlet { container: to, subscripts: [0.into(), place + Column::Flips].into_iter().collect() },
+                Memlet { container: to, subscripts: [0.into(), 0.into(), place + Column::Flips].into_iter().collect() },
                 value,
                 None,
             );

@@ -126,7 +126,7 @@ impl Blueprint {
         if !recorder.gathers.is_empty() {
             recorder.slots = (VALUES / recorder.stride.max(1)).clamp(SLOTS[1], SLOTS[0]);
             validate::recorded_values(problem, recorder.slots * recorder.stride)?;
-            let layout = Layout::dense(self.kernels.precision.real(), &[1, recorder.slots * recorder.stride]);
+            let layout = Layout::dense(self.kernels.precision.real(), &[1, 1, recorder.slots * recorder.stride]);
             recorder.store = self.add_extra(Extra { name: "samples".into(), layout, kept: Vec::new() });
             self.recorder = Some(recorder);
         }

@@ -7,7 +7,7 @@ use patchflux_dsl::{Centring, Condition, Expr, Param, Precision, Program, Real, 
 
 use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, NEXT_TIME, TIME};
-use crate::equations::{State, System};
+use crate::equations::{Advance, State, System};
 use crate::schemes::{Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Update, sources};
 use crate::{Boundary, Coordinates, Error, Options, Problem};
 
@@ -213,7 +213,9 @@ impl Traits {
             let cell = Cell::new(problem, trace);
             let state = State::of_conserved(system, &cell, store.read(trace));
             let stiff = system.stiff_source(&cell, &state);
-            let stiff = stiff.filter(|_| system.settle(&cell, &state, &state.conserved, cell.dt()).is_none());
+            let advance =
+                Advance { read: &state, last: &state, conserved: &state.conserved, dt: cell.dt(), is_guess: false };
+            let stiff = stiff.filter(|_| system.settle(&cell, &advance).is_none());
             let mut values = sources(system, &Side { cell: cell.clone(), state: state.clone() }).concat();
             traits.has_source = !values.is_empty() || stiff.is_some();
             traits.is_stiff = stiff.is_some();
