@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use patchflux_dsl::Program;
 use serde_json::{Value, json};
 
 use super::{Frames, RunPlan};
+use crate::points::{PointSource, Points};
 use crate::simulation::Blueprint;
 use crate::time::Pace;
-use crate::{Boundary, Error, Options, Problem};
+use crate::{Boundary, Cell, Error, Options, Problem};
 
 /// The keys of a case that change no result. `output.times` is compared by its values.
 const FREE: [[&str; 2]; 5] =
@@ -38,7 +40,7 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
         let part = match program.name.trim_end_matches(char::is_numeric) {
             "stage" | "update" => "equations",
             "boundary" | "mirror" => "boundary",
-            part @ ("initial" | "coefficients") => part,
+            part @ ("initial" | "coefficients" | "absorb" | "point_source") => part,
             _ => continue,
         };
         let sum = formulas.entry(part).or_default();
@@ -50,8 +52,15 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
     }
     let formulas: BTreeMap<_, _> = formulas.into_iter().map(|(part, sum)| (part, sum.finalize())).collect();
     let (mesh, sides) = (&problem.mesh, problem.boundaries[..problem.mesh.dimensions()].iter().flatten());
-    let rasters = problem.rasters.iter().map(|(name, raster)| (name, raster.hashes().collect::<Value>()));
-    let series = problem.series.iter().map(|(name, series)| (name, series.hash().into()));
+    let Points { sources, gauges, receivers, .. } = &problem.points;
+    let source = |PointSource { variable, at, wavelet }: &PointSource| -> Result<Value, Error> {
+        let program = Program::trace_in(mesh.dimensions(), "wavelet", |trace| {
+            trace.output("wavelet", wavelet(&Cell::new(problem, trace)));
+        })?;
+        let values: Vec<_> = program.scalars.iter().map(|scalar| scalar.value).collect();
+        Ok(json!({ "variable": variable, "at": at, "parameters": values }))
+    };
+    let receivers: Vec<_> = receivers.iter().map(|set| (&set.name, &set.variable, &set.at)).collect();
     let every = if let Frames::Every(every) = plan.frames { Some(every) } else { None };
     Ok(json!({
         "domain": {
@@ -62,7 +71,9 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
         },
         "variables": problem.evolved_names(),
         "parameters": parameters,
-        "data": rasters.chain(series).collect::<Value>(),
+        "source": sources.iter().map(source).collect::<Result<Value, _>>()?,
+        "gauge": gauges,
+        "receivers": receivers,
         "boundary": sides.map(kind).collect::<Vec<_>>(),
         "time": match Pace::of(problem)? {
             Pace::Fixed(dt) => json!({ "dt": dt }),

@@ -29,6 +29,8 @@ fn a_problem_with_no_case_resumes_only_with_the_same_formulas() {
         (tube(1.4, 1.0).boundary(Boundary::Wall), "`boundary`"),
         (tube(1.4, 1.0).scheme(Scheme::weno5()), "the formulas of `equations` have changed"),
         (tube(1.4, 1.0).cfl(0.5), "`time.cfl`"),
+        (tube(1.4, 1.0).point_source("rho", &[0.3], |cell| cell.time()), "`source`"),
+        (tube(1.4, 1.0).gauge("middle", &[0.5]), "`gauge`"),
     ] {
         let refusal = resume(other, 9, "out").unwrap_err().to_string();
         assert!(refusal.contains(words), "{refusal}");
