@@ -139,6 +139,9 @@ pub fn plan(root: &Item, problem: &mut Problem, equations: &Equations) -> Checke
         variables: problem.default_output_names(),
         ..RunPlan::default()
     };
+    if problem.method.water().is_some() && root.get("initial").is_some_and(|table| table.get("eta").is_some()) {
+        plan.variables.push("eta".into());
+    }
     if plan.end.is_none() && plan.steps.is_none() {
         return Err(time.error("[time] needs `end` or `steps`"));
     }

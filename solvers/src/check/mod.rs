@@ -4,12 +4,14 @@ mod flaw;
 mod forecast;
 mod judge;
 mod probe;
+mod range;
 mod report;
 mod sample;
 mod spectrum;
 mod variety;
 
 pub(crate) use self::judge::{Findings, Judge};
+pub(crate) use self::range::rate_within;
 pub use self::report::Checkup;
 pub(crate) use self::sample::{Origin, Sample};
 pub(crate) use self::variety::given;

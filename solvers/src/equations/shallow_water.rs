@@ -56,6 +56,10 @@ impl ShallowWater {
         self.gravity.get()
     }
 
+    pub(crate) fn is_wet(&self, cell: &Cell, state: &State) -> Mask {
+        state.conserved[0].gt(dry(cell))
+    }
+
     fn pressure(&self, depth: Expr) -> Expr {
         0.5 * self.gravity() * depth * depth
     }

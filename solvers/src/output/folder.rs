@@ -86,6 +86,13 @@ impl Folder {
                     )));
                 }
                 Ok(_) => drop(ledger.journals.insert(name.clone(), length)),
+                // The array would be made anew, from the later rows alone.
+                Err(_) if name.starts_with("receivers/") && path.with_extension("npy").exists() => {
+                    return Err(Error::Input(format!(
+                        "{} is missing; bring it back, or move that folder away to record only the steps to come",
+                        path.display()
+                    )));
+                }
                 Err(_) => {}
             }
         }

@@ -21,7 +21,10 @@ pub(crate) struct Records {
 
 impl Records {
     pub fn start(folder: &Folder, problem: &Problem) -> Result<Self, Error> {
-        let points = problem.points.clone();
+        let mut points = problem.points.clone();
+        // A spreadsheet would take such a name for a formula.
+        let formulas = points.gauges.iter_mut().filter(|(name, _)| name.starts_with(['=', '+', '-', '@']));
+        formulas.for_each(|(name, _)| name.insert(0, '\''));
         let gauges = (!points.gauges.is_empty()).then(|| folder.journal(GAUGES)).transpose()?;
         let receivers = points.receivers.iter().map(|set| folder.journal(&record(&set.name, RECORD_KINDS[0])));
         Ok(Self { folder: folder.clone(), gauges, receivers: receivers.collect::<Result<_, _>>()?, points })

@@ -14,7 +14,8 @@ use super::resume::{Earlier, refusal};
 use super::stop::Alarms;
 use super::summary::failure_json;
 use super::totals::Totals;
-use super::{Frame, RunPlan, Summary, identity};
+use super::{Format, Frame, RunPlan, Summary, identity};
+use crate::error::shortened;
 use crate::output::{Folder, FrameWriter, Layout, Records};
 use crate::time::Bookkeeping;
 use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
@@ -101,7 +102,7 @@ pub fn run(problem: &Problem, plan: &RunPlan, options: &Options, destination: &D
 
 /// A run that has passed every check and holds its folder.
 pub(crate) struct Run<'a> {
-    plan: &'a RunPlan,
+    plan: RunPlan,
     case: Option<&'a Value>,
     setup: Value,
     simulation: Simulation,
@@ -124,7 +125,7 @@ impl<'a> Run<'a> {
     /// The resolved `case`, if there is one, goes into the summary, and says whether a run may be resumed.
     pub fn prepare(
         problem: &Problem,
-        plan: &'a RunPlan,
+        plan: &RunPlan,
         options: &Options,
         destination: &Destination,
         case: Option<&'a Value>,
@@ -139,6 +140,20 @@ impl<'a> Run<'a> {
 
         // Steps that must all be alike may have shrunk to hit the earlier end.
         let dt = checkpoint.as_ref().and_then(|checkpoint| checkpoint.record().progress.dt);
+        let (mut plan, mut notes) = (plan.clone(), Vec::new());
+        if let (Some(dt), Some(end), Some(_)) = (dt, &mut plan.end, problem.method.wave()) {
+            // A wave's step is not the user's choice, so its end moves to the next whole one.
+            let whole = (*end / dt - 1e-6).ceil() * dt;
+            if whole - *end > 1e-6 * dt {
+                notes.push(format!(
+                    "all steps are {} long, so the run ends at t = {}",
+                    shortened(dt),
+                    shortened(whole)
+                ));
+                *end = whole;
+            }
+        }
+        let options = plan.options(problem, &options)?;
         let mut simulation = Simulation::new(&dt.into_iter().fold(problem.clone(), Problem::dt), &options)?;
         if let (Some(path), Some(dt)) = (resumed, dt.filter(|&dt| simulation.fixed_step() != Some(dt))) {
             let why = format!("all its steps must be {dt} long, and the new end or output times lie between those");
@@ -156,7 +171,6 @@ impl<'a> Run<'a> {
         let (frames, baseline) = record.map_or((Vec::new(), None), |record| (record.frames, Some(record.baseline)));
         let (formats, precision) = (plan.formats.clone(), options.precision);
         Ok(Self {
-            plan,
             case,
             setup,
             precision,
@@ -166,6 +180,7 @@ impl<'a> Run<'a> {
             has_checkpoint: baseline.is_some(),
             warnings: warnings
                 .into_iter()
+                .chain(notes)
                 .chain(plan.end.into_iter().flat_map(|end| problem.series_warnings(end)))
                 .collect(),
             totals: Totals::start(&folder, &simulation, plan.totals, baseline)?,
@@ -178,6 +193,7 @@ impl<'a> Run<'a> {
                 simulation.solved_problem(),
                 &frames,
             )?,
+            plan,
             frames,
             simulation,
             folder,
@@ -218,6 +234,8 @@ impl<'a> Run<'a> {
             summary.warnings.extend(self.simulation.solved_problem().series_warnings(summary.time));
         }
         if summary.is_stopped {
+            let is_stale = self.folder().join("final").exists() && self.plan.formats.contains(&Format::Npy);
+            summary.warnings.extend(is_stale.then(|| "`final/` still holds the fields of the earlier end".into()));
             return Ok(summary);
         }
         self.folder.remove_frames(self.frames.len())?;

@@ -47,7 +47,7 @@ impl Implicit<'_> {
             // One iteration solves a linear equation. In a system, a second restores the sums that the source keeps.
             let is_linear = iteration > 0 && matrix.concat().iter().zip(first.concat()).all(|(a, b)| a.is(b));
             if is_linear && iteration >= unknowns.len().min(2) {
-                return (q, true.into());
+                return (q.clone(), self.is_resolved(&matrix, &q));
             }
             let defects: Vec<Expr> = unknowns.iter().map(|&n| self.known[n] - q[n] + self.dt * rates[n]).collect();
             let changes = solve(&matrix, &defects);
@@ -62,7 +62,15 @@ impl Implicit<'_> {
             };
             has_converged = unknowns.iter().enumerate().map(is_small).fold(Mask::from(true), |all, own| all & own);
         }
-        (q, has_converged)
+        (q.clone(), has_converged & self.is_resolved(&self.matrix(&q, &unknowns), &q))
+    }
+
+    /// Fails where something grows faster than the step can follow. An implicit step would damp it, and so settle on
+    /// an equilibrium that is unstable.
+    fn is_resolved(&self, matrix: &[Vec<Expr>], q: &[Expr]) -> Mask {
+        let trace = matrix.iter().enumerate().fold(Expr::from(0.0), |sum, (row, entries)| sum.plus(entries[row]));
+        let is_idle = q.iter().zip(self.known).fold(Mask::from(true), |all, (q, known)| all & q.equals(*known));
+        trace.gt(0.0) | is_idle
     }
 }
 

@@ -88,6 +88,8 @@ pub(crate) enum Earlier {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stage {
     pub carried: Vec<(Earlier, f64)>,
+    /// The part of that which earlier stages' stiff sources make up: each stage, and the weight of what its solve added.
+    pub solved: Vec<(usize, f64)>,
     pub advance: f64,
     pub implicit: f64,
     /// The time of `new`, as a fraction of the step.
@@ -156,7 +158,7 @@ fn stages(explicit: Rows, implicit: Rows) -> Vec<Stage> {
     let unit = |place: usize| -> Vec<f64> { (0..2 * count).map(|other| f64::from(other == place)).collect() };
     let add =
         |sum: Vec<f64>, (weight, term): (f64, &Vec<f64>)| sum.iter().zip(term).map(|(a, b)| a + weight * b).collect();
-    let (mut rates, mut sources, mut stages) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut rates, mut sources, mut stages) = (Vec::new(), Vec::new(), Vec::<Stage>::new());
     for (n, row) in explicit.iter().enumerate() {
         let own = implicit.get(n).copied().unwrap_or_default();
         let terms = row.iter().copied().zip(&rates).chain(own.iter().copied().zip(&sources));
@@ -172,7 +174,9 @@ fn stages(explicit: Rows, implicit: Rows) -> Vec<Stage> {
         let carried = carried.iter().enumerate().filter(|(_, weight)| weight.abs() > 1e-14);
         let carried = carried.map(|(place, &weight)| (earlier(place), weight)).collect();
         let reaches = if n + 1 == count { 1.0 } else { row.iter().sum() };
-        stages.push(Stage { carried, advance, implicit, reaches, ..Stage::default() });
+        let solved =
+            own.iter().zip(&stages).enumerate().map(|(n, (weight, stage))| (n, weight / stage.implicit)).collect();
+        stages.push(Stage { carried, solved, advance, implicit, reaches, ..Stage::default() });
     }
     stages
 }

@@ -7,6 +7,7 @@ mod hancock;
 mod implicit;
 mod integrator;
 mod ledger;
+mod nonconvex;
 mod reconstruction;
 mod riemann;
 mod transport;

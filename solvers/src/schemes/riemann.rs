@@ -4,7 +4,7 @@ use std::fmt;
 
 use patchflux_dsl::{Condition, Expr, Real, reject};
 
-use super::{Crossing, Face, larger, smaller};
+use super::{Crossing, Face, larger, nonconvex, smaller};
 use crate::cell::complete;
 use crate::equations::System;
 
@@ -99,18 +99,19 @@ impl Flux {
     fn solve(self, system: &dyn System, face: &Face) -> Crossing {
         let ([left, right], jump, axis) = (face.fluxes(system), face.jump(system), face.axis());
         let (variables, halves) = (0..jump.len(), [0.5.into(); 2]);
+        let shock = || nonconvex::shock_speed(system, face).into_iter();
         match self {
             Self::Rusanov => {
                 let [from_left, from_right] = face.each(|side| system.max_speed(&side.cell, &side.state, axis));
-                let speed = larger(from_left, from_right);
+                let speed = shock().map(Real::abs).fold(larger(from_left, from_right), larger);
                 let flux = variables.map(|n| 0.5 * left[n].plus(right[n]).minus(speed * jump[n]));
                 face.sharing_products(system, flux.collect(), halves)
             }
             Self::Hll => {
                 let [from_left, from_right] =
                     face.lists(|side| system.wave_speeds(&side.cell, &side.state, axis).into());
-                let slowest = smaller(0.0.into(), smaller(from_left[0], from_right[0]));
-                let fastest = larger(0.0.into(), larger(from_left[1], from_right[1]));
+                let slowest = smaller(0.0.into(), shock().fold(smaller(from_left[0], from_right[0]), smaller));
+                let fastest = larger(0.0.into(), shock().fold(larger(from_left[1], from_right[1]), larger));
                 // Where no wave moves, the two sides weigh the same.
                 let (still, scale) = (fastest.equals(slowest), 1.0 / (fastest - slowest));
                 let weights: [Expr; 2] = [fastest, -slowest].map(|speed| still.select(0.5, speed * scale));

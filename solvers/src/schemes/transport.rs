@@ -3,7 +3,9 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision};
 
 use super::face::converts_by_place;
-use super::{Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, hancock, viscous, weno};
+use super::{
+    Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, hancock, nonconvex, viscous, weno,
+};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::System;
 use crate::{Cell, Coordinates};
@@ -44,8 +46,15 @@ impl Transport<'_> {
         let Self { system, limiter, precision, .. } = *self;
         let along = |axis| match self.reconstruction {
             Reconstruction::Constant => level(centre, axis),
-            Reconstruction::Linear => system
-                .reconstruct(centre, &Shape { faces: &|value| limiter.faces(value, axis, precision), axis, reach: 1 }),
+            Reconstruction::Linear => {
+                let is_level = nonconvex::spans_inflection(system, centre, axis);
+                let faces = |value| {
+                    limiter
+                        .faces(value, axis, precision)
+                        .map(|face| is_level.map_or(face, |own| own.select(value, face)))
+                };
+                system.reconstruct(centre, &Shape { faces: &faces, axis, reach: 1 })
+            }
             Reconstruction::Weno5 => system
                 .reconstruct(centre, &Shape { faces: &|value| weno::faces(value, axis, precision), axis, reach: 2 })
                 .map(|face| face.if_admissible_or(centre, system)),
@@ -64,7 +73,8 @@ impl Transport<'_> {
         let is_conservative = |axis| system.within(centre, [centre; 2], 1.0, axis).is_none();
         let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
             && !converts_by_place(system, centre)
-            && (0..cell.dimensions()).all(|axis| is_conservative(axis) && self.is_plain(centre, axis));
+            && (0..cell.dimensions()).all(|axis| is_conservative(axis) && self.is_plain(centre, axis))
+            && !(0..cell.dimensions()).any(|axis| nonconvex::may_bend(system, centre, axis));
         is_plain
             .then(|| centred::outflows(system, cell, state))
             .flatten()

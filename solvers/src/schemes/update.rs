@@ -1,6 +1,6 @@
 //! One stage of the finite-volume update.
 
-use patchflux_dsl::{Expr, Mask, Precision, Real};
+use patchflux_dsl::{Condition, Expr, Mask, Precision, Real};
 
 use super::implicit::{Implicit, finite_or};
 use super::transport::{Fallback, Transport, areas};
@@ -75,7 +75,16 @@ impl<'a> Update<'a> {
             return Advanced { conserved: known.clone(), known, has_converged: true.into() };
         }
         system.stiff_source(cell, &centre.state).inspect(|terms| ledger.note_sources(terms));
-        let implicit = Implicit { system, cell: cell.afterwards(), known: &known, dt: stage.implicit * cell.dt() };
+        let (mut given, mut share) = (known.clone(), Expr::from(stage.implicit));
+        // A troubled cell takes all of its stiff source by backward Euler, which does not overshoot.
+        if let Some(Fallback { is_troubled, .. }) = fallback {
+            for &(number, weight) in &stage.solved {
+                let added = zipped(&earlier(Earlier::Result(number)), &earlier(Earlier::Known(number)), Expr::minus);
+                given = zipped(&given, &added, |q, added| is_troubled.select(q - weight * added, q));
+            }
+            share = is_troubled.select(stage.reaches, stage.implicit);
+        }
+        let implicit = Implicit { system, cell: cell.afterwards(), known: &given, dt: share * cell.dt() };
         let last = &self.last.state.conserved;
         let (conserved, has_converged) = match &self.retry {
             Some(retry) => implicit.solve(&finite_or(&retry.previous, last), precision, retry.slack),

@@ -99,7 +99,7 @@ impl Engine {
             [2, 1, 0].map(|axis| boxes.first().map_or(0, |first| i64::from(first.origin[axis] + first.lower[axis])));
         let (cell, rule, value) = first.unwrap_or((start, usize::MAX, f64::NAN));
         let otherwise = match self.blueprint.is_stiff() {
-            true => ("the stiff source near here", "have an implicit solution that Newton's method finds"),
+            true => ("stiff_source", "have, near here, a stable implicit solution that Newton's method finds"),
             false => ("a value near here", "be admissible"),
         };
         let (variable, rule) = rules.get(rule).map_or(otherwise, |rule| (&rule.variable, &rule.rule));

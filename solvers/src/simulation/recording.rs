@@ -3,7 +3,7 @@
 //! After each step, jobs copy the cells round each point to that step's slot in one array. They follow the step tile by
 //! tile, as ghosts do, so steps still share a sweep or a device's queue. The host then interpolates all slots at once.
 
-use patchflux_dsl::{Centring, Offset, Program, Sampler, Type};
+use patchflux_dsl::{Centring, Condition, Offset, Program, Sampler, Type};
 use patchflux_sdfg::graph::{Layout, Record};
 
 use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
@@ -94,7 +94,13 @@ impl Recorder {
             let values = sampler.sample(cells, |name| scalars.get(name, series), field);
             let count = self.samples.variables.len();
             let sum = |(number, terms): (usize, &Vec<(usize, f64)>)| -> f64 {
-                terms.iter().map(|&(cell, weight)| weight * values[cell][number % count]).sum()
+                // The surface of dry land is no sea level, so beside a shore only the water counts.
+                let is_wet = |(cell, _): &&(usize, f64)| values[*cell][count] == 1.0;
+                let weighed = |&(cell, weight): &(usize, f64)| weight * values[cell][number % count];
+                match terms.iter().filter(is_wet).map(|(_, weight)| weight).sum::<f64>() {
+                    share if share == 0.0 || terms.iter().all(|term| is_wet(&term)) => terms.iter().map(weighed).sum(),
+                    share => terms.iter().filter(is_wet).map(weighed).sum::<f64>() / share,
+                }
             };
             self.samples.gauges.extend(sums.iter().enumerate().map(sum));
         }
@@ -137,7 +143,9 @@ impl Blueprint {
         let problem = tracer.problem;
         let observe = |names: &[String]| -> Result<Program, Error> {
             tracer.on_state("gauges", self.state_stores, |cell, state| {
-                cell.trace().outputs("gauges", &problem.outputs(names, cell, state), Centring::Cell);
+                let counts = problem.method.water().map_or(1.0.into(), |own| own.is_wet(cell, state).select(1.0, 0.0));
+                let values = [problem.outputs(names, cell, state), vec![counts]].concat();
+                cell.trace().outputs("gauges", &values, Centring::Cell);
             })
         };
         let (tracked, mut names) = (problem.tracked_names(), Vec::new());

@@ -51,7 +51,8 @@ impl Setup {
     /// Compiles, allocates and makes the initial state.
     pub fn start(self) -> Result<Simulation, Error> {
         let mut engine = Engine::new(&self.problem, self.blueprint, self.backend, self.started)?;
-        let stepper = engine.with_rasters(Stepper::start)?;
+        let mut stepper = engine.with_rasters(Stepper::start)?;
+        stepper.allow_for_range(&engine)?;
         let watch = if self.is_unchecked { None } else { Watch::start(&engine, &stepper)? };
         Ok(Simulation { engine, stepper, watch, step_seconds: 0.0, step_traffic: Traffic::default(), failure: None })
     }

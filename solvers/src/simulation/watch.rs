@@ -4,7 +4,7 @@ use super::Simulation;
 use super::engine::Engine;
 use super::picking::Effort;
 use super::stepping::Stepper;
-use crate::check::{Findings, Judge, given};
+use crate::check::{Findings, Judge, given, rate_within};
 use crate::{Error, Method, Until};
 
 /// The cells that the first look scans, and the fewest and the most that a later one does.
@@ -85,6 +85,22 @@ impl Watch {
             (Some(_), Some(_)) => last,
             (Some(_), None) => last.max(DEVICE_GAP),
         })
+    }
+}
+
+impl Stepper {
+    /// Keeps the steps of a scalar law short enough for all the values that lie between those at the start.
+    pub fn allow_for_range(&mut self, engine: &Engine) -> Result<(), Error> {
+        let is_scalar =
+            matches!(&engine.problem.method, Method::FiniteVolume(system, _) if system.variables().len() == 1);
+        if is_scalar && self.clock.pace.adapts() {
+            let samples = engine.samples(self, Effort { cells: FIRST_SCAN, entries: ENTRIES[1] })?;
+            let least = rate_within(&engine.problem, &samples, engine.scalars(self))?;
+            [&mut self.rate, &mut self.constant_rate, &mut self.least_rate]
+                .into_iter()
+                .for_each(|rate| *rate = rate.max(least));
+        }
+        Ok(())
     }
 }
 

@@ -134,6 +134,8 @@ impl Stages {
             [0, number].contains(&store)
                 || stage.carried.iter().any(|&(which, _)| store_of(which) == store)
                 || resumes && store == target
+                || resumes
+                    && (0..number).any(|n| [Earlier::Result(n), Earlier::Known(n)].map(store_of).contains(&store))
         };
         let held: Vec<Vec<Expr>> = self
             .stores

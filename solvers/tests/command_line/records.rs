@@ -55,3 +55,15 @@ fn a_resumed_shot_has_the_same_files() {
     assert!(whole.keys().eq(resumed.keys()));
     whole.iter().zip(resumed.values()).for_each(|((name, a), b)| assert!(a == b, "{name} differs"));
 }
+
+#[test]
+fn a_shot_goes_on_to_any_end_but_not_without_its_rows() {
+    let desk = Desk::with(&SHOT.replace(r#"name = "far""#, r#"name = "=1+1""#));
+    desk.run("--out out --set time.end=5", 0);
+    let longer = desk.run("--out out --resume --set time.end=6.1", 0);
+    assert!(longer["time"] == 6.25 && longer["warnings"].to_string().contains("6.25"), "{longer}");
+    assert!(desk.read("out/gauges.csv").contains("\n'=1+1,6.25,"));
+    std::fs::remove_file(desk.path("out/receivers/line%2F1.rows")).unwrap();
+    assert!(desk.run("--out out --resume", 2).to_string().contains("is missing"));
+    assert_eq!(array(&desk, "out/receivers/line%2F1.npy").0, [26, 8]);
+}

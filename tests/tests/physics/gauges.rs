@@ -12,9 +12,9 @@ domain = { lower = [0, 0], upper = [4, 3], cells = [40, 30], patch = [16, 12] }
 boundary = { x = "wall", y = "periodic" }
 coefficients.bed = "max(0, x - 3)*(1 + 0.2*sin(2*pi*y/3))"
 define.shear = "dy(u)"
-initial = { eta = "if(x < 1, 1, 0)", u = "9*sign(x - 0.5)", v = "sin(x)" }
+initial = { eta = "if(x < 1.7, 1, 0)", u = "9*sign(x - 0.5)", v = "sin(x)" }
 gauge = [{ name = "corner", at = [1.575, 1.21] }, { name = "edge", at = [0.01, 0] }]
-output = { variables = ["eta", "shear", "u"], maximum = ["h"], arrival.wet = "h > 0.35" }
+output = { variables = ["eta", "shear", "u"], maximum = ["h"], arrival.wet = "h > 0.7" }
 time.steps = 60
 "#;
 
@@ -43,7 +43,7 @@ fn they_are_what_the_fields_say_step_by_step() {
             assert!(time == stepped.time() && error < 1e-13, "{scheme} at step {step}: {error}");
             for (cell, h) in field(&mut stepped, "h").into_iter().enumerate() {
                 deepest[cell] = deepest[cell].max(h);
-                arrival[cell] = arrival[cell].min(if h > 0.35 { time } else { f64::NAN });
+                arrival[cell] = arrival[cell].min(if h > 0.7 { time } else { f64::NAN });
             }
         }
         assert_eq!(field(&mut at_once, "h_max"), deepest, "{scheme}");
@@ -51,6 +51,17 @@ fn they_are_what_the_fields_say_step_by_step() {
         assert!(arrival.iter().any(|time| time.is_nan()) && arrival.iter().any(|&time| time > 0.0));
     }
     assert!(fallbacks > 0);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_gauge_beside_the_shore_reads_the_sea_level() {
+    let case = case(FLOOD, &["initial={ eta = 0.01 }", "coefficients.bed=x - 1.6"]);
+    let options = patchflux::Options { outputs: vec!["eta".into()], ..Default::default() };
+    let mut simulation = patchflux::Simulation::new(&case.problem, &options).unwrap();
+    simulation.advance_to(Until::steps(9)).unwrap();
+    let levels = simulation.take_samples().gauges;
+    assert!(levels.len() == 20 && largest(levels.iter().map(|eta| eta - 0.01)) < 1e-14, "{levels:?}");
 }
 
 /// Linear interpolation is exact for these fields, but only from the places where they lie.

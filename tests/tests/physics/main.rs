@@ -4,6 +4,7 @@
 
 mod blasts;
 mod gauges;
+mod nonconvex;
 mod orders;
 mod positivity;
 mod shots;

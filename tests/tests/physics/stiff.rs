@@ -82,3 +82,31 @@ fn the_dense_solve_pivots() {
         assert_relative_eq!(field(&mut simulation, name)[5], exact, epsilon = 1e-14);
     }
 }
+
+const REACTION: &str = r#"
+equations = { name = "conservation-law", variables = ["u"], flux.x = ["u"], speed.x = 1, stiff_source = ["k*u*(1 - u)"] }
+parameters.k = 1
+domain = { lower = [0], upper = [1], cells = [50] }
+boundary.all = "periodic"
+initial.u = 0.01
+time.end = 0.2
+"#;
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn fast_growth_ends_on_the_stable_equilibrium() {
+    for rate in ["parameters.k=1e3", "parameters.k=1e6", "parameters.k=1e8"] {
+        assert_relative_eq!(field(&mut solved(REACTION, &[rate]), "u")[7], 1.0, epsilon = 1e-9);
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn fast_decay_stays_positive_at_the_step_of_the_flux() {
+    let decay = ["equations.stiff_source=['-k*u']", "equations.admissible=u >= 0", "initial.u=1"];
+    for rate in ["parameters.k=1e4", "parameters.k=1e12"] {
+        let mut simulation = solved(REACTION, &[&decay[..], &[rate]].concat());
+        assert!(field(&mut simulation, "u").iter().all(|u| (0.0..1e-12).contains(u)), "{rate}");
+        assert_eq!((simulation.steps(), simulation.fallbacks().halvings), (13, 0), "{rate}");
+    }
+}
