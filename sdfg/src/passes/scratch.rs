@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Pipeline;
 use crate::Error;
 use crate::graph::{
-    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, ROW_SLACK, Rows, Sdfg, Slot, Tiling, accesses,
+    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, PLANE_SLACK, ROW_SLACK, Rows, Sdfg, Slot, Tiling, accesses,
     each_boxes,
 };
 
@@ -219,7 +219,18 @@ impl Planner {
         // Rows of one length let rings of one size share their pointers. An odd number of lines spreads them out.
         let beyond = self.needs.iter().map(|need| need.early_cells + need.late_cells).max().unwrap_or(0);
         let row_cells = round_up(tile[0].into(), self.lanes) + beyond;
-        let (line, margin) = (LINE_BYTES as i64, ROW_SLACK * 8);
+        let line = LINE_BYTES as i64;
+        let row_bytes = |local: &Local| {
+            let element = if local.ty == Type::Bool { self.real_bytes } else { local.ty.bytes() as i64 };
+            if local.axes & 1 == 1 { ((round_up(row_cells * element, line) / line) | 1) * line } else { element }
+        };
+        // In the rows and planes before a tile, a map reads further back than its transients go. Only rings count round.
+        let overrun = |(local, need): (&Local, &Need)| match self.rows(local, need, tile).0 {
+            Rows::Tile { plane } if local.axes & 4 != 0 => (1 + plane) * row_bytes(local),
+            _ => row_bytes(local),
+        };
+        let overrun = locals.iter().zip(&self.needs).map(overrun).max().unwrap_or(0);
+        let margin = round_up(ROW_SLACK * 8 + PLANE_SLACK * overrun, line);
 
         let mut order: Vec<(usize, [usize; 2])> =
             self.needs.iter().enumerate().filter_map(|(local, need)| Some((local, need.lifetime?))).collect();
@@ -229,11 +240,7 @@ impl Planner {
         let mut end = margin;
         for (number, [first, last]) in order {
             let (local, need) = (&mut locals[number], &self.needs[number]);
-            let element = if local.ty == Type::Bool { self.real_bytes } else { local.ty.bytes() as i64 };
-            let (row_bytes, first_cell) = match local.axes & 1 {
-                1 => (((round_up(row_cells * element, line) / line) | 1) * line, need.early_cells),
-                _ => (element, 0),
-            };
+            let (row_bytes, first_cell) = (row_bytes(local), if local.axes & 1 == 1 { need.early_cells } else { 0 });
             let (rows, count) = self.rows(local, need, tile);
             let size = round_up(count * row_bytes, line);
             let vacant = blocks.iter().position(|&(_, room, busy_until)| room >= size && busy_until < first);
