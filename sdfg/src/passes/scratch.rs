@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::Pipeline;
 use crate::Error;
 use crate::graph::{
-    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, PLANE_SLACK, ROW_SLACK, Rows, Sdfg, Slot, Tiling, accesses,
-    each_boxes,
+    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, PLANE_SLACK, ROW_SLACK, Rows, Sdfg, Slot, Tiling,
+    accesses, each_boxes,
 };
 
 /// Bounds what is kept for a whole tile, along the axis that a march would not otherwise limit.

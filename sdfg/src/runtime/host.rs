@@ -11,6 +11,8 @@ use crate::Error;
 use crate::graph::{LINE_BYTES, Layout, Role};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// In a debug build so many bytes before each array cannot be read, so that a kernel that strays fails every time.
+const FENCE: usize = if cfg!(all(target_os = "linux", debug_assertions)) { 1 << 20 } else { 0 };
 
 /// Zeroed memory that starts on a cache line. It becomes real where it is first written, near that thread.
 pub struct Pages {
@@ -24,16 +26,21 @@ impl Pages {
     pub fn new(bytes: usize) -> Result<Self, Error> {
         // Arrays that are read side by side must not all start in the same cache sets.
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        let stagger = MADE.fetch_add(1, Ordering::Relaxed) % 16 * 21 * LINE_BYTES;
+        let stagger = if FENCE > 0 { 0 } else { MADE.fetch_add(1, Ordering::Relaxed) % 16 * 21 * LINE_BYTES };
         let alignment = if bytes >= HUGE_PAGE / 16 { HUGE_PAGE } else { LINE_BYTES };
         let refused = |error| Error::Memory(format!("cannot get {bytes} bytes of memory: {error}"));
-        let mapping = MmapMut::map_anon((bytes + stagger).next_multiple_of(alignment) + alignment).map_err(refused)?;
+        let mapping =
+            MmapMut::map_anon((bytes + stagger).next_multiple_of(alignment) + alignment + FENCE).map_err(refused)?;
         #[cfg(target_os = "linux")]
         if alignment == HUGE_PAGE {
             // Only a hint: small pages work too.
             mapping.advise(memmap2::Advice::HugePage).ok();
         }
-        let start = mapping.as_ptr().align_offset(alignment) + stagger;
+        let start = FENCE + mapping[FENCE..].as_ptr().align_offset(alignment) + stagger;
+        // SAFETY: these are whole pages of the mapping, and nothing is meant to use them.
+        #[cfg(all(target_os = "linux", debug_assertions))]
+        unsafe { rustix::mm::mprotect(mapping.as_ptr().cast_mut().cast(), start, rustix::mm::MprotectFlags::empty()) }
+            .ok();
         Ok(Self { mapping: mapping.into(), start, length: bytes })
     }
 
