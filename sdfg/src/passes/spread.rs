@@ -30,6 +30,8 @@ pub enum Sharing {
 
 /// The most values in a thread's queues. More would leave a GPU too few threads to hide its memory's delay.
 const MOST_QUEUED: usize = 48;
+/// The most operations in a kernel whose threads a CPU's driver vectorises. A larger one takes it minutes to compile.
+const MOST_VECTORISED: usize = 1000;
 /// The widest halo that leaves most of a group's threads a cell of their own, in a row and in a plane.
 const WIDEST_HALO: [i32; 2] = [16, 4];
 /// In additions: the cost of a value's trip to or from memory.
@@ -54,6 +56,11 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
                 (Transients::of(&boxes, dimensions).queued() <= MOST_QUEUED).then_some(boxes)
             },
         );
+        let size = |boxes: &Boxes| -> usize {
+            boxes.body.iter().flat_map(Control::maps).map(|map| map.block.operations()).sum()
+        };
+        let recomputed =
+            recomputed.filter(|boxes| !device.vectorises_threads || wanted.is_some() || size(boxes) <= MOST_VECTORISED);
         choices.extend(recomputed.map(|boxes| (Sharing::Recomputed, cost(&boxes), boxes)));
 
         // A CPU has no faster memory for a group, and pays dearly for barriers.
