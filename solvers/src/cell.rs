@@ -12,8 +12,8 @@ use crate::{Boundary, Coordinates, Problem};
 /// ```
 /// # use patchflux::prelude::*;
 /// let step: patchflux::Formula = std::sync::Arc::new(|cell| 0.5 * cell.spacing(0));
-/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
-/// let problem = Problem { step: patchflux::StepSize::Fixed(step), ..problem };
+/// let mut problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
+/// problem.step = patchflux::StepSize::Fixed(step);
 /// assert_eq!(problem.on(BackendKind::Reference).build()?.fixed_step(), Some(0.125));
 /// # Ok::<(), Error>(())
 /// ```

@@ -85,8 +85,8 @@ impl Boundary {
 ///
 /// ```
 /// # use patchflux::prelude::*;
-/// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 2.0.into());
-/// let problem = Problem { step: patchflux::StepSize::Cfl(0.5), ..problem };
+/// let mut problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 2.0.into());
+/// problem.step = patchflux::StepSize::Cfl(0.5);
 /// let mut simulation = problem.on(BackendKind::Reference).build()?;
 /// simulation.step()?;
 /// assert_eq!(simulation.time(), 0.5 * 0.25 / 2.0);
