@@ -2,12 +2,8 @@
 
 use std::array::from_fn;
 
-use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Offset, Op, Precision, Program, Type, Value};
-use patchflux_sdfg::graph::{
-    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, Record, SHORT_ROW_BYTES,
-    Sdfg, Symbol, box_range,
-};
-use patchflux_sdfg::library::Library;
+use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Precision, Program};
+use patchflux_sdfg::graph::{BoxShape, Layout, Record, SHORT_ROW_BYTES, Sdfg};
 use patchflux_sdfg::{Signature, lower};
 
 use super::pacing::Paced;
@@ -57,10 +53,10 @@ pub(crate) struct Kernels {
     pub programs: Vec<Program>,
     pub graphs: Vec<Sdfg>,
     pub(super) precision: Precision,
-    mesh: Mesh,
+    pub(super) mesh: Mesh,
     ghosts: [usize; MAX_DIMENSIONS],
     /// Whether the rows are rings, and so have no ghosts.
-    has_rings: bool,
+    pub(super) has_rings: bool,
     pub(super) is_on_device: bool,
 }
 
@@ -133,7 +129,7 @@ impl Kernels {
     }
 
     /// The graph's number, and whether it is new.
-    fn intern(&mut self, graph: Sdfg) -> (usize, bool) {
+    pub(super) fn intern(&mut self, graph: Sdfg) -> (usize, bool) {
         match self.graphs.iter().position(|known| known.same_work(&graph)) {
             Some(known) => (known, false),
             None => {
@@ -201,97 +197,4 @@ impl Kernels {
     pub(super) fn on_scalars(&mut self, graph: Sdfg, parameters: Vec<Supply>) -> Call {
         Call { graph: self.intern(graph).0, stores: Vec::new(), parameters, rate: None }
     }
-
-    /// A graph that does `work` on each box of one store.
-    fn on_store(
-        &mut self,
-        name: &str,
-        store: usize,
-        fields: usize,
-        work: impl FnOnce(Container, Vec<Range>) -> Control,
-    ) -> Call {
-        let mut graph = self.empty(name);
-        let array = graph.array("fields", &self.layout(fields));
-        let body = vec![work(array, box_range((1 << self.mesh.dimensions()) - 1, Offset::ZERO))];
-        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
-        Call { graph: self.intern(graph).0, stores: vec![store], parameters: Vec::new(), rate: None }
-    }
-
-    /// Sets a store to `value`, which makes its memory real before any step is timed.
-    pub(super) fn fill(&mut self, store: usize, fields: usize, value: f64) -> Call {
-        let (dimensions, value) = (self.mesh.dimensions(), Value::new(self.precision.real(), value));
-        self.on_store("fill", store, fields, |array, ranges| {
-            Library::fill(Memlet::field(array, FIELD, dimensions, Offset::ZERO), value, with_fields(ranges, fields))
-        })
-    }
-
-    /// Copies the fields `copied`, of a store that has so many `fields`, to cubes of this `width` in a flat array.
-    /// A box's `flips` says where. The caller names the two stores.
-    pub(super) fn gather(&mut self, fields: usize, copied: &[usize], width: usize, flat: &Layout) -> Call {
-        let (dimensions, mut graph) = (self.mesh.dimensions(), self.empty("gather"));
-        let (from, to) = (graph.array("fields", &self.layout(fields)), graph.array("samples", flat));
-        let mut block = BlockBuilder::default();
-        for (cube, &field) in (0..).zip(copied) {
-            let place =
-                (0..dimensions).rev().fold(Index::from(cube), |place, axis| place * width as i64 + Symbol(axis));
-            let value = block.read(Memlet::field(from, Index::from(field as i64), dimensions, Offset::ZERO));
-            block.write(
-                Memlet { container: to, subscripts: [0.into(), 0.into(), place + Column::Flips].into_iter().collect() },
-                value,
-                None,
-            );
-        }
-        let body = vec![block.over(box_range((1 << dimensions) - 1, Offset::ZERO))];
-        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
-        self.on_scalars(graph, Vec::new())
-    }
-
-    /// Copies ghosts. For each field, `odd_axes` has the axes whose mirror images negate it. Boxes that are
-    /// `narrow` in x are copied down their columns, since a vector along the row would be mostly empty.
-    pub(super) fn copy(&mut self, store: usize, odd_axes: &[u8], narrow: bool) -> Call {
-        let (dimensions, has_rings) = (self.mesh.dimensions(), self.has_rings);
-        let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);
-        let source = |container, field: Index| {
-            let shift = |axis| if axis == 0 && has_rings { Index::default() } else { Column::Shift(axis).into() };
-            let cell = (0..dimensions).map(|axis| shift(axis) + Symbol(axis));
-            Memlet { container, subscripts: [Column::Source.into(), field].into_iter().chain(cell).collect() }
-        };
-        if !narrow && odd_axes.iter().all(|&axes| axes == 0) {
-            return self.on_store("copy_ghosts", store, odd_axes.len(), |array, ranges| {
-                Library::copy(
-                    source(array, FIELD.into()),
-                    target(array, FIELD.into()),
-                    with_fields(ranges, odd_axes.len()),
-                )
-            });
-        }
-        self.on_store(
-            if narrow { "column_ghosts" } else { "mirror_ghosts" },
-            store,
-            odd_axes.len(),
-            |array, mut ranges| {
-                ranges.rotate_right(narrow.into());
-                let mut block = BlockBuilder::default();
-                for (field, axes) in (0..).zip(odd_axes) {
-                    let mut value = block.read(source(array, field.into()));
-                    for axis in (0..dimensions).filter(|axis| axes >> axis & 1 == 1) {
-                        let flip = block.index(Index::from(Column::Flips).quotient(1 << axis).remainder(2));
-                        let zero = block.constant(Value::new(Type::I32, 0.0));
-                        let (flips, negated) = (block.apply(Op::Ne, &[flip, zero]), block.apply(Op::Neg, &[value]));
-                        value = block.apply(Op::Select, &[flips, negated, value]);
-                    }
-                    block.write(target(array, field.into()), value, None);
-                }
-                block.over(ranges)
-            },
-        )
-    }
-}
-
-const FIELD: Symbol = Symbol::other(0);
-
-/// The ranges of a box, with one over the fields just outside the row, as they lie in memory.
-fn with_fields(mut ranges: Vec<Range>, fields: usize) -> Vec<Range> {
-    ranges.insert(ranges.len() - 1, Range { symbol: FIELD, lower: 0.into(), upper: (fields as i64).into() });
-    ranges
 }

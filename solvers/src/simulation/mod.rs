@@ -5,6 +5,7 @@ mod blueprint;
 mod builder;
 mod callbacks;
 mod careful;
+mod copies;
 mod crossings;
 mod diagnosis;
 mod engine;
