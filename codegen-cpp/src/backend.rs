@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use patchflux_sdfg::cache::Key;
 use patchflux_sdfg::graph::{Capture, Layout, Record, Sdfg};
-use patchflux_sdfg::plan::{Sweep, Tuner};
-use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage};
+use patchflux_sdfg::plan::{Sweep, Tuner, Work};
+use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage, Usage};
 use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
 
@@ -38,10 +38,13 @@ pub(crate) type Entry = unsafe extern "C" fn(*mut u64, *const Record, *mut u8);
 pub(crate) struct Closure {
     pub entry: Entry,
     pub captures: Vec<Capture>,
+    /// What plans must know of it, unless it is serial.
+    pub work: Option<Work<'static>>,
 }
 
 pub(crate) struct Compiled {
     pub graph: Sdfg,
+    usage: Usage,
     pub closures: Vec<Closure>,
     /// Stands for its text and its compiler.
     key: Key,
@@ -52,6 +55,10 @@ pub(crate) struct Compiled {
 impl Kernel for Compiled {
     fn graph(&self) -> &Sdfg {
         &self.graph
+    }
+
+    fn usage(&self) -> &Usage {
+        &self.usage
     }
 }
 
@@ -99,10 +106,16 @@ impl Cpu {
         let load = |(number, function): (usize, loops::Function)| {
             // SAFETY: the text that was just compiled defines this symbol with this signature.
             let entry = unsafe { library.function(&source::symbol(0, number)) }?;
-            Ok(Closure { entry, captures: function.captures })
+            Ok(Closure { entry, captures: function.captures, work: Work::of(&graph, number) })
         };
         let closures = functions.into_iter().enumerate().map(load).collect::<Result<_, Error>>()?;
-        Ok(Arc::new(Compiled { graph, closures, key: self.toolchain.key(&text), _library: library }))
+        Ok(Arc::new(Compiled {
+            usage: Usage::of(&graph),
+            graph,
+            closures,
+            key: self.toolchain.key(&text),
+            _library: library,
+        }))
     }
 }
 

@@ -121,9 +121,8 @@ impl Frame {
 /// and later stages, follow each tile.
 pub(crate) fn works(stages: &[Stage]) -> Option<Vec<Vec<Work<'_>>>> {
     fn work(launch: &Launch) -> Option<Work<'_>> {
-        let graph = launch.kernel.graph();
-        let mut parallel = (0..graph.body.len()).filter_map(|n| Some((n, Work::of(graph, n, &launch.boxes)?)));
-        parallel.next().filter(|(closure, _)| closure + 1 == graph.body.len()).map(|(_, work)| work)
+        let (last, others) = (&*launch.kernel as &dyn Any).downcast_ref::<Compiled>()?.closures.split_last()?;
+        last.work.filter(|_| others.iter().all(|closure| closure.work.is_none())).map(|work| work.over(&launch.boxes))
     }
     stages.first()?;
     stages.iter().map(|stage| stage.launches().map(work).collect()).collect()
@@ -157,7 +156,7 @@ impl Driver {
         for (number, launch) in stages.iter().flat_map(Stage::launches).enumerate() {
             for closure in 0..driver.frames[number].kernel.closures.len() {
                 let part = Part { launch: number, closure };
-                match Work::of(launch.kernel.graph(), closure, &launch.boxes) {
+                match driver.frames[number].kernel.closures[closure].work.map(|work| work.over(&launch.boxes)) {
                     Some(work) => driver.add_parallel(&[part], Plan::new(&[vec![work]], Sweep::SINGLE, threads))?,
                     None => driver.add_serial(part),
                 }
@@ -183,7 +182,7 @@ impl Driver {
         let mut words = 0;
         let mut task = |&part: &Part| {
             let kernel = &self.frames[part.launch].kernel;
-            let Closure { entry, captures } = &kernel.closures[part.closure];
+            let Closure { entry, captures, .. } = &kernel.closures[part.closure];
             let guards = captures.iter().enumerate().filter(|(_, c)| c.passing == Passing::Partial(Combine::Guard));
             let nan = |global: usize| Value::new(kernel.graph.globals[global].ty, f64::INFINITY).bits;
             let guards = guards.map(|(word, capture)| (word, nan(capture.global))).collect();

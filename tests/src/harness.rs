@@ -56,7 +56,8 @@ pub fn launch(backend: &dyn Backend, kernel: Arc<dyn Kernel>, inputs: &Inputs, s
     Ok(Outputs { arrays: buffers.iter().map(read).collect::<Result<_, _>>()?, results, stop })
 }
 
-fn write(buffer: &Arc<dyn Buffer>, numbers: &[f64]) -> Result<(), Error> {
+/// Sets a buffer's whole storage.
+pub fn write(buffer: &Arc<dyn Buffer>, numbers: &[f64]) -> Result<(), Error> {
     let ty = buffer.layout().ty();
     buffer.access(&mut |bytes| {
         for (element, &number) in bytes.chunks_exact_mut(ty.bytes()).zip(numbers) {
@@ -65,7 +66,8 @@ fn write(buffer: &Arc<dyn Buffer>, numbers: &[f64]) -> Result<(), Error> {
     })
 }
 
-fn read(buffer: &Arc<dyn Buffer>) -> Result<Vec<f64>, Error> {
+/// A buffer's whole storage.
+pub fn read(buffer: &Arc<dyn Buffer>) -> Result<Vec<f64>, Error> {
     let (ty, mut numbers) = (buffer.layout().ty(), Vec::new());
     let bits = |element: &[u8]| element.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
     buffer.read(&mut |bytes| {

@@ -3,8 +3,8 @@
 use patchflux_codegen_cpp::Cpu;
 use patchflux_dsl::{Function, Offset, Op, Precision, Program, Real, Type, Value};
 use patchflux_sdfg::graph::{
-    BlockBuilder, BoxShape, Boxes, Container, Control, Index, Layout, Memlet, Range, Record, Role, Sdfg, Symbol,
-    box_range,
+    BlockBuilder, BoxShape, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, Record, Role, Sdfg,
+    Symbol, box_range,
 };
 use patchflux_sdfg::library::{Expander, Kind, Library, Outcome, Region, Registry, Use};
 use patchflux_sdfg::runtime::Backend;
@@ -112,6 +112,45 @@ fn a_launch_that_would_leave_its_array_is_refused() {
     let graph = copying(|u, p| [Memlet::scalar(p), Memlet::field(u, 0, 1, Offset::along(0, 2))]);
     let refusal = run(&Interpreter::default(), &graph, &whole_box()).unwrap_err().to_string();
     assert!(refusal.contains("leaves -1..11"), "{refusal}");
+}
+
+#[test]
+fn one_stray_box_in_a_long_table_is_refused() {
+    let layout = Layout::field(Type::F64, 300, 1, &[10], &[1]);
+    let shifted = Index::from(Symbol::X) + Column::Shift(0);
+    // Each subscript, and the lowest and highest shift for which it stays within -1..11.
+    let subscripts = [
+        (shifted.clone(), [-1, 1]),
+        (shifted.clone().quotient(2), [-2, 12]),
+        (Index::from(Symbol::X).quotient(2) + Column::Shift(0), [-1, 6]),
+        (Index::from(Column::Shift(0)) - Symbol::X, [8, 10]),
+        (Index::from(Symbol::X).remainder(3) - Index::from(Column::Shift(0)) * 2, [-4, 0]),
+        (Index::from(Column::Shift(0)).remainder(7) + Symbol::X, [7, 8]),
+    ];
+    for (subscript, [lowest, highest]) in subscripts {
+        let mut graph = Sdfg::new("copy", Precision::F64, SHAPE);
+        let [from, to] = ["from", "to"].map(|name| graph.array(name, &layout));
+        let source = element(from, &[Column::Source.into(), 0.into(), subscript.clone()]);
+        let body = vec![Library::copy(source, Memlet::field(to, 0, 1, Offset::ZERO), box_range(1, Offset::ZERO))];
+        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
+        let is_taken = |patch, source, shift| {
+            let record = |patch, source, shift| Record {
+                patch,
+                source,
+                shift: [shift, 0, 0],
+                upper: SHAPE.largest,
+                ..Record::default()
+            };
+            let mut boxes: Vec<Record> = (0..200).map(|patch| record(patch, 299 - patch, lowest)).collect();
+            boxes[137] = record(patch, source, shift);
+            run(&Interpreter::default(), &graph, &Inputs { boxes, ..Inputs::default() }).is_ok()
+        };
+        assert!(is_taken(299, 0, highest), "{subscript}");
+        let strays = [(300, 0, lowest), (-1, 0, lowest), (299, 300, lowest), (299, -1, lowest)];
+        for (patch, source, shift) in strays.into_iter().chain([(299, 0, lowest - 1), (299, 0, highest + 1)]) {
+            assert!(!is_taken(patch, source, shift), "{subscript} at {patch}, {source}, {shift}");
+        }
+    }
 }
 
 /// Takes the sine of a small angle to be the angle.

@@ -13,7 +13,7 @@ use crate::cache::{Cache, Key};
 use crate::graph::{Layout, Role, Sdfg};
 use crate::loops::threads::{Program, Spread};
 use crate::plan::{Sweep, Tuner};
-use crate::runtime::{Backend, Buffer, Kernel, Sequence, Stage};
+use crate::runtime::{Backend, Buffer, Kernel, Sequence, Stage, Usage};
 use crate::{Error, Pipeline};
 
 /// A backend that keeps its arrays on a device.
@@ -25,6 +25,7 @@ pub struct OnDevice<L: Launcher> {
 
 pub(super) struct Compiled<L: Launcher> {
     pub graph: Sdfg,
+    pub usage: Usage,
     pub device: Device,
     pub program: Program,
     pub code: Arc<L::Code>,
@@ -40,6 +41,10 @@ pub(super) struct Compiled<L: Launcher> {
 impl<L: Launcher> Kernel for Compiled<L> {
     fn graph(&self) -> &Sdfg {
         &self.graph
+    }
+
+    fn usage(&self) -> &Usage {
+        &self.usage
     }
 
     fn schedule(&self) -> Option<String> {
@@ -128,8 +133,9 @@ impl<L: Launcher> Backend for OnDevice<L> {
             };
             let (first, workspaces) = (routines, graph.globals.iter().map(|global| workspace(&global.role)).collect());
             routines += program.routines().count();
-            let (device, code, tables) = (device.clone(), code.clone(), Mutex::default());
-            Arc::new(Compiled { graph, device, program, code, first, workspaces, tables, key }) as Arc<dyn Kernel>
+            let (usage, device, code, tables) = (Usage::of(&graph), device.clone(), code.clone(), Mutex::default());
+            Arc::new(Compiled { graph, usage, device, program, code, first, workspaces, tables, key })
+                as Arc<dyn Kernel>
         };
         Ok(graphs.into_iter().zip(programs).map(kernel).collect())
     }

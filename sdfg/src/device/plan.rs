@@ -9,7 +9,7 @@ use super::buffer::{DeviceBuffer, Queue, lock};
 use super::tiles::{self, Part, Table};
 use super::{Launcher, View};
 use crate::Error;
-use crate::graph::{Column, Combine, Container, Record, Role, accesses};
+use crate::graph::{Record, Role};
 use crate::loops::Routine;
 use crate::loops::threads::{Data, Integer, RADIX, Spread};
 use crate::plan::Sweep;
@@ -82,9 +82,7 @@ impl<L: Launcher> Planner<'_, L> {
         let kernel: Arc<dyn Any + Send + Sync> = launch.kernel.clone();
         let kernel: Arc<Compiled<L>> = kernel.downcast().map_err(|_| foreign("kernel"))?;
         let (graph, mut arrays) = (&kernel.graph, kernel.workspaces.clone());
-        for (global, buffer) in
-            graph.globals_where(|role| matches!(role, Role::Array(_))).into_iter().zip(&launch.buffers)
-        {
+        for (&global, buffer) in kernel.usage.arrays.iter().zip(&launch.buffers) {
             if buffer.layout().is_long() && graph.globals[global].layout().is_some_and(|layout| !layout.is_long()) {
                 return Err(Error::Invalid(format!("`{}` was made for fewer patches", graph.name)));
             }
@@ -92,12 +90,8 @@ impl<L: Launcher> Planner<'_, L> {
             let own = buffer.downcast::<DeviceBuffer<L>>().ok().filter(|own| Arc::ptr_eq(&own.queue, self.queue));
             arrays[global] = Some(own.ok_or_else(|| foreign("buffer"))?);
         }
-        let mut guards = Vec::new();
-        accesses(&graph.body, &mut |access| match access.memlet.container {
-            Container::Global(global) if access.combine == Some(Combine::Guard) => guards.push(global),
-            Container::Global(global) if access.writes => self.written.extend(arrays[global].clone()),
-            _ => {}
-        });
+        self.written.extend(kernel.usage.written.iter().filter_map(|&global| arrays[global].clone()));
+        let guards = kernel.usage.guards.iter().copied().collect();
 
         let first = self.frames.last().map_or(ENTRANCE, |frame| frame.flag) + 1;
         let gate = self.frames.iter().rfind(|frame| !frame.guards.is_empty()).map_or(ENTRANCE, |frame| frame.flag);
@@ -161,8 +155,7 @@ impl<L: Launcher> Planner<'_, L> {
         let (graph, steps) = (&kernel.graph, &kernel.program.steps);
         let closure = graph.body.len() - steps.len() + step;
         let (shape, tiles, parts) = tiles::cut((graph, closure), &steps[step], &kernel.device, boxes, wanted)?;
-        let columns = tiles.iter().flat_map(|tile| Column::all().map(|column| tile.get(column) as i32));
-        let table = Arc::new(Table { memory: self.queue.table(&columns.collect::<Vec<_>>())?, shape, parts });
+        let table = Arc::new(Table { memory: self.queue.table(bytemuck::cast_slice(&tiles))?, shape, parts });
         tables.push((key, table.clone()));
         Ok(table)
     }

@@ -64,7 +64,8 @@ pub(super) fn cut(
     let (shape, mut size) = shapes(graph, step, device, boxes, wanted);
     let outermost = graph.shape.dimensions - 1;
     loop {
-        let mut tiles: Vec<Record> = boxes.iter().flat_map(|&whole| tiles(whole, step, device, size)).collect();
+        let mut tiles = Vec::with_capacity(boxes.len());
+        boxes.iter().for_each(|&whole| add_tiles(&mut tiles, whole, step, device, size));
         if step.routine.spread == Spread::Cells && device.vectorises_threads {
             // Each core then fills the ghosts of the planes that are in its own cache.
             tiles.sort_by_key(|tile| (tile.patch, tile.lower[outermost]));
@@ -128,7 +129,13 @@ fn shapes(
     ([width, height], size)
 }
 
-fn tiles(mut whole: Record, step: &Step, device: &Device, mut size: [i32; MAX_DIMENSIONS]) -> Vec<Record> {
+fn add_tiles(
+    tiles: &mut Vec<Record>,
+    mut whole: Record,
+    step: &Step,
+    device: &Device,
+    mut size: [i32; MAX_DIMENSIONS],
+) {
     whole.lower = std::array::from_fn(|axis| whole.lower[axis] - step.extension[axis]);
     if step.routine.spread == Spread::Cells {
         let mut threads = size[0];
@@ -137,11 +144,13 @@ fn tiles(mut whole: Record, step: &Step, device: &Device, mut size: [i32; MAX_DI
             threads /= *size;
         }
     }
-    if device.is_cpu && device.binding_bytes.is_none() {
+    if whole.fits(size) {
+        tiles.push(whole);
+    } else if device.is_cpu && device.binding_bytes.is_none() {
         // A core takes one group after another, and finds the last one's planes in its cache.
-        whole.cut(1, size[1]).flat_map(|slab| slab.tiles(size)).collect()
+        tiles.extend(whole.cut(1, size[1]).flat_map(|slab| slab.tiles(size)));
     } else {
-        whole.tiles(size).collect()
+        tiles.extend(whole.tiles(size));
     }
 }
 
@@ -169,6 +178,10 @@ fn parts(
         Some((layout.ty().bytes(), addresses))
     };
     let uses: Vec<_> = step.routine.bindings.iter().map(uses).collect();
+    if uses.iter().all(Option::is_none) {
+        let part = |first| Part { tiles: first..tiles.len().min(first + most_groups), windows: vec![None; uses.len()] };
+        return Some((0..tiles.len()).step_by(most_groups).map(part).collect());
+    }
     let window = |tile: &Record, (element, addresses): &(usize, FxHashSet<(Vec<crate::graph::Range>, Index)>)| {
         // The graph's ranges start below the box by themselves.
         let tile = Record { lower: std::array::from_fn(|axis| tile.lower[axis] + step.extension[axis]), ..*tile };

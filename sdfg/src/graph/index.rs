@@ -1,5 +1,6 @@
 //! Integer expressions for ranges and subscripts: affine in symbols and table entries, with division by constants.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Add, Mul, Sub};
 
@@ -7,7 +8,7 @@ use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::Column;
+use super::{Column, Record};
 
 /// The index of a map or a loop. The first three are the cell's place in its patch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -64,6 +65,9 @@ pub struct Index {
 }
 
 impl Index {
+    /// The most records that [`Index::extremes`] takes. They fit a first-level cache.
+    pub(crate) const BATCH: usize = 64;
+
     /// The value, if it is a constant.
     pub fn as_constant(&self) -> Option<i64> {
         self.terms.is_empty().then_some(self.constant)
@@ -154,6 +158,60 @@ impl Index {
             .map(|end| end.saturating_mul(*weight));
             [sum[0].saturating_add(low.min(high)), sum[1].saturating_add(low.max(high))]
         })
+    }
+
+    /// The same bounds as expressions in the columns, if `symbols` has such for all that it mentions.
+    pub(crate) fn ends(&self, symbols: &BTreeMap<Symbol, [Self; 2]>) -> Option<[Self; 2]> {
+        self.terms.iter().try_fold([self.constant; 2].map(Self::from), |[lowest, highest], (atom, weight)| {
+            let [low, high] = match atom {
+                Atom::Symbol(symbol) => symbols.get(symbol)?.clone(),
+                Atom::Column(column) => [*column; 2].map(Self::from),
+                Atom::Quotient(inner, divisor) => inner.ends(symbols)?.map(|end| end.quotient(*divisor)),
+                Atom::Remainder(inner, divisor) => match inner.ends(symbols)? {
+                    ends if ends[0] == ends[1] => ends.map(|end| end.remainder(*divisor)),
+                    _ => [0, divisor - 1].map(Self::from),
+                },
+            }
+            .map(|end| end * *weight);
+            Some(if *weight < 0 { [lowest + high, highest + low] } else { [lowest + low, highest + high] })
+        })
+    }
+
+    /// The lowest and the highest value in a batch of `records`, of an index that has no symbols.
+    pub(crate) fn extremes(&self, records: &[Record]) -> [i64; 2] {
+        fn span(values: impl Iterator<Item = i64>) -> [i64; 2] {
+            values.fold([i64::MAX, i64::MIN], |[low, high], value| [low.min(value), high.max(value)])
+        }
+        match &self.terms[..] {
+            [] => [0; 2],
+            [(Atom::Column(column), 1)] => span(column.values(records)),
+            [(Atom::Column(a), 1), (Atom::Column(b), 1)] => {
+                span(a.values(records).zip(b.values(records)).map(|(a, b)| a + b))
+            }
+            [(Atom::Quotient(inner, divisor), 1)] => inner.extremes(records).map(|end| end.div_euclid(*divisor)),
+            _ => return span(self.values(records)[..records.len()].iter().copied()),
+        }
+        .map(|end| end.saturating_add(self.constant))
+    }
+
+    /// Term by term, so that each is looked at once for the whole batch.
+    fn values(&self, records: &[Record]) -> [i64; Self::BATCH] {
+        fn add(sums: &mut [i64], weight: i64, values: impl Iterator<Item = i64>) {
+            sums.iter_mut()
+                .zip(values)
+                .for_each(|(sum, value)| *sum = sum.saturating_add(value.saturating_mul(weight)));
+        }
+        let mut sums = [self.constant; Self::BATCH];
+        for (atom, weight) in &self.terms {
+            let of = |inner: &Self| inner.values(records).into_iter().take(records.len());
+            match atom {
+                Atom::Symbol(_) => unreachable!("ends have no symbols"),
+                Atom::Column(column) => add(&mut sums, *weight, column.values(records)),
+                Atom::Quotient(inner, divisor) => add(&mut sums, *weight, of(inner).map(|n| n.div_euclid(*divisor))),
+                Atom::Remainder(inner, divisor) => add(&mut sums, *weight, of(inner).map(|n| n.rem_euclid(*divisor))),
+            }
+        }
+        sums
     }
 }
 

@@ -1,13 +1,15 @@
 //! The rows of the tables that drive launches.
 
 use std::fmt;
+use std::mem::offset_of;
 
+use bytemuck::{Pod, Zeroable};
 use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 use serde::{Deserialize, Serialize};
 
 /// A box of cells in one patch: a whole patch, a tile of it, or some of its ghosts. Generated code reads it as is.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 pub struct Record {
     /// The patch that the box lies in.
     pub patch: i32,
@@ -55,18 +57,14 @@ impl Record {
         self.cut(2, shape[2]).flat_map(move |slab| slab.cut(1, shape[1])).flat_map(move |bar| bar.cut(0, shape[0]))
     }
 
+    /// Whether it is no larger than a tile of this `shape`.
+    pub fn fits(&self, shape: [i32; MAX_DIMENSIONS]) -> bool {
+        (0..MAX_DIMENSIONS).all(|axis| self.extent(axis) <= shape[axis])
+    }
+
     /// One entry.
     pub fn get(&self, column: Column) -> i64 {
-        i64::from(match column {
-            Column::Patch => self.patch,
-            Column::Lower(axis) => self.lower[axis],
-            Column::Upper(axis) => self.upper[axis],
-            Column::Origin(axis) => self.origin[axis],
-            Column::Source => self.source,
-            Column::Shift(axis) => self.shift[axis],
-            Column::Flips => self.flips,
-            Column::Resume => self.resume,
-        })
+        bytemuck::cast_ref::<_, [i32; Column::COUNT]>(self)[column.place()].into()
     }
 }
 
@@ -85,6 +83,29 @@ pub enum Column {
 }
 
 impl Column {
+    const COUNT: usize = size_of::<Record>() / size_of::<i32>();
+
+    /// The entries of a record that lie before it.
+    fn place(self) -> usize {
+        let (bytes, axis) = match self {
+            Self::Patch => (offset_of!(Record, patch), 0),
+            Self::Lower(axis) => (offset_of!(Record, lower), axis),
+            Self::Upper(axis) => (offset_of!(Record, upper), axis),
+            Self::Origin(axis) => (offset_of!(Record, origin), axis),
+            Self::Source => (offset_of!(Record, source), 0),
+            Self::Shift(axis) => (offset_of!(Record, shift), axis),
+            Self::Flips => (offset_of!(Record, flips), 0),
+            Self::Resume => (offset_of!(Record, resume), 0),
+        };
+        bytes / size_of::<i32>() + axis
+    }
+
+    /// Its entry in each of some `records`.
+    pub(crate) fn values(self, records: &[Record]) -> impl Iterator<Item = i64> {
+        let place = self.place();
+        bytemuck::cast_slice::<_, [i32; Self::COUNT]>(records).iter().map(move |entries| entries[place].into())
+    }
+
     /// Every column, in the order of a [`Record`]'s memory.
     pub fn all() -> impl Iterator<Item = Self> {
         let axes = |column: fn(usize) -> Self| (0..MAX_DIMENSIONS).map(column);

@@ -11,7 +11,7 @@ use crate::Error;
 use crate::graph::{Layout, Role, Sdfg};
 use crate::library::Registry;
 use crate::plan::Sweep;
-use crate::runtime::{Backend, Buffer, HostBuffer, HostMemory, Kernel, Launch, Scalars, Sequence, Stage, Stop};
+use crate::runtime::{Backend, Buffer, HostBuffer, HostMemory, Kernel, Launch, Scalars, Sequence, Stage, Stop, Usage};
 
 /// Runs graphs on one thread, without a compiler. The only pass that it needs is the expansion of library nodes.
 #[derive(Default)]
@@ -27,11 +27,15 @@ impl Interpreter {
     }
 }
 
-struct Expanded(Sdfg);
+struct Expanded(Sdfg, Usage);
 
 impl Kernel for Expanded {
     fn graph(&self) -> &Sdfg {
         &self.0
+    }
+
+    fn usage(&self) -> &Usage {
+        &self.1
     }
 }
 
@@ -49,7 +53,8 @@ impl Backend for Interpreter {
             graph.verify()?;
             self.registry.expand(&mut graph)?;
             graph.verify()?;
-            Ok(Arc::new(Expanded(graph)) as Arc<dyn Kernel>)
+            let usage = Usage::of(&graph);
+            Ok(Arc::new(Expanded(graph, usage)) as Arc<dyn Kernel>)
         };
         graphs.into_iter().map(expand).collect()
     }

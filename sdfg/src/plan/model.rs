@@ -14,6 +14,8 @@ const SMALLEST_SHARE: f64 = 8000.0;
 const MISS_CYCLES: [f64; 3] = [0.35, 1.2, 5.0];
 /// The cycles for entering and leaving a closure, and for its entry in a plan.
 const CALL_CYCLES: f64 = 200.0;
+/// The cycles that a box takes however few its cells, as far as sharing such boxes out wins them back.
+const TINY_BOX_CYCLES: f64 = 40.0;
 /// The cycles that all threads lose at the end of a phase.
 const BARRIER_CYCLES: f64 = 1500.0;
 
@@ -31,7 +33,9 @@ pub struct Sweep {
 }
 
 pub(super) fn useful_threads(stages: &[Vec<Work>], threads: usize) -> usize {
-    let cycles = |main: &Work| (main.cells() * main.real_bytes / LINE_BYTES) as f64 * main.cycles;
+    let cycles = |main: &Work| {
+        (main.cells * main.real_bytes / LINE_BYTES) as f64 * main.cycles + main.boxes.len() as f64 * TINY_BOX_CYCLES
+    };
     threads.min((stages.iter().map(|stage| cycles(&stage[0])).sum::<f64>() / SMALLEST_SHARE) as usize).max(1)
 }
 
@@ -124,7 +128,7 @@ impl Sweep {
             let level3 = machine.level3_bytes / (3 + threads);
             missed(bytes, machine.level2_bytes) * MISS_CYCLES[1] + missed(bytes, level3) * MISS_CYCLES[2]
         };
-        let cells = main.cells() as f64;
+        let cells = main.cells as f64;
         let far = distance(cells * cell_bytes / threads as f64);
         let lines = mean(&|work| (work.fields + work.written_fields) as f64);
         let (busy, moving) = if self.stages == 1 {

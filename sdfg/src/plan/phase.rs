@@ -3,6 +3,9 @@
 use super::Call;
 use crate::graph::Record;
 
+/// An edge moves by about this part of a share or more, however many calls that is.
+const FINEST_STEPS: usize = 128;
+
 /// Lists of calls that need nothing from each other.
 #[derive(Clone, Debug)]
 pub struct Phase {
@@ -11,6 +14,8 @@ pub struct Phase {
     edges: Vec<usize>,
     /// If the edges may move: for each, how much longer the share before it has lately taken than the one after.
     strain: Option<Vec<f64>>,
+    /// The calls that an edge may move to, in order.
+    cuts: Vec<usize>,
 }
 
 impl Phase {
@@ -25,12 +30,19 @@ impl Phase {
             calls.extend(share);
             calls
         };
-        Self { edges, calls: shares.into_iter().reduce(joined).unwrap_or_default(), strain: None }
+        Self { edges, calls: shares.into_iter().reduce(joined).unwrap_or_default(), strain: None, cuts: Vec::new() }
     }
 
-    /// Shares that may be cut anew before any call of the first work.
-    pub(super) fn elastic(shares: Vec<Vec<Call>>) -> Self {
-        Self { strain: (shares.len() > 1).then(|| vec![0.0; shares.len()]), ..Self::rigid(shares) }
+    /// Shares that lie between `edges`, and may be cut anew before any call of the first work.
+    pub(super) fn elastic(calls: Vec<Call>, edges: Vec<usize>) -> Self {
+        let shares = edges.len() - 1;
+        if shares == 1 {
+            return Self { calls, edges, strain: None, cuts: Vec::new() };
+        }
+        let spacing = (calls.len() / (FINEST_STEPS * shares)).max(1);
+        let next = |from: usize| (from..calls.len()).find(|&call| calls[call].work == 0);
+        let cuts = std::iter::successors(next(0), |cut| next(cut + spacing)).collect();
+        Self { calls, edges, strain: Some(vec![0.0; shares]), cuts }
     }
 
     /// The number of shares.
@@ -53,19 +65,22 @@ impl Phase {
     /// Moves work away from shares that keep taking more `seconds` than their neighbours. Cores differ in speed, by
     /// design or because they share parts with other programs.
     pub fn balance(&mut self, mut seconds: impl FnMut(usize) -> f64) {
-        let Self { calls, edges, strain: Some(strain) } = self else { return };
+        let Self { edges, strain: Some(strain), cuts, .. } = self else { return };
         for edge in 1..edges.len() - 1 {
-            let cuts = |share: usize| (edges[share] + 1..edges[share + 1]).filter(|&call| calls[call].work == 0);
+            let cuts = |share: usize| {
+                let later = &cuts[cuts.partition_point(|&cut| cut <= edges[share])..];
+                &later[..later.partition_point(|&cut| cut < edges[share + 1])]
+            };
             let (before, after) = (seconds(edge - 1), seconds(edge));
-            let piece = (before + after) / (cuts(edge - 1).count() + cuts(edge).count() + 2) as f64;
+            let piece = (before + after) / (cuts(edge - 1).len() + cuts(edge).len() + 2) as f64;
             // One hiccup is not worth moving a piece to another core's cache.
             strain[edge] += 0.25 * ((before - after).clamp(-3.0 * piece, 3.0 * piece) - strain[edge]);
             let moved = match strain[edge] / piece {
-                1.1.. => cuts(edge - 1).next_back(),
-                ..-1.1 => cuts(edge).next(),
+                1.1.. => cuts(edge - 1).last(),
+                ..-1.1 => cuts(edge).first(),
                 _ => None,
             };
-            if let Some(moved) = moved {
+            if let Some(&moved) = moved {
                 (edges[edge], strain[edge]) = (moved, 0.0);
             }
         }
@@ -79,7 +94,7 @@ mod tests {
     #[test]
     fn shares_come_to_match_their_cores_and_start_afresh() {
         let call = |work| Call { record: Record { resume: 1, ..Record::default() }, work, scratch: 0 };
-        let mut phase = Phase::elastic(vec![[call(0), call(1)].repeat(30); 3]);
+        let mut phase = Phase::elastic([call(0), call(1)].repeat(90), vec![0, 60, 120, 180]);
         for _ in 0..200 {
             let seconds = [0, 1, 2].map(|share| phase.calls(share).count() as f64 * [2.0, 1.0, 1.0][share]);
             phase.balance(|share| seconds[share]);

@@ -16,52 +16,62 @@ pub(super) fn plan(stage: &[Work], threads: usize) -> Plan {
     let chunk_bytes = match (threads, stage.len() > 1 && outermost > 0) {
         (1, true) => CHUNK_BYTES,
         (1, false) => i32::MAX as usize,
-        _ => (main.cells() * written_bytes / threads / PIECES).clamp(CHUNK_BYTES / 4, CHUNK_BYTES),
+        _ => (main.cells * written_bytes / threads / PIECES).clamp(CHUNK_BYTES / 4, CHUNK_BYTES),
     };
     let step = if outermost == 0 { LINE_BYTES / 4 } else { main.tiling.jam as usize };
-    let calls_of = |share: Vec<(Record, Record)>| {
-        let mut calls = Vec::new();
-        for (patch, tile) in
-            share.into_iter().flat_map(|(patch, part)| part.tiles(main.tiling.tile).map(move |t| (patch, t)))
-        {
+    let mut calls = Vec::with_capacity(stage.iter().map(|work| work.boxes.len()).sum::<usize>() + threads);
+    let mut edges = vec![0];
+    share_out(main, threads, |thread, place, part| {
+        edges.resize(thread + 1, calls.len());
+        let mut add = |record: Record| {
+            calls.push(Call { record, work: 0, scratch });
+            ghosts.follow(place, &record, &mut calls);
+        };
+        if part.fits(main.tiling.tile) && part.cells() * written_bytes <= chunk_bytes {
+            return add(part);
+        }
+        for tile in part.tiles(main.tiling.tile) {
             let layer_bytes = tile.cells() / tile.extent(outermost) as usize * written_bytes;
             let layers = (chunk_bytes / layer_bytes).max(1).next_multiple_of(step) as i32;
             for (number, chunk) in tile.cut(outermost, layers).enumerate() {
-                calls.push(Call {
-                    record: Record { resume: (number > 0 && outermost > 0).into(), ..chunk },
-                    work: 0,
-                    scratch,
-                });
-                ghosts.follow(&patch, &chunk, &mut calls);
+                add(Record { resume: (number > 0 && outermost > 0).into(), ..chunk });
             }
         }
-        calls
-    };
-    let phases = vec![Phase::elastic(shares(main, threads).into_iter().map(calls_of).collect())];
-    Plan { phases, scratch_bytes: scratch + main.tiling.scratch_bytes }
+    });
+    edges.push(calls.len());
+    Plan { phases: vec![Phase::elastic(calls, edges)], scratch_bytes: scratch + main.tiling.scratch_bytes }
 }
 
-/// For each thread, neighbouring parts of the boxes with about as many cells as the others', each with its box.
-fn shares(work: &Work, threads: usize) -> Vec<Vec<(Record, Record)>> {
-    let total = work.cells();
-    let mut shares = vec![Vec::new(); threads];
-    let mut before = 0;
-    for whole in work.boxes {
+/// Gives each thread in turn neighbouring parts of the boxes, with about as many cells as the others'. `visit` is
+/// told the thread, the box's place in its table, and the part.
+fn share_out(work: &Work, threads: usize, mut visit: impl FnMut(usize, usize, Record)) {
+    let cells_before = |thread: usize| work.cells * thread / threads;
+    let (mut before, mut thread, mut end) = (0, 0, cells_before(1));
+    for (place, whole) in work.boxes.iter().enumerate() {
+        let (start, cells) = (before, whole.cells());
+        before += cells;
+        if before <= end {
+            visit(thread, place, *whole);
+            continue;
+        }
         // Along the outermost axis that is long enough for parts to be even.
         let is_long = |&axis: &usize| whole.extent(axis) as usize >= 8 * threads;
         let longest = || (0..work.dimensions).max_by_key(|&axis| whole.extent(axis)).unwrap_or(0);
         let axis = (0..work.dimensions).rfind(is_long).unwrap_or_else(longest);
         let (extent, step) = (whole.extent(axis) as usize, if axis == 0 { LINE_BYTES / 4 } else { 1 });
         let can_cut = axis > 0 || !work.tiling.whole_rows;
-        let edge = |thread: usize| {
-            let layers = (total * thread / threads).saturating_sub(before) / (whole.cells() / extent);
+        let mut lower = whole.lower[axis];
+        loop {
+            let layers = end.saturating_sub(start) / (cells / extent);
             let layers = if can_cut { layers.next_multiple_of(step) } else { (2 * layers / extent).min(1) * extent };
-            whole.lower[axis] + layers.min(extent) as i32
-        };
-        for (thread, share) in shares.iter_mut().enumerate().filter(|(thread, _)| edge(*thread) < edge(thread + 1)) {
-            share.push((*whole, whole.along(axis, edge(thread), edge(thread + 1))));
+            let upper = whole.lower[axis] + layers.min(extent) as i32;
+            if lower < upper {
+                visit(thread, place, whole.along(axis, lower, upper));
+            }
+            if before <= end {
+                break;
+            }
+            (lower, thread, end) = (upper, thread + 1, cells_before(thread + 2));
         }
-        before += whole.cells();
     }
-    shares
 }

@@ -95,7 +95,7 @@ struct Planner<'a> {
     patch: Record,
     outermost: usize,
     /// For each stage: its first work's number, its ghosts, and where its scratch starts and how long a part of it is.
-    stages: Vec<(usize, Ghosts, [usize; 2])>,
+    stages: Vec<(usize, Ghosts<'a>, [usize; 2])>,
     works: &'a [Vec<Work<'a>>],
 }
 
@@ -194,7 +194,7 @@ impl Planner<'_> {
                         });
                         record.resume = (self.outermost > 0 && continued == Some(record)).into();
                         calls.push(Call { record, work, scratch: start + part * bytes });
-                        ghosts.follow(&self.patch, &record, &mut calls);
+                        ghosts.follow(0, &record, &mut calls);
                     }
                 }
             }

@@ -11,6 +11,8 @@ use crate::stencil::map_shape;
 #[derive(Clone, Copy, Debug)]
 pub struct Work<'a> {
     pub(super) boxes: &'a [Record],
+    /// The cells in all of them.
+    pub(super) cells: usize,
     pub(super) dimensions: usize,
     pub(super) tiling: Tiling,
     /// Whether the fields' rows are rings.
@@ -38,9 +40,9 @@ fn maps<'a>(body: &'a [Control], found: &mut Vec<&'a Map>) {
     }
 }
 
-impl<'a> Work<'a> {
-    /// The closure with this number in a scheduled graph, over `boxes`, unless it is serial.
-    pub fn of(graph: &Sdfg, closure: usize, boxes: &'a [Record]) -> Option<Self> {
+impl Work<'_> {
+    /// The closure with this number in a scheduled graph, over no boxes, unless it is serial.
+    pub fn of(graph: &Sdfg, closure: usize) -> Option<Self> {
         let Control::Closure(closure) = &graph.body[closure] else { return None };
         let (tiling, dimensions) = (closure.tiling()?, graph.shape.dimensions);
         let mut all = Vec::new();
@@ -66,7 +68,8 @@ impl<'a> Work<'a> {
             }
         }
         Some(Self {
-            boxes,
+            boxes: &[],
+            cells: 0,
             dimensions,
             tiling,
             rows: rows(&blocks, dimensions, tiling.jam.into()),
@@ -80,7 +83,8 @@ impl<'a> Work<'a> {
         })
     }
 
-    pub(super) fn cells(&self) -> usize {
-        self.boxes.iter().map(Record::cells).sum()
+    /// The same closure over `boxes`.
+    pub fn over(self, boxes: &[Record]) -> Work<'_> {
+        Work { boxes, cells: boxes.iter().map(Record::cells).sum(), ..self }
     }
 }

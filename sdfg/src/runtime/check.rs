@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use patchflux_dsl::MAX_DIMENSIONS;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::{Launch, Scalars, Stage};
 use crate::Error;
-use crate::graph::{BoxShape, Container, Layout, Memlet, Range, Record, Role, Symbol, accesses};
+use crate::graph::{BoxShape, Layout, Record};
 
 impl Stage {
     /// Checks that every launch has the buffers that its kernel was made for, and boxes that stay inside them.
@@ -15,6 +15,9 @@ impl Stage {
         for launch in self.launches() {
             let graph = launch.kernel.graph();
             launch.check().map_err(|reason| Error::Invalid(format!("cannot launch `{}`: {reason}", graph.name)))?;
+        }
+        if self.ghosts.is_empty() {
+            return Ok(());
         }
         let patches: FxHashSet<i32> = self.work.boxes.iter().map(|record| record.patch).collect();
         let has_source = |record: &Record| patches.len() == self.work.boxes.len() && patches.contains(&record.source);
@@ -27,8 +30,8 @@ impl Stage {
 
 impl Launch {
     fn check(&self) -> Result<(), String> {
-        let graph = self.kernel.graph();
-        let arrays = graph.globals_where(|role| matches!(role, Role::Array(_)));
+        let (graph, usage) = (self.kernel.graph(), self.kernel.usage());
+        let arrays = &usage.arrays;
         if arrays.len() != self.buffers.len() {
             return Err(format!("it takes {} arrays, not {}", arrays.len(), self.buffers.len()));
         }
@@ -42,18 +45,9 @@ impl Launch {
             }
         }
 
-        let mut uses: FxHashMap<Vec<Range>, FxHashSet<Memlet>> = FxHashMap::default();
-        let mut written = FxHashSet::default();
-        accesses(&graph.body, &mut |access| {
-            if matches!(access.memlet.container, Container::Global(global) if layouts[global].is_some()) {
-                let ranges = access.ranges.iter().map(|&range| range.clone()).collect();
-                uses.entry(ranges).or_default().insert(access.memlet.clone());
-                written.extend(access.writes.then_some(access.memlet.container));
-            }
-        });
         for (&global, buffer) in arrays.iter().zip(&self.buffers) {
             let is_shared = self.buffers.iter().filter(|other| Arc::ptr_eq(other, buffer)).count() > 1;
-            if is_shared && written.contains(&Container::Global(global)) {
+            if is_shared && usage.written.contains(&global) {
                 return Err(format!("`{}` is written, but its buffer is given twice", graph.globals[global].name));
             }
         }
@@ -67,45 +61,8 @@ impl Launch {
                 return Err(format!("{record:?} leaves a ring of {period} cells"));
             }
         }
-        for (ranges, memlets) in &uses {
-            // Equal subscripts are many and tables are long, so each distinct one is tried once for a record.
-            let subscripts: FxHashSet<_> = memlets
-                .iter()
-                .flat_map(|memlet| {
-                    let Container::Global(global) = memlet.container else { unreachable!("only arrays are listed") };
-                    let extents = layouts[global].map(Layout::extents).unwrap_or_default();
-                    memlet.subscripts.iter().zip(extents).map(|(index, extent)| (index, extent.lower, extent.upper))
-                })
-                .collect();
-            let serial = self.boxes.is_empty() && !ranges.iter().any(|range| range.upper.mentions_columns());
-            for record in self.boxes.iter().chain(serial.then_some(&Record::default())) {
-                let Some(symbols) = symbol_bounds(ranges, record) else { continue };
-                for &(index, lower, upper) in &subscripts {
-                    let [lowest, highest] = index.bounds(&|symbol| lookup(&symbols, symbol), &|c| record.get(c));
-                    if lowest < lower || highest >= upper {
-                        return Err(format!("`{index}` leaves {lower}..{upper} in {record:?}"));
-                    }
-                }
-            }
-        }
-        Ok(())
+        usage.stays_inside(&layouts, &self.boxes)
     }
-}
-
-pub(crate) fn lookup(symbols: &[(Symbol, [i64; 2])], symbol: Symbol) -> [i64; 2] {
-    symbols.iter().find(|(known, _)| *known == symbol).map_or([i64::MIN, i64::MAX], |(_, bounds)| *bounds)
-}
-
-/// The lowest and highest value of each symbol, unless some range is empty.
-pub(crate) fn symbol_bounds(ranges: &[Range], record: &Record) -> Option<Vec<(Symbol, [i64; 2])>> {
-    let mut symbols = Vec::new();
-    for range in ranges {
-        let [lower, upper] =
-            [&range.lower, &range.upper].map(|end| end.bounds(&|s| lookup(&symbols, s), &|c| record.get(c)));
-        (lower[0] < upper[1]).then_some(())?;
-        symbols.push((range.symbol, [lower[0], upper[1] - 1]));
-    }
-    Some(symbols)
 }
 
 impl BoxShape {

@@ -5,12 +5,14 @@
 
 mod check;
 mod host;
+mod usage;
 
 use std::any::Any;
 use std::sync::Arc;
 
-pub(crate) use check::{lookup, symbol_bounds};
 pub use host::{HostBuffer, HostMemory, Pages};
+pub use usage::Usage;
+pub(crate) use usage::{lookup, symbol_bounds};
 
 use crate::Error;
 use crate::device::{Device, Traffic};
@@ -57,6 +59,9 @@ pub trait Kernel: Any + Send + Sync {
     /// The graph that it runs.
     fn graph(&self) -> &Sdfg;
 
+    /// How that graph uses its arrays.
+    fn usage(&self) -> &Usage;
+
     /// How it runs, in words, if its graph does not tell.
     fn schedule(&self) -> Option<String> {
         None
@@ -84,7 +89,7 @@ pub struct Launch {
     pub kernel: Arc<dyn Kernel>,
     /// One buffer for each of the graph's arrays. One that is written may be given only once.
     pub buffers: Vec<Arc<dyn Buffer>>,
-    /// The boxes, which must not overlap.
+    /// The boxes, which must not overlap. With none, no cell is touched and each reduction gives its identity.
     pub boxes: Arc<[Record]>,
     /// The parameters that it takes from earlier launches, and not from the caller.
     pub links: Vec<Link>,
@@ -104,7 +109,7 @@ pub struct Link {
 /// A launch that computes whole patches, and those that then fill the ghosts of what it wrote.
 #[derive(Clone)]
 pub struct Stage {
-    /// The launch with one box for each patch.
+    /// The launch. If there are `ghosts`, it has one box for each patch.
     pub work: Launch,
     /// Each of their cells depends only on the cell of its `source` patch that is nearest to its shifted place, and
     /// on earlier ghosts of that same cell. So a backend may fill it as soon as that one cell is done.

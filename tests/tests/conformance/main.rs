@@ -5,6 +5,7 @@ mod launchers;
 mod operations;
 mod programs;
 mod runs;
+mod tables;
 
 use patchflux::{BackendKind, Options, Precision, Schedule, backends};
 use patchflux_sdfg::runtime::Backend;
@@ -43,6 +44,7 @@ macro_rules! conforms {
             conforms!(@ $kind, $arithmetic, $ignored, operations::each_function_is_within_its_stated_error);
             conforms!(@ $kind, $arithmetic, $ignored, operations::brackets_are_kept);
             conforms!(@ $kind, $arithmetic, $ignored, operations::reductions_find_one_cell_in_many);
+            conforms!(@ $kind, $arithmetic, $ignored, tables::any_table_of_boxes_is_taken);
             conforms!(@ $kind, $arithmetic, $ignored, programs::random_programs_agree_under_any_schedule);
             conforms!(@ $kind, $arithmetic, $ignored, programs::values_pass_between_threads);
             conforms!(@ $kind, $arithmetic, $ignored, runs::the_examples_agree_and_repeat);
