@@ -18,7 +18,7 @@ pub struct Signature {
     pub precision: Precision,
     /// The boxes that it will be launched on.
     pub shape: BoxShape,
-    /// The number of patches that those lie in. Only a sum's workspace depends on it.
+    /// The number of patches that those lie in. Only a sum's workspace depends on it, and grows for a launch on more.
     pub patches: usize,
     /// The layout of each of [`Program::arrays`].
     pub layouts: Vec<Layout>,

@@ -10,7 +10,7 @@ use super::sequence::Queued;
 use super::tiles::{Tables, candidates};
 use super::{Device, Launcher, Module, Traffic};
 use crate::cache::{Cache, Key};
-use crate::graph::{Layout, Role, Sdfg};
+use crate::graph::{Layout, Sdfg};
 use crate::loops::threads::{Program, Spread};
 use crate::plan::{Sweep, Tuner};
 use crate::runtime::{Backend, Buffer, Kernel, Sequence, Stage, Usage};
@@ -31,8 +31,8 @@ pub(super) struct Compiled<L: Launcher> {
     pub code: Arc<L::Code>,
     /// The place of its first routine in the module.
     pub first: usize,
-    /// For each of the graph's globals, its buffer if it is a workspace.
-    pub workspaces: Vec<Option<Arc<DeviceBuffer<L>>>>,
+    /// For each of the graph's globals, its largest buffer so far if it is a workspace.
+    pub workspaces: Mutex<Vec<Option<Arc<DeviceBuffer<L>>>>>,
     pub tables: Mutex<Tables<L::Memory>>,
     /// Stands for the module's text and the device.
     key: Key,
@@ -127,14 +127,10 @@ impl<L: Launcher> Backend for OnDevice<L> {
 
         let mut routines = 0;
         let kernel = |(graph, program): (Sdfg, Program)| {
-            let workspace = |role: &Role| match role {
-                Role::Workspace(layout) => Some(DeviceBuffer::new(&self.queue, layout)),
-                _ => None,
-            };
-            let (first, workspaces) = (routines, graph.globals.iter().map(|global| workspace(&global.role)).collect());
+            let (first, workspaces) = (routines, Mutex::new(vec![None; graph.globals.len()]));
             routines += program.routines().count();
             let (usage, device, code, tables) = (Usage::of(&graph), device.clone(), code.clone(), Mutex::default());
-            Arc::new(Compiled { graph, usage, device, program, code, first, workspaces, tables, key })
+            Arc::new(Compiled::<L> { graph, usage, device, program, code, first, workspaces, tables, key })
                 as Arc<dyn Kernel>
         };
         Ok(graphs.into_iter().zip(programs).map(kernel).collect())

@@ -9,7 +9,7 @@ use super::buffer::{DeviceBuffer, Queue, lock};
 use super::tiles::{self, Part, Table};
 use super::{Launcher, View};
 use crate::Error;
-use crate::graph::{Record, Role};
+use crate::graph::{Layout, Record, Role};
 use crate::loops::Routine;
 use crate::loops::threads::{Data, Integer, RADIX, Spread};
 use crate::plan::Sweep;
@@ -81,15 +81,20 @@ impl<L: Launcher> Planner<'_, L> {
     pub fn add(&mut self, launch: &Launch) -> Result<(), Error> {
         let kernel: Arc<dyn Any + Send + Sync> = launch.kernel.clone();
         let kernel: Arc<Compiled<L>> = kernel.downcast().map_err(|_| foreign("kernel"))?;
-        let (graph, mut arrays) = (&kernel.graph, kernel.workspaces.clone());
+        let (graph, mut arrays) = (&kernel.graph, self.workspaces(&kernel, launch));
         for (&global, buffer) in kernel.usage.arrays.iter().zip(&launch.buffers) {
-            if buffer.layout().is_long() && graph.globals[global].layout().is_some_and(|layout| !layout.is_long()) {
-                return Err(Error::Invalid(format!("`{}` was made for fewer patches", graph.name)));
-            }
             let buffer: Arc<dyn Any + Send + Sync> = buffer.clone();
             let own = buffer.downcast::<DeviceBuffer<L>>().ok().filter(|own| Arc::ptr_eq(&own.queue, self.queue));
             arrays[global] = Some(own.ok_or_else(|| foreign("buffer"))?);
         }
+        let layouts = || (0..).zip(&arrays).filter_map(|(global, array)| Some((global, array.as_ref()?.layout())));
+        let was_short = |global: usize| graph.globals[global].layout().is_some_and(|layout| !layout.is_long());
+        if layouts().any(|(global, layout)| layout.is_long() && was_short(global)) {
+            return Err(Error::Invalid(format!("`{}` was made for fewer patches", graph.name)));
+        }
+        let limit = kernel.device.binding_bytes.unwrap_or(usize::MAX);
+        let windowed: Vec<usize> =
+            layouts().filter(|(_, layout)| layout.bytes() > limit).map(|(global, _)| global).collect();
         self.written.extend(kernel.usage.written.iter().filter_map(|&global| arrays[global].clone()));
         let guards = kernel.usage.guards.iter().copied().collect();
 
@@ -113,7 +118,7 @@ impl<L: Launcher> Planner<'_, L> {
             if step.routine.spread == Spread::Serial {
                 self.plan(routine, &step.routine, &arrays, None, Job { groups: 1, shape: [1; 2], ..Job::default() })?;
             } else if !launch.boxes.is_empty() {
-                let table = self.table(&kernel, number, &launch.boxes)?;
+                let table = self.table(&kernel, number, &launch.boxes, &windowed)?;
                 for part in &table.parts {
                     let (groups, shape) = (part.tiles.len(), table.shape);
                     let threads = groups * (shape[0] * shape[1]) as usize;
@@ -131,6 +136,19 @@ impl<L: Launcher> Planner<'_, L> {
         Ok(())
     }
 
+    /// For each of the kernel's globals, a buffer that is large enough for `launch` if it is a workspace.
+    fn workspaces(&self, kernel: &Compiled<L>, launch: &Launch) -> Vec<Option<Arc<DeviceBuffer<L>>>> {
+        let mut workspaces = lock(&kernel.workspaces);
+        for (global, known) in workspaces.iter_mut().enumerate() {
+            let is_larger =
+                |layout: &Layout| known.as_ref().is_none_or(|known| layout.bytes() > known.layout().bytes());
+            if let Some(layout) = launch.workspace(global).filter(is_larger) {
+                *known = Some(DeviceBuffer::new(self.queue, &layout));
+            }
+        }
+        workspaces.clone()
+    }
+
     /// The levels of the tree over the shares `from`, with the elements from `free` on for the upper ones.
     fn fold(&mut self, number: usize, fold: &Routine, mut from: Range<usize>, mut free: usize) -> Result<(), Error> {
         loop {
@@ -145,18 +163,25 @@ impl<L: Launcher> Planner<'_, L> {
         }
     }
 
-    fn table(&self, kernel: &Compiled<L>, step: usize, boxes: &Arc<[Record]>) -> Result<Arc<Table<L::Memory>>, Error> {
+    fn table(
+        &self,
+        kernel: &Compiled<L>,
+        step: usize,
+        boxes: &Arc<[Record]>,
+        windowed: &[usize],
+    ) -> Result<Arc<Table<L::Memory>>, Error> {
         let (mut tables, wanted) = (lock(&kernel.tables), self.sweep.tile);
-        tables.retain(|((known, ..), _)| known.strong_count() > 0);
-        let key = (Arc::downgrade(boxes), step, wanted);
-        if let Some((_, table)) = tables.iter().find(|(k, _)| k.0.ptr_eq(&key.0) && (k.1, k.2) == (step, wanted)) {
+        tables.retain(|(known, ..)| known.strong_count() > 0);
+        let (weak, setting) = (Arc::downgrade(boxes), (step, wanted, windowed.to_vec()));
+        if let Some((.., table)) = tables.iter().find(|known| known.0.ptr_eq(&weak) && known.1 == setting) {
             return Ok(table.clone());
         }
         let (graph, steps) = (&kernel.graph, &kernel.program.steps);
         let closure = graph.body.len() - steps.len() + step;
-        let (shape, tiles, parts) = tiles::cut((graph, closure), &steps[step], &kernel.device, boxes, wanted)?;
+        let (shape, tiles, parts) =
+            tiles::cut((graph, closure, windowed), &steps[step], &kernel.device, boxes, wanted)?;
         let table = Arc::new(Table { memory: self.queue.table(bytemuck::cast_slice(&tiles))?, shape, parts });
-        tables.push((key, table.clone()));
+        tables.push((weak, setting, table.clone()));
         Ok(table)
     }
 

@@ -41,8 +41,9 @@ pub(super) struct Table<M> {
     pub parts: Vec<Part>,
 }
 
-/// The tables that have been uploaded, each with its boxes, its step and the shape that was wanted.
-pub(super) type Tables<M> = Vec<((Weak<[Record]>, usize, [i32; MAX_DIMENSIONS]), Arc<Table<M>>)>;
+/// The tables that have been uploaded, for as long as their boxes live. Each has its step, the shape that was wanted,
+/// and the globals that it has windows on.
+pub(super) type Tables<M> = Vec<(Weak<[Record]>, (usize, [i32; MAX_DIMENSIONS], Vec<usize>), Arc<Table<M>>)>;
 
 /// The tiles of one dispatch.
 pub(super) struct Part {
@@ -51,11 +52,14 @@ pub(super) struct Part {
     pub windows: Vec<Option<Range<usize>>>,
 }
 
+/// A graph, one of its closures, and the globals whose buffers are too large to be bound whole.
+type Subject<'a> = (&'a Sdfg, usize, &'a [usize]);
+
 /// The shape of a group, each group's tile, and the dispatches.
 type Cut = ([i32; 2], Vec<Record>, Vec<Part>);
 
 pub(super) fn cut(
-    (graph, closure): (&Sdfg, usize),
+    (graph, closure, windowed): Subject,
     step: &Step,
     device: &Device,
     boxes: &[Record],
@@ -73,7 +77,7 @@ pub(super) fn cut(
         let shares = step.routine.reductions.len() * (shape[0] * shape[1]) as usize;
         let room = device.binding_bytes.map_or(MOST_SHARES, |bytes| MOST_SHARES.min(bytes / 32));
         let most_groups = device.most_groups.min((room / shares.max(1)).max(1));
-        if let Some(parts) = parts((graph, closure), step, device, &tiles, most_groups) {
+        if let Some(parts) = parts((graph, closure, windowed), step, device, &tiles, most_groups) {
             return Ok((shape, tiles, parts));
         }
         let Some(axis) = (0..=outermost).rfind(|&axis| size[axis] > 1 && axis > 0) else {
@@ -156,7 +160,7 @@ fn add_tiles(
 
 /// The dispatches, unless one tile alone needs a larger window than the device has.
 fn parts(
-    (graph, closure): (&Sdfg, usize),
+    (graph, closure, windowed): Subject,
     step: &Step,
     device: &Device,
     tiles: &[Record],
@@ -166,7 +170,7 @@ fn parts(
     // For each binding of an array that is too large: the size of an element, and its addresses with their ranges.
     let uses = |binding: &crate::loops::Binding| {
         let Data::Array(global, ref first) = binding.data else { return None };
-        let layout = graph.globals[global].layout().filter(|layout| layout.bytes() > limit)?;
+        let layout = graph.globals[global].layout().filter(|_| windowed.contains(&global))?;
         let mut addresses: FxHashSet<(Vec<crate::graph::Range>, Index)> = FxHashSet::default();
         accesses(&graph.body[closure..=closure], &mut |access| {
             let (memlet, ranges) = (access.memlet, access.ranges.iter().map(|&range| range.clone()));

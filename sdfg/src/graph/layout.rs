@@ -125,6 +125,14 @@ impl Layout {
         (cells[0] * ty.bytes()).is_multiple_of(LINE_BYTES).then_some(layout)
     }
 
+    /// The same pool, with room for at least so many `patches`.
+    pub(crate) fn holding(mut self, patches: i64) -> Self {
+        let pool = &mut self.extents[0];
+        self.length += (patches - pool.upper).max(0) * pool.stride;
+        pool.upper = pool.upper.max(patches);
+        self
+    }
+
     /// A dense array in C order.
     pub fn dense(ty: Type, shape: &[usize]) -> Self {
         let stride = |axis: usize| shape[axis..].iter().product::<usize>() as i64;

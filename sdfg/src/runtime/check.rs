@@ -35,9 +35,11 @@ impl Launch {
         if arrays.len() != self.buffers.len() {
             return Err(format!("it takes {} arrays, not {}", arrays.len(), self.buffers.len()));
         }
-        let mut layouts: Vec<Option<&Layout>> = graph.globals.iter().map(|global| global.layout()).collect();
+        let workspaces: Vec<Option<Layout>> = (0..graph.globals.len()).map(|global| self.workspace(global)).collect();
+        let mut layouts: Vec<Option<&Layout>> = workspaces.iter().map(Option::as_ref).collect();
         for (&global, buffer) in arrays.iter().zip(&self.buffers) {
-            if !layouts[global].replace(buffer.layout()).is_some_and(|expected| expected.addresses(buffer.layout())) {
+            layouts[global] = Some(buffer.layout());
+            if !graph.globals[global].layout().is_some_and(|expected| expected.addresses(buffer.layout())) {
                 return Err(format!(
                     "`{}` has another layout than the kernel was made for",
                     graph.globals[global].name

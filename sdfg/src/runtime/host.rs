@@ -92,14 +92,14 @@ impl HostMemory {
             let buffer: Arc<dyn Any + Send + Sync> = buffer.clone();
             buffer.downcast::<HostBuffer>().ok().filter(|buffer| Arc::ptr_eq(&buffer.owner.0, &self.0))
         });
-        let bind = |role: &Role| match role {
+        let globals = &launch.kernel.graph().globals;
+        let bind = |global: usize| match globals[global].role {
             Role::Array(_) => {
                 given.next().flatten().map(Some).ok_or(Error::Invalid("a buffer is another backend's".into()))
             }
-            Role::Workspace(layout) => self.allocate(layout).map(Some),
-            _ => Ok(None),
+            _ => launch.workspace(global).map(|layout| self.allocate(&layout)).transpose(),
         };
-        launch.kernel.graph().globals.iter().map(|global| &global.role).map(bind).collect()
+        (0..globals.len()).map(bind).collect()
     }
 }
 

@@ -16,7 +16,7 @@ pub(crate) use usage::{lookup, symbol_bounds};
 
 use crate::Error;
 use crate::device::{Device, Traffic};
-use crate::graph::{Layout, Record, Sdfg};
+use crate::graph::{Layout, Record, Role, Sdfg};
 use crate::plan::{Sweep, Tuner};
 
 /// Something that runs graphs.
@@ -93,6 +93,18 @@ pub struct Launch {
     pub boxes: Arc<[Record]>,
     /// The parameters that it takes from earlier launches, and not from the caller.
     pub links: Vec<Link>,
+}
+
+impl Launch {
+    /// The layout that one of the graph's globals needs for this table, if it is a workspace.
+    pub(crate) fn workspace(&self, global: usize) -> Option<Layout> {
+        let Role::Workspace(declared) = &self.kernel.graph().globals[global].role else { return None };
+        let patches = self.kernel.usage().pools.contains(&global).then(|| self.boxes.iter().map(|record| record.patch));
+        Some(match patches.and_then(Iterator::max) {
+            Some(highest) => declared.clone().holding(i64::from(highest) + 1),
+            None => declared.clone(),
+        })
+    }
 }
 
 /// A parameter that is the result of an earlier launch in its sequence.

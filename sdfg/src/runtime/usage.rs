@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::{Combine, Container, Extent, Index, Layout, Range, Record, Role, Sdfg, Symbol, accesses};
+use crate::graph::{Column, Combine, Container, Extent, Index, Layout, Range, Record, Role, Sdfg, Symbol, accesses};
 
 /// One of an array's subscripts: the global, and the place among its extents.
 type Dimension = (usize, usize);
@@ -18,6 +18,8 @@ pub struct Usage {
     pub(crate) written: BTreeSet<usize>,
     /// The globals that guards are joined to.
     pub(crate) guards: BTreeSet<usize>,
+    /// The workspaces that have a part for each patch, and so grow with a launch's table.
+    pub(super) pools: BTreeSet<usize>,
     /// The distinct subscripts within each nest of ranges.
     subscripts: FxHashMap<Vec<Range>, FxHashSet<(Dimension, Index)>>,
     /// Their ends, as a few expressions in a record's columns, each with the least and the most that a dimension adds
@@ -28,7 +30,7 @@ pub struct Usage {
 impl Usage {
     /// The usage of a graph that is ready to run.
     pub fn of(graph: &Sdfg) -> Self {
-        let (mut written, mut guards) = (BTreeSet::new(), BTreeSet::new());
+        let [mut written, mut guards, mut pools] = [const { BTreeSet::new() }; 3];
         let mut subscripts: FxHashMap<Vec<Range>, FxHashSet<_>> = FxHashMap::default();
         accesses(&graph.body, &mut |access| {
             let Container::Global(global) = access.memlet.container else { return };
@@ -39,9 +41,11 @@ impl Usage {
                 subscripts.entry(ranges).or_default().extend(dimensions.zip(access.memlet.subscripts.iter().cloned()));
                 written.extend(access.writes.then_some(global));
             }
+            let is_by_patch = access.memlet.subscripts.first() == Some(&Column::Patch.into());
+            pools.extend((is_by_patch && matches!(graph.globals[global].role, Role::Workspace(_))).then_some(global));
         });
         let arrays = graph.globals_where(|role| matches!(role, Role::Array(_)));
-        Self { arrays, written, guards, ends: ends(&subscripts), subscripts }
+        Self { arrays, written, guards, pools, ends: ends(&subscripts), subscripts }
     }
 
     /// Checks that in all `boxes`, every subscript stays inside its global's layout.
