@@ -1,4 +1,4 @@
-//! The `cpu` and `openmp` backends: run the passes, print C++, and have it compiled and loaded.
+//! The `cpu`, `openmp` and `mlir` backends: run the passes, print C++ or MLIR, and have it compiled and loaded.
 
 use std::any::Any;
 use std::sync::{Arc, Mutex};
@@ -12,12 +12,14 @@ use rayon::prelude::*;
 
 use crate::region::{self, Region};
 use crate::team::Team;
-use crate::{Library, Toolchain, ToolchainError, driver, source};
+use crate::{Library, Toolchain, ToolchainError, driver, mlir, source};
 
 /// Vectorised C++, compiled by the system's compiler and run by rayon or by OpenMP.
 pub struct Cpu {
     name: &'static str,
     toolchain: Toolchain,
+    /// Set if kernels are printed as MLIR, which these lower for the toolchain.
+    mlir: Option<mlir::Tools>,
     /// The passes, set up for this machine. A caller may change its schedule and add expanders.
     pub pipeline: Pipeline,
     shared: Arc<Shared>,
@@ -91,18 +93,33 @@ impl Cpu {
         Ok(Self::on("openmp", toolchain, threads.max(1), team))
     }
 
+    /// The same loops, plans and threads as [`Cpu::new`], through MLIR and Clang.
+    pub fn with_mlir(threads: usize) -> Result<Self, Error> {
+        let (tools, clang) = mlir::Tools::find()?;
+        Ok(Self { name: "mlir", mlir: Some(tools), ..Self::with_toolchain(clang, threads)? })
+    }
+
     fn on(name: &'static str, toolchain: Toolchain, threads: usize, team: Team) -> Self {
         let pipeline = Pipeline { machine: machine(Some(&toolchain)), ..Pipeline::default() };
         let shared = Arc::new(Shared { threads, memory: HostMemory::default(), crew: Mutex::new((team, Vec::new())) });
-        Self { name, toolchain, pipeline, shared }
+        Self { name, toolchain, mlir: None, pipeline, shared }
     }
 
     fn build(&self, mut graph: Sdfg) -> Result<Arc<dyn Kernel>, Error> {
         self.pipeline.run(&mut graph)?;
         let functions = loops::functions(&graph, &self.pipeline)?;
-        let text = source::prelude(graph.precision, self.pipeline.machine.vector_bytes)
-            + &source::kernel(&graph, 0, &functions);
-        let library = self.toolchain.build(&text)?;
+        let (library, text) = match &self.mlir {
+            // Without locations, so that moving a formula compiles nothing.
+            Some(tools) => {
+                let text = mlir::kernel(&graph, 0, &functions, self.pipeline.lanes(&graph), false);
+                (tools.build(&self.toolchain, &text, &mlir::adapters(&graph, &functions))?, text)
+            }
+            None => {
+                let text = source::prelude(graph.precision, self.pipeline.machine.vector_bytes)
+                    + &source::kernel(&graph, 0, &functions);
+                (self.toolchain.build(&text)?, text)
+            }
+        };
         let load = |(number, function): (usize, loops::Function)| {
             // SAFETY: the text that was just compiled defines this symbol with this signature.
             let entry = unsafe { library.function(&source::symbol(0, number)) }?;

@@ -5,6 +5,7 @@ mod caches;
 mod compilers;
 mod driver;
 mod library;
+pub mod mlir;
 pub mod offload;
 mod region;
 mod source;

@@ -1,6 +1,7 @@
 //! Finding the system's C++ compiler, and compiling with it through the kernel cache.
 
 use std::env::consts::{ARCH, DLL_EXTENSION};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
@@ -25,7 +26,7 @@ const FLAGS: &[&str] = &[
 const GCC_FLAGS: &[&str] = &["-fno-tree-ter", "-fno-schedule-insns2"];
 
 /// Generated code needs no C++ runtime, and reading it is half of the linker's time.
-const LINK_FLAGS: &[&str] =
+pub(crate) const LINK_FLAGS: &[&str] =
     if cfg!(target_os = "linux") { &["-nostdlib", "-Wl,-Bsymbolic", "-lm", "-lc", "-lgcc"] } else { &[] };
 
 const HOW_TO_INSTALL: &str = if cfg!(target_os = "macos") {
@@ -45,6 +46,12 @@ pub enum ToolchainError {
     /// Compiling or loading failed. The message holds the compiler's or the loader's own.
     #[error("{0}")]
     Failed(String),
+}
+
+impl From<io::Error> for ToolchainError {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(format!("cannot compile in the temporary folder: {error}"))
+    }
 }
 
 impl ToolchainError {
@@ -173,22 +180,33 @@ impl Toolchain {
 
     /// Compiles and loads `source`, or loads it from the cache. Several threads may build at once.
     pub fn build(&self, source: &str) -> Result<Library, ToolchainError> {
-        let (key, cache) = (self.key(source), self.cache());
-        if let Some(library) = cache.and_then(|cache| Library::load(&cache.find(&key)?, true).ok()) {
+        self.build_from(&self.key(source), |folder| {
+            let input = folder.join("kernel.cpp");
+            fs::write(&input, source)?;
+            Ok(input)
+        })
+    }
+
+    /// The same for the file that `write` leaves in an empty folder, and that `key` stands for.
+    pub(crate) fn build_from(
+        &self,
+        key: &Key,
+        write: impl FnOnce(&Path) -> Result<PathBuf, ToolchainError>,
+    ) -> Result<Library, ToolchainError> {
+        let cache = self.cache();
+        if let Some(library) = cache.and_then(|cache| Library::load(&cache.find(key)?, true).ok()) {
             return Ok(library);
         }
 
-        let no_room = |error| ToolchainError::Failed(format!("cannot compile in the temporary folder: {error}"));
-        let folder = private_temporary_folder().map_err(no_room)?;
-        let input = folder.path().join("kernel.cpp");
+        let folder = private_temporary_folder()?;
+        let input = write(folder.path())?;
         let output = input.with_extension(DLL_EXTENSION);
-        fs::write(&input, source).map_err(no_room)?;
         run(invoke(&self.command).arg(&input).arg("-o").arg(&output).args(&self.linking))
             .map_err(|message| ToolchainError::Failed(format!("`{}` failed:\n{message}", self.command.join(" "))))?;
 
         // A cache that is read-only, full or on a disk that forbids execution costs only time.
-        let code = fs::read(&output).map_err(no_room)?;
-        let stored = cache.and_then(|cache| Library::load(&cache.insert(&key, &code).ok()?, false).ok());
+        let code = fs::read(&output)?;
+        let stored = cache.and_then(|cache| Library::load(&cache.insert(key, &code).ok()?, false).ok());
         stored.map_or_else(|| Library::load(&output, false), Ok)
     }
 }
@@ -209,7 +227,7 @@ fn defines(macros: &str, name: &str) -> bool {
     macros.lines().any(|line| line.split(' ').nth(1) == Some(name))
 }
 
-fn invoke(command: &[String]) -> Command {
+pub(crate) fn invoke(command: &[String]) -> Command {
     let mut process = Command::new(&command[0]);
     process.args(&command[1..]).stdin(Stdio::null());
     // Ctrl-C reaches the terminal's whole group, and a run that catches it needs its compiler to finish.
@@ -219,7 +237,7 @@ fn invoke(command: &[String]) -> Command {
 }
 
 /// What the process printed, or why it failed.
-fn run(process: &mut Command) -> Result<Output, String> {
+pub(crate) fn run(process: &mut Command) -> Result<Output, String> {
     let output = process.output().map_err(|error| error.to_string())?;
     if output.status.success() {
         return Ok(output);

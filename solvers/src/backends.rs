@@ -57,6 +57,8 @@ pub enum BackendKind {
     OpenCl,
     /// Vulkan, Metal or DX12, with the default feature `wgpu`.
     Wgpu,
+    /// The loops of `Cpu` as MLIR, which `mlir-opt` lowers and Clang compiles.
+    Mlir,
 }
 
 type Opener = Box<dyn Fn(usize, Pipeline) -> Result<Box<dyn Backend>, Error>>;
@@ -71,7 +73,7 @@ fn opener<L: Launcher>(open: impl Fn(usize) -> Result<L, patchflux_sdfg::Error> 
 
 impl BackendKind {
     /// Each backend, after the name that `--backend` takes.
-    pub const ALL: [(&str, Self); 7] = [
+    pub const ALL: [(&str, Self); 8] = [
         ("cpu", Self::Cpu),
         ("reference", Self::Reference),
         ("openmp", Self::OpenMp),
@@ -79,11 +81,12 @@ impl BackendKind {
         ("sycl", Self::Sycl),
         ("opencl", Self::OpenCl),
         ("wgpu", Self::Wgpu),
+        ("mlir", Self::Mlir),
     ];
 
     /// Whether it keeps the fields in a device's memory.
     pub fn has_devices(self) -> bool {
-        !matches!(self, Self::Cpu | Self::Reference | Self::OpenMp)
+        !matches!(self, Self::Cpu | Self::Reference | Self::OpenMp | Self::Mlir)
     }
 
     /// Its devices, in the order in which [`Options::device`] counts them. One that runs on the host has none.
@@ -151,9 +154,11 @@ pub fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
     if options.backend == BackendKind::OpenMp {
         patchflux_codegen_sycl::make_room();
     }
-    let toolchain = Toolchain::find().map_err(patchflux_sdfg::Error::from)?;
-    let mut cpu =
-        if options.backend == BackendKind::Cpu { Cpu::with_toolchain } else { Cpu::with_openmp }(toolchain, threads)?;
+    let mut cpu = match options.backend {
+        BackendKind::OpenMp => Cpu::with_openmp(Toolchain::find().map_err(patchflux_sdfg::Error::from)?, threads),
+        BackendKind::Mlir => Cpu::with_mlir(threads),
+        _ => Cpu::new(threads),
+    }?;
     cpu.pipeline = Pipeline { machine: cpu.pipeline.machine, ..pipeline(options) };
     Ok(Box::new(cpu))
 }
@@ -191,6 +196,8 @@ pub enum Form {
     OpenCl,
     /// WGSL.
     Wgsl,
+    /// MLIR's `func`, `scf`, `arith`, `math`, `memref` and `vector`, with source locations.
+    Mlir,
 }
 
 /// Prints every kernel that a simulation of `problem` would run, those of a step first.
@@ -213,6 +220,7 @@ pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, 
         Form::Sycl => BackendKind::Sycl,
         Form::OpenCl => BackendKind::OpenCl,
         Form::Wgsl => BackendKind::Wgpu,
+        Form::Mlir => BackendKind::Mlir,
     };
     if ![backend, BackendKind::default()].contains(&options.backend) {
         return Err(Error::Input("that form is another backend's; leave the backend out".into()));
@@ -235,6 +243,7 @@ pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, 
     Ok(match (form, &pipeline.device) {
         (Form::Cpp, _) => patchflux_codegen_cpp::print(&graphs, &pipeline)?,
         (Form::OpenMp, _) => patchflux_codegen_cpp::print_openmp(&graphs, &pipeline)?,
+        (Form::Mlir, _) => patchflux_codegen_cpp::mlir::print(&graphs, &pipeline)?,
         (Form::OpenMpTarget, Some(on)) => target::print(&device::routines(&graphs, on)?, on),
         (Form::Sycl, Some(on)) => patchflux_codegen_sycl::print(&device::routines(&graphs, on)?, on),
         (Form::OpenCl, Some(on)) => opencl_c::print(&device::routines(&graphs, on)?),

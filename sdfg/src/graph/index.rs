@@ -73,6 +73,11 @@ impl Index {
         self.terms.is_empty().then_some(self.constant)
     }
 
+    /// The atoms and their weights.
+    pub fn terms(&self) -> &[(Atom, i64)] {
+        &self.terms
+    }
+
     /// `c`, if this is `symbol + c`.
     pub fn offset_from(&self, symbol: Symbol) -> Option<i64> {
         (self.terms[..] == [(Atom::Symbol(symbol), 1)]).then_some(self.constant)

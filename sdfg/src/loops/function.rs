@@ -82,8 +82,9 @@ impl<'a> Lowering<'a> {
         let body = lowering.body(body)?;
 
         let row = lowering.baked_row();
-        let body = [lowering.variables.header, body, returns].concat();
-        Ok(Function { captures: closure.captures.clone(), tiling, row, types: lowering.variables.types, body })
+        let Variables { types, sources, header, .. } = lowering.variables;
+        let body = [header, body, returns].concat();
+        Ok(Function { captures: closure.captures.clone(), tiling, row, types, sources, body })
     }
 
     /// The reduction of which a container holds a share in each lane.

@@ -13,7 +13,9 @@ mod scalar;
 pub(crate) mod threads;
 mod variables;
 
-use patchflux_dsl::{Op, Type, Value};
+use std::sync::Arc;
+
+use patchflux_dsl::{Op, Source, Type, Value};
 
 pub use function::functions;
 pub use print::{Dialect, operator, print};
@@ -23,7 +25,7 @@ pub use threads::{Binding, Routine};
 use crate::graph::{Atom, Capture, Combine, Index, Symbol, Tiling};
 
 /// The start and the end of the current strip. A march lies in no loop that could have bound these.
-const STRIP: [Symbol; 2] = [Symbol::other(0), Symbol::other(1)];
+pub const STRIP: [Symbol; 2] = [Symbol::other(0), Symbol::other(1)];
 
 /// One closure of a graph.
 #[derive(Clone, Debug)]
@@ -36,6 +38,8 @@ pub struct Function {
     pub row: Option<i64>,
     /// The type of each [`Variable`]. All are vectors; one that stands for a scalar has it in every lane.
     pub types: Vec<Type>,
+    /// For each, the place in the user's text that it came from.
+    pub sources: Vec<Option<Arc<Source>>>,
     /// What it does.
     pub body: Vec<Statement>,
 }

@@ -130,10 +130,9 @@ impl<'a> Halves<'a> {
                 other => unreachable!("{other:?} is made before a loop"),
             };
             early.push(match statement {
-                Statement::Let(..) => Statement::Let(
-                    *own.entry(*variable).or_insert(lowering.variables.fresh(lowering.variables.types[variable.0])),
-                    value,
-                ),
+                Statement::Let(..) => {
+                    Statement::Let(*own.entry(*variable).or_insert(lowering.variables.twin(*variable)), value)
+                }
                 _ => Statement::Assign(*variable, value),
             });
         }

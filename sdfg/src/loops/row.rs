@@ -403,6 +403,7 @@ impl<'a, 'b> Row<'a, 'b> {
         let types = member.block.types(self.lowering.scope).expect("the graph is verified");
         let mut values: Vec<Option<Variable>> = vec![None; nodes.len()];
         for (place, node) in nodes.iter().enumerate() {
+            self.lowering.variables.source = member.block.sources[place].clone();
             let mut value_of = |row: &mut Self, now: &mut Iteration, id: NodeId| {
                 *values[id.0].get_or_insert_with(|| row.fetch(now, row.fetches[number][id.0].expect("only reads wait")))
             };
@@ -430,6 +431,7 @@ impl<'a, 'b> Row<'a, 'b> {
                 }
             });
         }
+        self.lowering.variables.source = None;
     }
 
     fn emit(&mut self, now: &mut Iteration, ty: Type, value: Expression) -> Variable {

@@ -1,6 +1,8 @@
 //! The variables of one function or routine.
 
-use patchflux_dsl::{Type, Value};
+use std::sync::Arc;
+
+use patchflux_dsl::{Source, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::{Expression, Statement, Variable};
@@ -8,6 +10,9 @@ use super::{Expression, Statement, Variable};
 #[derive(Default)]
 pub(super) struct Variables {
     pub types: Vec<Type>,
+    pub sources: Vec<Option<Arc<Source>>>,
+    /// The place that the next variables come from.
+    pub source: Option<Arc<Source>>,
     /// What is set up once, at the top.
     pub header: Vec<Statement>,
     constants: FxHashMap<Value, Variable>,
@@ -17,7 +22,15 @@ impl Variables {
     /// One that is not declared yet.
     pub fn fresh(&mut self, ty: Type) -> Variable {
         self.types.push(ty);
+        self.sources.push(self.source.clone());
         Variable(self.types.len() - 1)
+    }
+
+    /// Another of the same type and source.
+    pub fn twin(&mut self, of: Variable) -> Variable {
+        let twin = self.fresh(self.types[of.0]);
+        self.sources[twin.0] = self.sources[of.0].clone();
+        twin
     }
 
     /// One that is declared at the end of `body`.

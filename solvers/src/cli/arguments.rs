@@ -14,8 +14,8 @@ use crate::{BackendKind, Form};
 
 /// Commands whose names are reserved, but which this version lacks.
 pub(super) const RESERVED_COMMANDS: &[&str] = &["mlir"];
-const RESERVED_BACKENDS: &[&str] = &["mlir"];
-const RESERVED_FORMS: &[&str] = &["json", "dot", "dace", "mlir", "exahype"];
+const RESERVED_BACKENDS: &[&str] = &[];
+const RESERVED_FORMS: &[&str] = &["json", "dot", "dace", "exahype"];
 
 const FORMS: &[(&str, Form)] = &[
     ("tree", Form::Tree),
@@ -26,6 +26,7 @@ const FORMS: &[(&str, Form)] = &[
     ("sycl", Form::Sycl),
     ("opencl", Form::OpenCl),
     ("wgsl", Form::Wgsl),
+    ("mlir", Form::Mlir),
 ];
 const PRECISIONS: &[(&str, Precision)] = &[("f32", Precision::F32), ("f64", Precision::F64)];
 

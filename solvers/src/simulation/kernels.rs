@@ -64,7 +64,7 @@ impl Kernels {
     pub(super) fn new(problem: &Problem, options: &Options, ghosts: [usize; MAX_DIMENSIONS]) -> Self {
         let (mesh, precision, is_on_device) = (&problem.mesh, options.precision, options.backend.has_devices());
         // Only vector code is quick to count round a row.
-        let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp)
+        let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp | BackendKind::Mlir)
             && matches!(problem.boundaries[0][0], Boundary::Periodic);
         let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
         let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1 && !problem.has_points();

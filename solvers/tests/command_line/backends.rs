@@ -24,6 +24,7 @@ fn a_missing_backend_says_what_to_install_and_writes_nothing() {
         ("openmp", "apt install g++"),
         ("openmp-target", "libomp-19-dev"),
         ("sycl", "SYCLCXX"),
+        ("mlir", "mlir-19-tools"),
         ("opencl", if cfg!(feature = "opencl") { "pocl-opencl-icd" } else { "--features opencl" }),
         ("wgpu", if cfg!(feature = "wgpu") { "mesa-vulkan-drivers" } else { "--features wgpu" }),
     ];
@@ -45,6 +46,7 @@ fn every_form_prints_without_its_toolchain() {
         ("sycl", "parallel_for"),
         ("opencl", "__kernel"),
         ("wgsl", "@compute"),
+        ("mlir", "scf.for"),
     ];
     for (form, words) in forms {
         let printed = reply(&finish(&mut bare(&desk, &format!("emit sod --json --to {form}")), 0));

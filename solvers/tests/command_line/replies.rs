@@ -47,7 +47,6 @@ fn failures_have_their_status_and_are_json_too() {
         ("run missing.toml", 2, "missing.toml"),
         ("run case.toml --threads 0", 2, "--threads"),
         ("run case.toml --backend cpuu", 2, "'cpu'"),
-        ("run case.toml --backend mlir", 4, "`mlir` is not supported"),
         ("run case.toml --resume", 2, "--out"),
         ("emit case.toml --to dace", 2, "`dace` is not supported"),
         ("mlir case.toml", 2, "`mlir` is not supported"),

@@ -70,3 +70,4 @@ conforms!(openmp_target, OpenMpTarget, Exact, ignore = "needs Clang with OpenMP'
 conforms!(sycl, Sycl, Exact, ignore = "needs SYCLCXX");
 conforms!(opencl, OpenCl, Exact, ignore = "needs the feature `opencl` and a driver");
 conforms!(wgpu, Wgpu, Rounded, ignore = "needs a Vulkan driver");
+conforms!(mlir, Mlir, Exact, ignore = "needs mlir-opt, mlir-translate and Clang");
