@@ -4,6 +4,7 @@ mod backend;
 mod caches;
 mod compilers;
 mod driver;
+pub mod export;
 mod library;
 pub mod mlir;
 pub mod offload;

@@ -188,24 +188,47 @@ impl Launcher for Offload {
 
 /// What [`ScalarC`] needs, apart from its functions of reals, in C++. `bit_cast` is the template that keeps the bits.
 pub fn prelude(module: &Module, bit_cast: fn(Type) -> String) -> String {
-    let index = if module.has_long_indices { "i64" } else { "i32" };
+    prelude_for(if module.has_long_indices { "i64" } else { "i32" }, &reals(module), bit_cast)
+}
+
+/// The same, for a type of subscripts and some of [`REALS`].
+pub(crate) fn prelude_for(index: &str, reals: &[(Type, &str)], bit_cast: fn(Type) -> String) -> String {
     let mut text = format!(
         "typedef int i32;\ntypedef long long i64;\ntypedef unsigned u32;\ntypedef unsigned long long u64;\n\
          typedef {index} idx;\n"
     );
-    for (real, name) in reals(module) {
+    for (real, name) in reals {
         text += &format!("typedef {name} {real};\n");
     }
-    for ty in [Type::I32, Type::I64].into_iter().chain(reals(module).map(|(real, _)| real)) {
+    for ty in [Type::I32, Type::I64].into_iter().chain(reals.iter().map(|(real, _)| *real)) {
         text += &format!("#define as_{ty}(a) {}a)\n", bit_cast(ty));
     }
     text + &ScalarC::index_functions("static inline")
 }
 
-/// The real types that a module uses, each with its name in C.
-pub fn reals(module: &Module) -> impl Iterator<Item = (Type, &'static str)> {
+/// The functions of `reals` that [`ScalarC`] needs, from GCC's and Clang's own.
+pub(crate) fn builtins(reals: &[(Type, &str)]) -> String {
+    let mut text = String::new();
+    for &(real, name) in reals {
+        let suffix = if name == "float" { "f" } else { "" };
+        for function in ["fabs", "sqrt", "floor"] {
+            text +=
+                &format!("static inline {real} {function}({real} a) {{ return __builtin_{function}{suffix}(a); }}\n");
+        }
+        text += &format!(
+            "static inline {real} fma({real} a, {real} b, {real} c) {{ return __builtin_fma{suffix}(a, b, c); }}\n"
+        );
+    }
+    text
+}
+
+/// The real types, each with its name in C.
+pub(crate) const REALS: [(Type, &str); 2] = [(Type::F32, "float"), (Type::F64, "double")];
+
+/// Those of them that a module uses.
+pub(crate) fn reals(module: &Module) -> Vec<(Type, &'static str)> {
     let is_used = |(real, _): &(Type, _)| module.routines.iter().any(|routine| routine.uses(*real));
-    [(Type::F32, "float"), (Type::F64, "double")].into_iter().filter(is_used)
+    REALS.into_iter().filter(is_used).collect()
 }
 
 /// A routine's arrays in C++: as parameters, as arguments, and the lines that take them from an entry point's list.

@@ -37,12 +37,23 @@ pub(crate) fn prelude(precision: Precision, vector_bytes: usize) -> String {
 pub(crate) fn kernel(graph: &Sdfg, number: usize, functions: &[Function]) -> String {
     let mut text = format!("\nnamespace kernel{number}_{} {{\n", graph.label());
     for (place, function) in functions.iter().enumerate() {
-        write_function(&mut text, graph, &symbol(number, place), place, function).expect("a string takes any text");
+        let head = format!("extern \"C\" void {}", symbol(number, place));
+        write_function(&mut text, graph, &head, place, function).expect("a string takes any text");
     }
     text + "}\n"
 }
 
-fn write_function(text: &mut String, graph: &Sdfg, name: &str, number: usize, function: &Function) -> std::fmt::Result {
+/// The same functions as `closure0`, `closure1` and so on, which no other file sees.
+pub(crate) fn private_functions(graph: &Sdfg, functions: &[Function]) -> String {
+    let mut text = String::new();
+    for (place, function) in functions.iter().enumerate() {
+        let head = format!("static inline void closure{place}");
+        write_function(&mut text, graph, &head, place, function).expect("a string takes any text");
+    }
+    text
+}
+
+fn write_function(text: &mut String, graph: &Sdfg, head: &str, number: usize, function: &Function) -> std::fmt::Result {
     let dialect = Cpp { precision: graph.precision };
     writeln!(text, "\nstruct Arguments{number} {{")?;
     for (place, capture) in function.captures.iter().enumerate() {
@@ -54,7 +65,7 @@ fn write_function(text: &mut String, graph: &Sdfg, name: &str, number: usize, fu
         writeln!(text, "  alignas(8) {ty}{pointer} capture{place};")?;
     }
     writeln!(text, "}};\n")?;
-    writeln!(text, "extern \"C\" void {name}(Arguments{number}* arguments, const Record* record, char* scratch) {{")?;
+    writeln!(text, "{head}(Arguments{number}* arguments, const Record* record, char* scratch) {{")?;
     // Copied to locals, because any store might otherwise be taken to change them.
     for (place, _) in function.captures.iter().enumerate().filter(|(_, capture)| capture.passing == Passing::Pointer) {
         writeln!(text, "  auto* const array{place} = arguments->capture{place};")?;

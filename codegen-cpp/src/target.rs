@@ -95,16 +95,7 @@ fn reduction(joined: Option<Variable>) -> String {
 pub fn print(module: &Module, device: &Device) -> String {
     let mut text = "#pragma omp begin declare target\n".to_owned();
     text += &offload::prelude(module, |ty| format!("__builtin_bit_cast({ty}, "));
-    for (real, name) in offload::reals(module) {
-        let suffix = if name == "float" { "f" } else { "" };
-        for function in ["fabs", "sqrt", "floor"] {
-            text +=
-                &format!("static inline {real} {function}({real} a) {{ return __builtin_{function}{suffix}(a); }}\n");
-        }
-        text += &format!(
-            "static inline {real} fma({real} a, {real} b, {real} c) {{ return __builtin_fma{suffix}(a, b, c); }}\n"
-        );
-    }
+    text += &offload::builtins(&offload::reals(module));
     text += "#pragma omp end declare target\n";
 
     // A core takes whole groups, a vector of threads at a time. On a GPU, a team is a group.

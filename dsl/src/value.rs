@@ -31,6 +31,14 @@ impl Precision {
         }
     }
 
+    /// The gap between 1 and the next number.
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Self::F32 => f32::EPSILON.into(),
+            Self::F64 => f64::EPSILON,
+        }
+    }
+
     /// The integer type that holds a real number's bits.
     pub fn bits(self) -> Type {
         match self {

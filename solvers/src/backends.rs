@@ -5,6 +5,7 @@ use patchflux_codegen_cpp::{Cpu, Toolchain};
 use patchflux_codegen_gpu::{opencl_c, wgsl};
 use patchflux_codegen_sycl::Sycl;
 use patchflux_sdfg::device::{self, Launcher, OnDevice};
+use patchflux_sdfg::graph::Sdfg;
 use patchflux_sdfg::runtime::Backend;
 use patchflux_sdfg::{Interpreter, Pipeline};
 
@@ -25,8 +26,9 @@ pub use patchflux_sdfg::device::Device;
 /// ```
 pub use patchflux_sdfg::device::Traffic;
 
-use crate::simulation::Blueprint;
-use crate::{Error, Options, Problem};
+#[doc(no_inline)]
+pub use crate::emit::{Form, emit};
+use crate::{Error, Options};
 
 /// More threads than any machine has cores for.
 const MAX_THREADS: usize = 4096;
@@ -163,91 +165,32 @@ pub fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
     Ok(Box::new(cpu))
 }
 
-fn pipeline(options: &Options) -> Pipeline {
+pub(crate) fn pipeline(options: &Options) -> Pipeline {
     Pipeline { schedule: options.schedule, registry: options.registry.clone(), ..Pipeline::default() }
 }
 
-/// A printed form of a problem's kernels.
-///
-/// ```
-/// # use patchflux::prelude::*;
-/// use patchflux::{Form, emit};
-///
-/// let root = Stencil::new(["u"], |_, [u]| [u.sqrt()]);
-/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, root, |cell| cell.position(0));
-/// assert!(emit(&problem, &Options::default(), Form::OpenCl)?.contains("kernel void"));
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    /// The syntax trees, as they were traced.
-    Tree,
-    /// The graphs, after the passes for [`Options::backend`].
-    Sdfg,
-    /// The C++ that the `cpu` backend compiles, with a namespace for each kernel.
-    Cpp,
-    /// The same, and the parallel region of the `openmp` backend.
-    OpenMp,
-    /// C++ with OpenMP's target regions.
-    OpenMpTarget,
-    /// SYCL.
-    Sycl,
-    /// OpenCL C.
-    OpenCl,
-    /// WGSL.
-    Wgsl,
-    /// MLIR's `func`, `scf`, `arith`, `math`, `memref` and `vector`, with source locations.
-    Mlir,
-}
-
-/// Prints every kernel that a simulation of `problem` would run, those of a step first.
-///
-/// It needs no compiler. A device's kernels are those for a typical GPU, unless [`Options::device`] names one.
-///
-/// ```
-/// # use patchflux::prelude::*;
-/// let root = Stencil::new(["u"], |_, [u]| [u.at(0, -1).sqrt()]);
-/// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[64])?, root, |cell| cell.position(0));
-/// assert!(patchflux::emit(&problem, &Options::default(), patchflux::Form::Tree)?.contains("sqrt(state0[-1])"));
-/// # Ok::<(), Error>(())
-/// ```
-pub fn emit(problem: &Problem, options: &Options, form: Form) -> Result<String, Error> {
-    let backend = match form {
-        Form::Tree | Form::Sdfg => options.backend,
-        Form::Cpp => BackendKind::Cpu,
-        Form::OpenMp => BackendKind::OpenMp,
-        Form::OpenMpTarget => BackendKind::OpenMpTarget,
-        Form::Sycl => BackendKind::Sycl,
-        Form::OpenCl => BackendKind::OpenCl,
-        Form::Wgsl => BackendKind::Wgpu,
-        Form::Mlir => BackendKind::Mlir,
-    };
-    if ![backend, BackendKind::default()].contains(&options.backend) {
-        return Err(Error::Input("that form is another backend's; leave the backend out".into()));
-    }
-    let options = &Options { backend, ..options.clone() };
-    let blueprint = Blueprint::new(problem, options)?;
-    if form == Form::Tree {
-        return Ok(blueprint.kernels.programs.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
-    }
+/// The passes for a backend that need not run here: on a typical GPU, unless [`Options::device`] names one.
+pub(crate) fn pipeline_to_print(options: &Options) -> Result<Pipeline, Error> {
     let gpu = Device::typical("a GPU", false);
-    let device = match backend {
+    let device = match options.backend {
         _ if options.device.is_some() => start(options)?.device().cloned(),
         BackendKind::OpenMpTarget => Some(Device { group_bytes: 0, ..gpu }),
         BackendKind::Wgpu => Some(Device { binding_bytes: Some(128 << 20), regroups: true, ..gpu }),
-        _ => backend.has_devices().then_some(gpu),
+        backend => backend.has_devices().then_some(gpu),
     };
     let machine = patchflux_codegen_cpp::machine(Toolchain::find().ok().as_ref());
-    let (pipeline, mut graphs) = (Pipeline { machine, device, ..pipeline(options) }, blueprint.kernels.graphs);
-    graphs.iter_mut().try_for_each(|graph| pipeline.run(graph))?;
-    Ok(match (form, &pipeline.device) {
-        (Form::Cpp, _) => patchflux_codegen_cpp::print(&graphs, &pipeline)?,
-        (Form::OpenMp, _) => patchflux_codegen_cpp::print_openmp(&graphs, &pipeline)?,
-        (Form::Mlir, _) => patchflux_codegen_cpp::mlir::print(&graphs, &pipeline)?,
-        (Form::OpenMpTarget, Some(on)) => target::print(&device::routines(&graphs, on)?, on),
-        (Form::Sycl, Some(on)) => patchflux_codegen_sycl::print(&device::routines(&graphs, on)?, on),
-        (Form::OpenCl, Some(on)) => opencl_c::print(&device::routines(&graphs, on)?),
-        (Form::Wgsl, Some(on)) => wgsl::print(&device::routines(&graphs, on)?)?,
-        _ => graphs.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"),
+    Ok(Pipeline { machine, device, ..pipeline(options) })
+}
+
+/// What a backend compiles for graphs that `pipeline` has been run on.
+pub(crate) fn code(backend: BackendKind, graphs: &[Sdfg], pipeline: &Pipeline) -> Result<String, Error> {
+    Ok(match (backend, &pipeline.device) {
+        (BackendKind::OpenMp, _) => patchflux_codegen_cpp::print_openmp(graphs, pipeline)?,
+        (BackendKind::Mlir, _) => patchflux_codegen_cpp::mlir::print(graphs, pipeline)?,
+        (BackendKind::OpenMpTarget, Some(on)) => target::print(&device::routines(graphs, on)?, on),
+        (BackendKind::Sycl, Some(on)) => patchflux_codegen_sycl::print(&device::routines(graphs, on)?, on),
+        (BackendKind::OpenCl, Some(on)) => opencl_c::print(&device::routines(graphs, on)?),
+        (BackendKind::Wgpu, Some(on)) => wgsl::print(&device::routines(graphs, on)?)?,
+        _ => patchflux_codegen_cpp::print(graphs, pipeline)?,
     })
 }

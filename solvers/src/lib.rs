@@ -26,6 +26,7 @@
 //! | Start from data files | [`data`] |
 //! | Act during a run | [`Callback`] |
 //! | Write result files | [`run::run`] |
+//! | Give kernels to other codes | [`Emission`] |
 //! | Have case files and the command line | [`case::Catalogue`], [`cli::main_with`] |
 
 pub mod backends;
@@ -35,6 +36,7 @@ mod check;
 pub mod cli;
 mod converge;
 pub mod data;
+mod emit;
 pub mod equations;
 mod error;
 mod explain;
@@ -51,10 +53,11 @@ pub mod schemes;
 mod simulation;
 mod time;
 
-pub use backends::{BackendKind, Form, emit};
+pub use backends::BackendKind;
 pub use cell::{Cell, Formula, Formulas, StateFormula, StateFormulas};
 pub use check::{Checkup, check};
 pub use converge::{Convergence, Exact, GridRun, Norms, VariableErrors, converge};
+pub use emit::{Emission, Form, emit};
 pub use error::{Breakdown, Error, Fault};
 pub use explain::{Explanation, KernelReport, Roofline, explain};
 pub use mesh::{Coordinates, Mesh};

@@ -2,6 +2,7 @@
 
 pub mod fields;
 pub mod harness;
+pub mod hosts;
 pub mod plain;
 pub mod random;
 pub mod recipe;

@@ -49,7 +49,7 @@ impl Memlet {
     }
 
     /// The component and the offset, if this is what [`Memlet::field`] makes of a constant component.
-    pub(crate) fn as_field(&self, dimensions: usize) -> Option<(i64, Offset)> {
+    pub fn as_field(&self, dimensions: usize) -> Option<(i64, Offset)> {
         let [patch, component, cell @ ..] = &self.subscripts[..] else { return None };
         (cell.len() == dimensions && *patch == Column::Patch.into()).then_some(())?;
         Some((component.as_constant()?, self.offset((1 << dimensions) - 1)?))

@@ -58,6 +58,7 @@ pub enum Atom {
 
 /// A constant plus multiples of atoms, kept sorted so that equal sums compare equal.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "super::json::Sum")]
 pub struct Index {
     /// The constant part.
     pub constant: i64,

@@ -187,6 +187,20 @@ impl Layout {
         })
     }
 
+    /// Whether every element lies in the storage, with room for a vector loop's loads on both sides.
+    pub(super) fn is_sound(&self) -> bool {
+        let mut ends = [i128::from(self.origin); 2];
+        for (place, extent) in self.extents.iter().enumerate() {
+            let (lower, upper) = self.period.filter(|_| place == X).map_or((extent.lower, extent.upper), |p| (0, p));
+            let [first, last] =
+                [lower, upper.saturating_sub(1).max(lower)].map(|i| i128::from(i) * i128::from(extent.stride));
+            ends = [ends[0].saturating_add(first.min(last)), ends[1].saturating_add(first.max(last))];
+        }
+        let has_rings = self.period.is_none_or(|period| period > 0 && self.extents.len() > X);
+        let room = i128::from(ROW_SLACK)..=i128::from(self.length) - i128::from(ROW_SLACK);
+        has_rings && self.length < 1 << 56 && ends.iter().all(|end| room.contains(end))
+    }
+
     /// Whether code that was generated for this layout addresses `other` rightly. Only the patch count may differ.
     pub(crate) fn addresses(&self, other: &Self) -> bool {
         let outer_stride = |layout: &Self| layout.extents.first().map(|extent| extent.stride);

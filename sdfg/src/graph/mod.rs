@@ -4,7 +4,9 @@
 
 mod block;
 mod builder;
+mod dot;
 mod index;
+mod json;
 mod layout;
 mod print;
 mod record;
@@ -18,7 +20,9 @@ use serde::{Deserialize, Serialize};
 
 pub use block::{Block, Combine, Memlet, Node, NodeId};
 pub use builder::{BlockBuilder, box_range};
+pub use dot::to_dot;
 pub use index::{Atom, Index, Symbol};
+pub use json::{from_json, to_json};
 pub use layout::{Extent, LINE_BYTES, Layout};
 pub(crate) use layout::{PLANE_SLACK, ROW_SLACK, X};
 pub use record::{Column, Record};
@@ -198,6 +202,16 @@ impl Sdfg {
             |graph: &Self| graph.globals.iter().map(|global| (global.ty, global.role.clone())).collect::<Vec<_>>();
         (self.precision, self.shape, &self.body) == (other.precision, other.shape, &other.body)
             && declared(self) == declared(other)
+    }
+
+    /// Whether a pass has planned it for one machine, after which no passes can be run on it from the start.
+    pub fn is_scheduled(&self) -> bool {
+        self.body.iter().any(|control| match control {
+            Control::Boxes(boxes) => {
+                boxes.tiling.is_some() || boxes.body.iter().any(|inner| matches!(inner, Control::March(_)))
+            }
+            other => matches!(other, Control::Closure(_)),
+        })
     }
 
     /// Its name as far as that is safe in generated code: some letters, digits and `_`.

@@ -26,11 +26,20 @@ impl fmt::Display for Sdfg {
     }
 }
 
-fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+impl Sdfg {
+    pub(super) fn name_of(&self, container: Container) -> String {
+        match container {
+            Container::Global(global) => self.globals.get(global).map_or("?".into(), |known| known.name.clone()),
+            Container::Local(local) => format!("t{local}"),
+        }
+    }
+}
+
+pub(super) fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn ranges(ranges: &[Range]) -> String {
+pub(super) fn ranges(ranges: &[Range]) -> String {
     list(ranges.iter().map(|range| format!("{} in {}..{}", range.symbol, range.lower, range.upper)))
 }
 
@@ -57,17 +66,10 @@ impl Printer<'_> {
         self.section(title, |printer| printer.body(body))
     }
 
-    fn name(&self, container: Container) -> String {
-        match container {
-            Container::Global(global) => self.graph.globals.get(global).map_or("?".into(), |known| known.name.clone()),
-            Container::Local(local) => format!("t{local}"),
-        }
-    }
-
     fn memlet(&self, memlet: &Memlet) -> String {
         match &memlet.subscripts[..] {
-            [] => self.name(memlet.container),
-            subscripts => format!("{}[{}]", self.name(memlet.container), list(subscripts)),
+            [] => self.graph.name_of(memlet.container),
+            subscripts => format!("{}[{}]", self.graph.name_of(memlet.container), list(subscripts)),
         }
     }
 
@@ -84,7 +86,7 @@ impl Printer<'_> {
             }
             Control::Loop(range, body) => self.nested(format!("loop {}", ranges(std::slice::from_ref(range))), body),
             Control::Branch(condition, then, otherwise) => {
-                self.nested(format!("if {}", self.name(*condition)), then)?;
+                self.nested(format!("if {}", self.graph.name_of(*condition)), then)?;
                 self.nested("else", otherwise)
             }
             Control::Boxes(boxes) => {
@@ -110,7 +112,7 @@ impl Printer<'_> {
                 })
             }),
             Control::Closure(closure) => {
-                let captures = list(closure.captures.iter().map(|c| self.name(Container::Global(c.global))));
+                let captures = list(closure.captures.iter().map(|c| self.graph.name_of(Container::Global(c.global))));
                 self.nested(format!("closure({captures})"), &closure.body)
             }
         })

@@ -7,6 +7,8 @@ use bytemuck::{Pod, Zeroable};
 use patchflux_dsl::{AXIS_NAMES, MAX_DIMENSIONS};
 use serde::{Deserialize, Serialize};
 
+use super::json::axis;
+
 /// A box of cells in one patch: a whole patch, a tile of it, or some of its ghosts. Generated code reads it as is.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -73,11 +75,11 @@ impl Record {
 #[allow(missing_docs)]
 pub enum Column {
     Patch,
-    Lower(usize),
-    Upper(usize),
-    Origin(usize),
+    Lower(#[serde(deserialize_with = "axis")] usize),
+    Upper(#[serde(deserialize_with = "axis")] usize),
+    Origin(#[serde(deserialize_with = "axis")] usize),
     Source,
-    Shift(usize),
+    Shift(#[serde(deserialize_with = "axis")] usize),
     Flips,
     Resume,
 }

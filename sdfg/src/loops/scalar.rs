@@ -5,7 +5,8 @@
 
 use patchflux_dsl::{Op, Type, Value};
 
-use super::{Dialect, Variable, operator};
+use super::{Dialect, Expression, Statement, Variable, operator, print};
+use crate::graph::{Block, Local, Node, Scope, Sdfg};
 
 /// Scalar C.
 pub struct ScalarC {
@@ -16,6 +17,24 @@ pub struct ScalarC {
 }
 
 impl ScalarC {
+    /// A verified block's values, with node `n` in the variable `vn`. Its reads and writes are left to the caller.
+    pub fn block(graph: &Sdfg, locals: &[Local], block: &Block) -> String {
+        let types = block.types(Scope { globals: &graph.globals, locals }).expect("the graph is verified");
+        let statement = |(place, node): (usize, &Node)| {
+            let value = match node {
+                Node::Constant(value) => Expression::Constant(*value),
+                Node::Index(index) => Expression::Integer(index.clone()),
+                Node::Tasklet(op, arguments) => {
+                    Expression::Apply(*op, arguments.iter().map(|a| Variable(a.0)).collect())
+                }
+                Node::Read(_) | Node::Write(..) => return None,
+            };
+            Some(Statement::Let(Variable(place), value))
+        };
+        let body: Vec<Statement> = block.nodes.iter().enumerate().filter_map(statement).collect();
+        print(&types, &body, &Self { barrier: "", threads: |_| String::new() })
+    }
+
     /// The integer functions that subscripts use, each after `qualifier`.
     pub fn index_functions(qualifier: &str) -> String {
         format!(

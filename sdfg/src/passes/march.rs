@@ -38,7 +38,7 @@ fn can_march(graph: &Sdfg, boxes: &Boxes) -> bool {
     // A ring is read in aligned vectors, so its boxes must start on one unless nothing is read along the row.
     let is_aligned = |map: &Map| {
         let mut offsets = map.block.reads().filter_map(|memlet| memlet.as_field(graph.shape.dimensions));
-        graph.period().is_none_or(|period| graph.shape.whole_rows && period == graph.shape.largest[0].into())
+        graph.period().is_none_or(|period| graph.shape.whole_rows && period == i64::from(graph.shape.largest[0]))
             || map_shape(map).is_some_and(|(_, halo)| halo[0] == 0) && offsets.all(|(_, offset)| offset[0] == 0)
     };
     Stencil::read(graph, boxes).is_some()
@@ -128,6 +128,8 @@ fn grouped(maps: Vec<RowMap>, budget: usize) -> Vec<Vec<RowMap>> {
 /// Gives each map, readers first, the lead at which the fewest of its loads and of theirs need a shuffle.
 fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pipeline: &Pipeline) {
     let (lanes, dimensions) = (pipeline.lanes(graph), graph.shape.dimensions);
+    // In so short a row, one more vector before its start costs more than any shuffles do.
+    let is_tiny = i64::from(graph.shape.largest[0]) <= 2 * lanes && graph.period().is_none();
     // For each transient, the cells ahead of a loop's index that are read, and that loop if it is the same row.
     let mut readers: Vec<Vec<(i64, Option<usize>)>> = vec![Vec::new(); local_count];
     for (number, members) in loops.iter_mut().enumerate().rev() {
@@ -139,7 +141,8 @@ fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pip
             let loads: Vec<i64> = block.reads().filter_map(|m| m.as_field(dimensions)).map(|f| f.1[0].into()).collect();
             let cost = |lead: i64| {
                 let misaligned = wanted.iter().map(|(cells, _)| lead - cells).chain(loads.iter().map(|x| lead + x));
-                (misaligned.filter(|cells| cells % lanes != 0).count(), lead)
+                let early = (lead + i64::from(member.halo[0]) + lanes - 1) / lanes;
+                (if is_tiny { early } else { 0 }, misaligned.filter(|cells| cells % lanes != 0).count(), lead)
             };
             if member.halo != Offset::ZERO && (graph.period().is_none() || graph.shape.whole_rows) {
                 member.lead = (least..least + lanes).min_by_key(|&lead| cost(lead)).unwrap_or(least);

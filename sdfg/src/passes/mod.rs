@@ -69,9 +69,39 @@ impl Pipeline {
     }
 
     /// The same, showing `watch` each pass's name and result.
-    pub fn run_and_watch(&self, graph: &mut Sdfg, mut watch: impl FnMut(&str, &Sdfg)) -> Result<(), Error> {
+    pub fn run_and_watch(&self, graph: &mut Sdfg, watch: impl FnMut(&str, &Sdfg)) -> Result<(), Error> {
+        self.run_list(self.list(), graph, watch)
+    }
+
+    /// The passes' names, in order.
+    pub fn passes(&self) -> impl Iterator<Item = &'static str> + use<> {
+        self.list().iter().map(|(name, _)| *name)
+    }
+
+    /// Runs the passes up to and including the one called `last`.
+    pub fn run_through(&self, last: &str, graph: &mut Sdfg) -> Result<(), Error> {
+        let place = self.passes().position(|name| name == last);
+        let place = place.ok_or_else(|| Error::Invalid(format!("no pass is called `{last}`")))?;
+        self.run_list(&self.list()[..=place], graph, |_, _| {})
+    }
+
+    /// Leaves each map over boxes with one block and no transient, unless that would take far more operations.
+    pub fn run_for_lone_cells(&self, graph: &mut Sdfg) -> Result<(), Error> {
+        self.run_list(&[PASSES[0], PASSES[1], ("recompute", spread::recompute)], graph, |_, _| {})
+    }
+
+    fn list(&self) -> &'static [(&'static str, Pass)] {
+        if self.device.is_some() { &DEVICE_PASSES } else { &PASSES }
+    }
+
+    fn run_list(
+        &self,
+        passes: &[(&str, Pass)],
+        graph: &mut Sdfg,
+        mut watch: impl FnMut(&str, &Sdfg),
+    ) -> Result<(), Error> {
         graph.verify()?;
-        for (name, pass) in if self.device.is_some() { &DEVICE_PASSES[..] } else { &PASSES } {
+        for (name, pass) in passes {
             pass(graph, self)?;
             graph.verify().map_err(|error| Error::Invalid(format!("after the pass `{name}`, {error}")))?;
             watch(name, graph);

@@ -85,6 +85,17 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     Ok(())
 }
 
+/// Has each cell work out for itself all that it needs of other cells.
+pub(super) fn recompute(graph: &mut Sdfg, _: &Pipeline) -> Result<(), Error> {
+    Stencil::rewrite_all(graph, |_, stencil| {
+        vec![match unshifted(&stencil, 0, false) {
+            Some(alone) => alone.write_fused(&vec![false; alone.vertices.len()]),
+            None => stencil.write_separately(),
+        }]
+    });
+    Ok(())
+}
+
 fn fused(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS], keeps_masks: bool) -> Boxes {
     let mut stored = fuse::stored(stencil, storage_cost);
     for (is_stored, vertex) in stored.iter_mut().zip(&stencil.vertices) {

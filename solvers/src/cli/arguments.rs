@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use patchflux_dsl::Precision;
 
@@ -14,20 +14,7 @@ use crate::{BackendKind, Form};
 
 /// Commands whose names are reserved, but which this version lacks.
 pub(super) const RESERVED_COMMANDS: &[&str] = &["mlir"];
-const RESERVED_BACKENDS: &[&str] = &[];
-const RESERVED_FORMS: &[&str] = &["json", "dot", "dace", "exahype"];
 
-const FORMS: &[(&str, Form)] = &[
-    ("tree", Form::Tree),
-    ("sdfg", Form::Sdfg),
-    ("cpp", Form::Cpp),
-    ("openmp", Form::OpenMp),
-    ("openmp-target", Form::OpenMpTarget),
-    ("sycl", Form::Sycl),
-    ("opencl", Form::OpenCl),
-    ("wgsl", Form::Wgsl),
-    ("mlir", Form::Mlir),
-];
 const PRECISIONS: &[(&str, Precision)] = &[("f32", Precision::F32), ("f64", Precision::F64)];
 
 /// Solve PDEs on grids with generated, vectorised code.
@@ -65,14 +52,8 @@ pub(super) enum Command {
         #[arg(value_parser = PossibleValuesParser::new(crate::case::EXAMPLES.iter().map(|example| example.name)))]
         name: Option<String>,
     },
-    /// Print a case's step as a syntax tree, a dataflow graph or a backend's code
-    Emit {
-        #[command(flatten)]
-        case: CaseArguments,
-        /// What to print
-        #[arg(long, value_name = "FORM", value_parser = choice(FORMS, RESERVED_FORMS))]
-        to: Choice<Form>,
-    },
+    /// Print a case's kernels as syntax trees, graphs or a backend's code, or export one for another code
+    Emit(EmitArguments),
     /// Time a case's first steps, and show each kernel's schedule, work and distance from this machine's limits
     Explain(CaseArguments),
     /// List each backend's devices, or what it lacks and how to install that
@@ -116,6 +97,25 @@ pub(super) struct ConvergeArguments {
 }
 
 #[derive(Args)]
+#[command(mut_arg("case", |case| case.help("A case file, a bundled example, or a .json file of graphs")))]
+pub(super) struct EmitArguments {
+    #[command(flatten)]
+    pub case: CaseArguments,
+    /// What to print [default with --after: sdfg]
+    #[arg(long, value_name = "FORM", value_parser = choice(&Form::ALL), required_unless_present = "after")]
+    pub to: Option<Form>,
+    /// Show the graphs after this pass; `lower` is before the first
+    #[arg(long, value_name = "PASS")]
+    pub after: Option<String>,
+    /// Print only this kernel [default: all, or the first for c, header and dace]
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// What exported names start with [default: the case's name]
+    #[arg(long)]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
 pub(super) struct FolderArguments {
     /// The folder for the results [default: a new one under runs/]
     #[arg(long, value_name = "DIR")]
@@ -143,8 +143,8 @@ pub(super) struct CaseArguments {
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
     /// What runs the kernels [default: cpu, or reference if there is no C++ compiler]
-    #[arg(long, value_parser = choice(&BackendKind::ALL, RESERVED_BACKENDS))]
-    pub backend: Option<Choice<BackendKind>>,
+    #[arg(long, value_parser = choice(&BackendKind::ALL))]
+    pub backend: Option<BackendKind>,
     /// The backend's device, by its number under `devices` or by part of its name [default: the first GPU]
     #[arg(long)]
     pub device: Option<String>,
@@ -152,23 +152,14 @@ pub(super) struct CaseArguments {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// The type of real numbers
-    #[arg(long, default_value = "f64", value_parser = choice(PRECISIONS, &[]).try_map(|choice| choice))]
+    #[arg(long, default_value = "f64", value_parser = choice(PRECISIONS))]
     pub precision: Precision,
 }
 
-/// One of an option's values, or why a name that is reserved cannot be used.
-pub(super) type Choice<T> = Result<T, String>;
-
-fn choice<T: Copy + Send + Sync>(
-    supported: &'static [(&'static str, T)],
-    reserved: &'static [&'static str],
-) -> impl TypedValueParser<Value = Choice<T>> {
-    let names = || supported.iter().map(|&(name, _)| name);
-    let hidden = reserved.iter().map(|&name| PossibleValue::new(name).hide(true));
-    PossibleValuesParser::new(names().map(PossibleValue::new).chain(hidden)).map(move |given| {
-        let found = supported.iter().find(|(name, _)| *name == given).map(|&(_, value)| value);
-        found.ok_or_else(|| format!("{}, which has {}", unsupported(&given), names().collect::<Vec<_>>().join(", ")))
-    })
+/// Reads one of an option's named values.
+fn choice<T: Copy + Send + Sync>(values: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(values.iter().map(|&(name, _)| name))
+        .map(move |given| values.iter().find(|(name, _)| *name == given).expect("clap takes only these names").1)
 }
 
 /// Seconds, a time with units, or hours, minutes and seconds as schedulers write them.

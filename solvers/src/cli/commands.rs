@@ -1,17 +1,19 @@
 //! What each command does.
 
+use std::fmt::Display;
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::arguments::{CaseArguments, Choice, Command, ConvergeArguments, RunArguments};
+use super::arguments::{CaseArguments, Command, ConvergeArguments, EmitArguments, RunArguments};
 use super::{SMALLER_STEP, note, signals};
 use crate::case::{Case, Catalogue, EXAMPLES};
 use crate::output::{Layout, brief};
 use crate::run::{Destination, Frame, Run};
-use crate::{BackendKind, Error, Form, Options};
+use crate::{BackendKind, Emission, Error, Form, Options};
 
 /// A command's result, for people and for programs.
 pub(super) struct Reply {
@@ -37,24 +39,25 @@ pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, 
         Command::Check(case) => Ok(check(case, catalogue)?),
         Command::Converge(arguments) => Ok(converge(arguments, catalogue)?),
         Command::Examples { name } => Ok(examples(name.as_deref())),
-        Command::Emit { case, to } => Ok(emit(case, to, catalogue)?),
+        Command::Emit(arguments) => Ok(emit(arguments, catalogue)?),
         Command::Explain(case) => Ok(explain(case, catalogue)?),
         Command::Devices => Ok(devices()),
         Command::New { name } => Ok(new(&name)?),
     }
 }
 
-fn load(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Options), Error> {
-    let case = catalogue.load(&arguments.case, &arguments.set)?;
-    let backend = arguments.backend.transpose().map_err(|why| Error::Unavailable(format!("the backend {why}")))?;
-    let options = Options {
-        backend: backend.unwrap_or(BackendKind::Cpu),
-        device: arguments.device,
+fn options(arguments: &CaseArguments) -> Options {
+    Options {
+        backend: arguments.backend.unwrap_or(BackendKind::Cpu),
+        device: arguments.device.clone(),
         threads: arguments.threads.map(NonZeroUsize::get),
         precision: arguments.precision,
         ..Options::default()
-    };
-    Ok((case, options))
+    }
+}
+
+fn load(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Options), Error> {
+    Ok((catalogue.load(&arguments.case, &arguments.set)?, options(&arguments)))
 }
 
 /// The same, in the interpreter if no backend was chosen and there is no compiler.
@@ -145,10 +148,24 @@ fn examples(name: Option<&str>) -> Reply {
     Reply { text, json: json!({ "examples": list }) }
 }
 
-fn emit(arguments: CaseArguments, form: Choice<Form>, catalogue: &Catalogue) -> Result<Reply, Error> {
-    let form = form.map_err(|why| Error::Input(format!("the form {why}")))?;
-    let (case, options) = load(arguments, catalogue)?;
-    let text = crate::emit(&case.problem, &case.plan.options(&case.problem, &options)?, form)?;
+fn emit(EmitArguments { case, to, after, kernel, name }: EmitArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
+    let emission = Emission { after, kernel, ..Emission::new(to.unwrap_or(Form::Sdfg)) };
+    let path = Path::new(&case.case);
+    let text = if path.extension().is_some_and(|extension| extension == "json") {
+        let refusal = |why: &dyn Display| Error::Input(format!("{}: {why}", path.display()));
+        if !case.set.is_empty() {
+            return Err(refusal(&"saved graphs have no keys to set"));
+        }
+        let saved = fs::read_to_string(path).map_err(|cause| refusal(&cause))?;
+        emission.of_json(&saved, &options(&case)).map_err(|error| match error {
+            Error::Input(message) => refusal(&message),
+            other => other,
+        })?
+    } else {
+        let (case, options) = load(case, catalogue)?;
+        let options = case.plan.options(&case.problem, &options)?;
+        Emission { name: name.unwrap_or(case.name), ..emission }.of_problem(&case.problem, &options)?
+    };
     Ok(Reply { json: json!({ "text": text }), text })
 }
 

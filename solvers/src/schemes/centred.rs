@@ -17,7 +17,7 @@ use crate::equations::{State, System};
 
 /// Twice what flows out of a cell, for each variable and in units of the spacing in x. There is none if a flux or a
 /// speed differs between a cell's two faces, since nothing cancels then.
-pub(super) fn outflows(system: &dyn System, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
+pub(crate) fn outflows(system: &dyn System, cell: &Cell, state: &State) -> Option<Vec<Expr>> {
     let along = |axis| Inflow::along(system, cell, state, axis);
     let inflows: Vec<Inflow> = (0..cell.dimensions()).map(along).collect::<Option<_>>()?;
     let (plane, across) = inflows.split_at(inflows.len().min(2));

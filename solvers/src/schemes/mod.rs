@@ -1,6 +1,6 @@
 //! Finite-volume schemes, written in the public DSL: a reconstruction, a Riemann solver and an integrator.
 
-mod centred;
+pub(crate) mod centred;
 mod differences;
 mod face;
 mod hancock;

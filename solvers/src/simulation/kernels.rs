@@ -171,8 +171,7 @@ impl Kernels {
         let (graph, is_new) = self.intern(lower(&program, &signature)?);
         let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
             (Some(value), _) => Supply::Constant(value),
-            (None, EPSILON) if self.precision == Precision::F32 => Supply::Constant(f32::EPSILON.into()),
-            (None, EPSILON) => Supply::Constant(f64::EPSILON),
+            (None, EPSILON) => Supply::Constant(self.precision.epsilon()),
             (None, CROSSING_RATE) => Supply::Fastest,
             (None, STEP) => Supply::Step,
             (None, NEXT_TIME) => Supply::NextTime,

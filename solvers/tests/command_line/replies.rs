@@ -48,7 +48,11 @@ fn failures_have_their_status_and_are_json_too() {
         ("run case.toml --threads 0", 2, "--threads"),
         ("run case.toml --backend cpuu", 2, "'cpu'"),
         ("run case.toml --resume", 2, "--out"),
-        ("emit case.toml --to dace", 2, "`dace` is not supported"),
+        ("emit case.toml --after fuze", 2, "did you mean `fuse`?"),
+        ("emit case.toml --after fuse --to cpp", 2, "only the forms"),
+        ("emit case.toml --to c --kernel stage9", 2, "`update`"),
+        ("emit case.toml --to exahype", 2, "no stencils"),
+        ("emit missing.json --to dot", 2, "missing.json"),
         ("mlir case.toml", 2, "`mlir` is not supported"),
         ("examples sodd", 2, "'sod'"),
     ] {
@@ -100,6 +104,24 @@ fn each_form_is_printed_and_shows_the_formula() {
     });
     assert!(forms[0] != forms[1] && forms[1] != forms[2]);
     assert_eq!(desk.list("."), ["case.toml"]);
+}
+
+#[test]
+fn saved_graphs_give_the_same_code_and_exports_take_the_cases_name() {
+    let desk = Desk::with(CLOCK);
+    let printed = |arguments: &str| text(&finish(&mut desk.command(&format!("emit {arguments}")), 0).stdout).to_owned();
+    std::fs::write(desk.path("saved.json"), printed("case.toml --to json")).unwrap();
+    for options in ["--to json", "--to cpp", "--to dot", "--after share --kernel update"] {
+        assert_eq!(printed(&format!("saved.json {options}")), printed(&format!("case.toml {options}")));
+    }
+    std::fs::write(desk.path("late.json"), printed("case.toml --to json --after outline")).unwrap();
+    assert_mentions(
+        &reply(&finish(&mut desk.command("emit late.json --to cpp --json"), 2)),
+        "late.json: these graphs are",
+    );
+
+    assert!(printed("case.toml --to header").contains("int case_update_run("));
+    assert!(printed("sod --to exahype --backend openmp --name tube").contains("namespace patchflux::tube"));
 }
 
 #[test]
