@@ -14,7 +14,7 @@ use crate::{Boundary, Method};
 /// The thickness of an absorbing layer, unless it is given.
 const LAYER_CELLS: usize = 20;
 
-const KEYS_BY_AXIS: [[&str; 3]; MAX_DIMENSIONS] =
+pub const KEYS_BY_AXIS: [[&str; 3]; MAX_DIMENSIONS] =
     [["x", "x_lower", "x_upper"], ["y", "y_lower", "y_upper"], ["z", "z_lower", "z_upper"]];
 
 pub fn read(table: &Item, equations: &Equations, catalogue: &Catalogue) -> Checked<[[Boundary; 2]; MAX_DIMENSIONS]> {

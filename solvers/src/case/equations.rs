@@ -48,20 +48,27 @@ pub struct Equations<'a> {
     pub vocabulary: Arc<Vocabulary>,
 }
 
+/// Each value of `name`, with what it stands for and the keys that it takes.
+fn systems(catalogue: &Catalogue) -> Vec<(&str, (Name, Vec<&str>))> {
+    let listed = catalogue.equations.iter().map(|(name, (keys, build))| {
+        (&**name, (Name::Listed(build.clone()), keys.iter().map(String::as_str).chain(["source", "tracers"]).collect()))
+    });
+    listed
+        .chain([
+            ("conservation-law", (Name::ConservationLaw, [&law::KEYS[..], &["tracers", "order"]].concat())),
+            ("stencil", (Name::Stencil, vec!["update", "vectors", "staggered", "order"])),
+        ])
+        .collect()
+}
+
+/// The same, with only the keys.
+pub fn keys(catalogue: &Catalogue) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    systems(catalogue).into_iter().map(|(name, (_, keys))| (name, keys))
+}
+
 impl<'a> Draft<'a> {
     pub fn read(table: &'a Item, catalogue: &Catalogue, vocabulary: &mut Vocabulary) -> Checked<Self> {
-        let listed = catalogue.equations.iter().map(|(name, (keys, build))| {
-            (
-                &**name,
-                (Name::Listed(build.clone()), keys.iter().map(String::as_str).chain(["source", "tracers"]).collect()),
-            )
-        });
-        let names: Vec<(&str, (Name, Vec<&str>))> = listed
-            .chain([
-                ("conservation-law", (Name::ConservationLaw, [&law::KEYS[..], &["tracers", "order"]].concat())),
-                ("stencil", (Name::Stencil, vec!["update", "vectors", "staggered", "order"])),
-            ])
-            .collect();
+        let names = systems(catalogue);
         if table.get("name").is_none() {
             table.allow(
                 &names.iter().flat_map(|(_, (_, keys))| keys).chain(&["name"]).copied().collect::<Vec<_>>(),

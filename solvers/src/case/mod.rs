@@ -13,6 +13,7 @@ mod law;
 mod origin;
 mod overrides;
 mod points;
+mod schema;
 mod settings;
 mod vocabulary;
 

@@ -15,13 +15,13 @@ use crate::run::{Format, Frames, RunPlan};
 use crate::schemes::{Flux, Integrator, Limiter, Reconstruction, Scheme};
 use crate::{Coordinates, Mesh, Method, Problem, StepSize};
 
-const COORDINATES: [(&str, Coordinates); 4] = [
+pub const COORDINATES: [(&str, Coordinates); 4] = [
     ("cartesian", Coordinates::Cartesian),
     ("cylindrical", Coordinates::Cylindrical),
     ("spherical", Coordinates::Spherical),
     ("lonlat", Coordinates::EARTH),
 ];
-const FORMATS: [(&str, Format); 4] =
+pub const FORMATS: [(&str, Format); 4] =
     [("vtk", Format::Vtk), ("png", Format::Png), ("npy", Format::Npy), ("csv", Format::Csv)];
 const DEFAULT_FORMATS: [Format; 3] = [Format::Vtk, Format::Png, Format::Npy];
 

@@ -29,12 +29,16 @@ pub(super) struct Arguments {
 }
 
 impl Arguments {
-    /// This process's arguments. Help calls the program by the name that it was started with.
+    /// This process's arguments.
     pub fn of_process() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&Self::command_line().try_get_matches()?)
+    }
+
+    /// The commands, for the name that the program was started with.
+    pub fn command_line() -> clap::Command {
         let path = std::env::args_os().next().unwrap_or_default();
         let name = Path::new(&path).file_stem().map_or("patchflux".into(), |name| name.to_string_lossy());
-        let command = Self::command().bin_name(&*name).after_help(format!("To start: {name} run sod"));
-        Self::from_arg_matches(&command.try_get_matches()?)
+        super::help::with_examples(Self::command().bin_name(&*name), &name)
     }
 }
 
@@ -62,6 +66,19 @@ pub(super) enum Command {
     New {
         /// The new folder, which gives the crate its name
         name: PathBuf,
+    },
+    /// Print the JSON Schema by which editors complete and check case files
+    Schema,
+    /// Print the script with which a shell completes these commands
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Show the kernel cache's folder, size and limit
+    Cache {
+        /// Remove all its entries first
+        #[arg(long)]
+        clear: bool,
     },
 }
 

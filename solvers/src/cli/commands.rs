@@ -6,10 +6,11 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Instant;
 
+use patchflux_sdfg::cache::{Cache, Usage};
 use serde_json::{Value, json};
 
-use super::arguments::{CaseArguments, Command, ConvergeArguments, EmitArguments, RunArguments};
-use super::{SMALLER_STEP, note, signals};
+use super::arguments::{Arguments, CaseArguments, Command, ConvergeArguments, EmitArguments, RunArguments};
+use super::{SMALLER_STEP, help, note, signals};
 use crate::case::{Case, Catalogue, EXAMPLES};
 use crate::output::{Layout, brief};
 use crate::run::{Destination, Frame, Run};
@@ -19,6 +20,12 @@ use crate::{BackendKind, Emission, Error, Form, Options};
 pub(super) struct Reply {
     pub text: String,
     pub json: Value,
+}
+
+impl Reply {
+    fn of_text(text: String) -> Self {
+        Self { json: json!({ "text": text }), text }
+    }
 }
 
 /// Why a command failed, and where a run that had started left its frames.
@@ -43,6 +50,9 @@ pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, 
         Command::Explain(case) => Ok(explain(case, catalogue)?),
         Command::Devices => Ok(devices()),
         Command::New { name } => Ok(new(&name)?),
+        Command::Schema => Ok(Reply { text: format!("{:#}", catalogue.schema()), json: catalogue.schema() }),
+        Command::Completions { shell } => Ok(Reply::of_text(help::completions(shell, Arguments::command_line()))),
+        Command::Cache { clear } => Ok(cache(clear)?),
     }
 }
 
@@ -151,7 +161,7 @@ fn examples(name: Option<&str>) -> Reply {
 fn emit(EmitArguments { case, to, after, kernel, name }: EmitArguments, catalogue: &Catalogue) -> Result<Reply, Error> {
     let emission = Emission { after, kernel, ..Emission::new(to.unwrap_or(Form::Sdfg)) };
     let path = Path::new(&case.case);
-    let text = if path.extension().is_some_and(|extension| extension == "json") {
+    let text = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         let refusal = |why: &dyn Display| Error::Input(format!("{}: {why}", path.display()));
         if !case.set.is_empty() {
             return Err(refusal(&"saved graphs have no keys to set"));
@@ -166,7 +176,17 @@ fn emit(EmitArguments { case, to, after, kernel, name }: EmitArguments, catalogu
         let options = case.plan.options(&case.problem, &options)?;
         Emission { name: name.unwrap_or(case.name), ..emission }.of_problem(&case.problem, &options)?
     };
-    Ok(Reply { json: json!({ "text": text }), text })
+    Ok(Reply::of_text(text))
+}
+
+fn cache(clears: bool) -> Result<Reply, Error> {
+    let cache = Cache::for_user().map_err(|cause| Error::Input(format!("the kernel cache cannot be used: {cause}")))?;
+    let (folder, limit) = (cache.folder().display().to_string(), cache.limit());
+    let usage = if clears { cache.clear() } else { Ok(()) }.and_then(|()| cache.usage());
+    let Usage { entries, bytes } = usage.map_err(|cause| Error::Output(format!("{folder}: {cause}")))?;
+    let text =
+        format!("{folder}\n{entries} entries, {:.1} MB of at most {} MB", bytes as f64 / 1e6, limit as f64 / 1e6);
+    Ok(Reply { text, json: json!({ "folder": folder, "entries": entries, "bytes": bytes, "limit_bytes": limit }) })
 }
 
 fn devices() -> Reply {

@@ -97,5 +97,23 @@ fn dependency(keys: &[(&str, &str)]) -> Result<String, Error> {
             "a new crate needs the source that this patchflux was built from, but {path} is gone; install it again"
         )));
     }
-    Ok(toml::Value::Table(keys.iter().map(|&(key, value)| (key.into(), value.into())).collect()).to_string())
+    let patches = if let [("path", path)] = keys { patches(Path::new(path)) } else { String::new() };
+    Ok(inline_table(keys) + &patches)
+}
+
+fn inline_table(keys: &[(&str, &str)]) -> String {
+    toml::Value::Table(keys.iter().map(|&(key, value)| (key.into(), value.into())).collect()).to_string()
+}
+
+/// An unpacked archive asks a registry for patchflux's other packages. Those that lie beside it serve instead.
+fn patches(package: &Path) -> String {
+    let read = || fs::read_to_string(package.join("Cargo.toml")).ok()?.parse::<toml::Table>().ok();
+    let manifest = read().filter(|_| package.join("Cargo.toml.orig").is_file()).unwrap_or_default();
+    let names = manifest.get("dependencies").and_then(toml::Value::as_table).into_iter().flat_map(toml::Table::keys);
+    let line = |name: &String| {
+        let folder = package.with_file_name(format!("{name}-{}", env!("CARGO_PKG_VERSION")));
+        folder.is_dir().then(|| format!("\n{name} = {}", inline_table(&[("path", &folder.to_string_lossy())])))
+    };
+    let lines: String = names.filter(|name| name.starts_with("patchflux-")).filter_map(line).collect();
+    if lines.is_empty() { lines } else { format!("\n\n[patch.crates-io]{lines}") }
 }

@@ -39,6 +39,17 @@ fn a_package_from_a_registry_gives_its_version_and_any_other_index() {
 }
 
 #[test]
+fn an_unpacked_archive_gives_the_packages_beside_it_too() {
+    let (root, version) = (tempfile::tempdir().unwrap(), env!("CARGO_PKG_VERSION"));
+    let [package, dsl] = ["patchflux", "patchflux-dsl"].map(|name| root.path().join(format!("{name}-{version}")));
+    write(&package, &[("Cargo.toml", "[dependencies.patchflux-dsl]\n[dependencies.png]\n"), ("Cargo.toml.orig", "")]);
+    write(&dsl, &[("Cargo.toml", "")]);
+    let keys = dependency(&[("path", package.to_str().unwrap())]).unwrap();
+    let manifest: toml::Table = format!("patchflux = {keys}").parse().unwrap();
+    assert_eq!(manifest["patch"]["crates-io"]["patchflux-dsl"]["path"].as_str(), dsl.to_str());
+}
+
+#[test]
 #[cfg(unix)]
 fn any_path_stays_text_and_one_that_is_gone_is_refused() {
     let parent = tempfile::tempdir().unwrap();

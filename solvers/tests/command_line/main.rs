@@ -1,6 +1,7 @@
 //! The `patchflux` command, as users and their scripts see it.
 
 mod backends;
+mod comforts;
 mod crates;
 mod folders;
 mod frames;
@@ -9,6 +10,7 @@ mod readers;
 mod records;
 mod replies;
 mod resuming;
+mod schema;
 #[cfg(unix)]
 mod stopping;
 mod totals;

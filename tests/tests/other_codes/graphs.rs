@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use patchflux::{Emission, Form, Options, emit};
+use patchflux::{BackendKind, Emission, Form, Options, backends, emit};
 use patchflux_sdfg::graph::{from_json, to_dot, to_json};
 use patchflux_sdfg::{Interpreter, Pipeline};
 use patchflux_tests::harness::{run, seeds};
 use patchflux_tests::hosts::output_of;
-use patchflux_tests::random::generator;
+use patchflux_tests::random::{generator, schedule};
 use patchflux_tests::verdict::{difference, for_each_trial, interpreted};
 use rand::Rng;
 
@@ -91,6 +91,17 @@ fn graphviz_draws_every_tasklet_and_any_name() {
     let products: usize = graphs.iter().map(|graph| graph.to_string().matches("= mul(").count()).sum();
     assert!(products > 0 && picture.matches(">mul</text>").count() == products);
     assert!(picture.contains(">a&quot;} \\N"));
+}
+
+/// The conformance suite's programs are too small for the cost models to choose strips, streams or prefetching.
+#[test]
+#[ignore = "needs mlir-opt, mlir-translate and Clang"]
+fn mlir_gives_the_interpreters_bits_under_any_schedule() {
+    for_each_trial(seeds(12), |seed, trial| {
+        let options =
+            Options { backend: BackendKind::Mlir, schedule: schedule(&mut generator(!seed)), ..Options::default() };
+        difference(trial, &interpreted(trial), run(&*backends::start(&options).unwrap(), &trial.graph(), &trial.inputs))
+    });
 }
 
 #[test]

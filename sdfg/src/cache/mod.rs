@@ -3,11 +3,16 @@
 //! An entry is two files: the code, named by its checksum, and a pointer, named by the key, that holds the checksum.
 //! Both are written by rename and a name never changes its content, so racing processes need no lock.
 
+mod size;
+
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use blake3::{Hash, Hasher};
+pub use size::Usage;
 
 /// A hash of everything that decides an entry's content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +49,9 @@ impl std::fmt::Display for Key {
 #[derive(Clone, Debug)]
 pub struct Cache {
     folder: PathBuf,
+    limit: u64,
+    /// The bytes that may have been added since the size was last checked.
+    unchecked: Arc<AtomicU64>,
 }
 
 impl Cache {
@@ -56,9 +64,10 @@ impl Cache {
 
     /// This user's cache under `root`, created if need be. It is refused if someone else could replace its files.
     pub fn under(root: &Path) -> io::Result<Self> {
+        let limit = size::chosen_limit()?;
         let folder = private::create_under(root);
         let folder = folder.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))?;
-        Ok(Self { folder })
+        Ok(Self { folder, limit, unchecked: Arc::new(AtomicU64::new(limit / 16)) })
     }
 
     /// Where the entries are.
@@ -70,15 +79,19 @@ impl Cache {
     pub fn find(&self, key: &Key) -> Option<PathBuf> {
         let checksum = Hash::from_hex(fs::read(self.pointer_path(key)).ok()?).ok()?;
         let path = self.code_path(&checksum);
-        (key.checksum(&fs::read(&path).ok()?) == checksum).then_some(path)
+        (key.checksum(&fs::read(&path).ok()?) == checksum).then_some(())?;
+        size::touch(&self.pointer_path(key));
+        size::touch(&path);
+        Some(path)
     }
 
-    /// Stores `code` under `key`, and returns the file that holds it.
+    /// Stores `code` under `key`, and returns the file that holds it, unless that alone exceeds the limit.
     pub fn insert(&self, key: &Key, code: &[u8]) -> io::Result<PathBuf> {
         let checksum = key.checksum(code);
         let path = self.code_path(&checksum);
         self.write_by_rename(&path, code)?;
         self.write_by_rename(&self.pointer_path(key), checksum.to_hex().as_bytes())?;
+        self.account_for(code.len() as u64)?;
         Ok(path)
     }
 

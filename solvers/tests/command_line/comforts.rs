@@ -1,0 +1,78 @@
+//! Help, completions and the kernel cache's command.
+
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs};
+
+use crate::{CLOCK, Desk, assert_mentions, finish, reply, text};
+
+/// A shell in the desk's folder, which has `patchflux` on its path and a kernel cache of its own.
+fn shell(desk: &Desk, program: &str, script: &str) -> String {
+    let own = Path::new(env!("CARGO_BIN_EXE_patchflux")).with_file_name("");
+    let path = env::join_paths([own].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
+    let mut command = Command::new(program);
+    command
+        .args(["-c", script])
+        .current_dir(desk.path("."))
+        .env("PATH", path)
+        .env("PATCHFLUX_CACHE", desk.path("cache"));
+    // Looking for SYCL's devices would compile for seconds.
+    text(&finish(command.env_remove("SYCLCXX"), 0).stdout).into()
+}
+
+#[test]
+#[cfg(unix)]
+#[ignore = "needs a C++ compiler"]
+fn every_example_in_the_help_runs() {
+    let desk = Desk::with("");
+    let section = |help: &str, title: &str| -> Vec<String> {
+        let lines = help.lines().skip_while(|line| *line != title).skip(1);
+        lines.take_while(|line| !line.is_empty()).map(|line| line.trim().to_owned()).collect()
+    };
+    let overview = shell(&desk, "sh", "patchflux --help");
+    let mut lines = section(&overview, "Examples:");
+    for command in section(&overview, "Commands:").iter().filter_map(|line| line.split(' ').next()) {
+        lines.extend(section(&shell(&desk, "sh", &format!("patchflux help {command}")), "Examples:"));
+    }
+    assert!(lines.len() > 20, "{lines:?}");
+    lines.iter().for_each(|line| drop(shell(&desk, "sh", line)));
+    assert_eq!(shell(&desk, "sh", "patchflux --version"), format!("patchflux {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn bash_completes_commands_and_their_values() {
+    let offered = |words: &[&str]| {
+        let (last, line) = (words.len() - 1, words.join(" "));
+        let call = format!("_patchflux patchflux {} {}", words[last], words[last - 1]);
+        let script = format!(
+            "source <(patchflux completions bash); COMP_WORDS=({line}); COMP_CWORD={last}; {call}; echo ${{COMPREPLY[*]}}"
+        );
+        shell(&Desk::with(""), "bash", &script)
+    };
+    assert_eq!(offered(&["patchflux", "conv"]), "converge\n");
+    assert_eq!(offered(&["patchflux", "emit", "--to", "exa"]), "exahype\n");
+}
+
+#[test]
+#[ignore = "needs a C++ compiler"]
+fn the_cache_is_shown_bounded_and_cleared() {
+    let desk = Desk::with(CLOCK);
+    let with_limit = |arguments: &str, limit: &str, status| {
+        let mut command = desk.command(&format!("{arguments} --json"));
+        reply(&finish(command.env("PATCHFLUX_CACHE", desk.path("cache")).env("PATCHFLUX_CACHE_MB", limit), status))
+    };
+    with_limit("run case.toml --backend cpu", "", 0);
+    let full = with_limit("cache", "", 0);
+    assert!(full["entries"].as_u64() > Some(1) && full["bytes"].as_u64() > Some(40_000), "{full}");
+    assert_eq!(full["limit_bytes"], 500_000_000);
+
+    with_limit("run case.toml --backend cpu --precision f32", "0.04", 0);
+    assert!(with_limit("cache", "", 0)["bytes"].as_u64() <= Some(40_000));
+    assert_mentions(&with_limit("cache", "lots", 2), "PATCHFLUX_CACHE_MB");
+
+    let notes = Path::new(full["folder"].as_str().unwrap()).join("notes.key");
+    fs::write(&notes, "mine").unwrap();
+    let cleared = with_limit("cache --clear", "", 0);
+    assert!(cleared["entries"] == 0 && cleared["bytes"] == 0 && notes.is_file(), "{cleared}");
+}
