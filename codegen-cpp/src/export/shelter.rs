@@ -20,11 +20,16 @@ const OPENING: &str = "\
 #pragma GCC diagnostic ignored \"-Wunused-parameter\"
 #pragma GCC diagnostic ignored \"-Wunused-function\"
 #pragma GCC diagnostic ignored \"-Wpsabi\"
-#ifdef __clang__
+#if defined(__clang__) && !defined(__SYCL_DEVICE_ONLY__)
 #pragma float_control(precise, on, push)
 #endif
 ";
-const CLOSING: &str = "#ifdef __clang__\n#pragma float_control(pop)\n#endif\n#pragma GCC diagnostic pop\n";
+const CLOSING: &str = "\
+#if defined(__clang__) && !defined(__SYCL_DEVICE_ONLY__)
+#pragma float_control(pop)
+#endif
+#pragma GCC diagnostic pop
+";
 
 /// `code`, whose macros neither meet the host's nor outlast it, and which Clang compiles without fast arithmetic.
 pub(super) fn sheltered(code: &str) -> String {

@@ -133,7 +133,12 @@ impl Block {
     pub(crate) fn types(&self, scope: Scope) -> Result<Vec<Type>, (usize, String)> {
         let mut types: Vec<Type> = Vec::with_capacity(self.nodes.len());
         for (place, node) in self.nodes.iter().enumerate() {
-            let earlier = |id: &NodeId| types.get(id.0).copied().ok_or(format!("it takes node {}, a later one", id.0));
+            let earlier = |id: &NodeId| match types.get(id.0) {
+                Some(_) if matches!(self.nodes[id.0], Node::Write(..)) => {
+                    Err(format!("it takes node {}, a write", id.0))
+                }
+                ty => ty.copied().ok_or_else(|| format!("it takes node {}, a later one", id.0)),
+            };
             let element = |memlet: &Memlet| match (scope.describe(memlet.container), memlet.subscripts.len()) {
                 (None, _) => Err(format!("{:?} is not declared here", memlet.container)),
                 (Some((ty, rank)), given) if rank == given => Ok(ty),

@@ -80,7 +80,7 @@ impl TryFrom<Sum> for Index {
 
     fn try_from(Sum { constant, terms }: Sum) -> Result<Self, String> {
         let numbers = terms.iter().map(|(_, weight)| *weight).chain([constant]);
-        match numbers.into_iter().find(|number| i32::try_from(*number).is_err()) {
+        match numbers.into_iter().find(|number| number.unsigned_abs() > 1 << 30) {
             Some(number) => Err(format!("{number} is too large for a subscript")),
             None => Ok(terms.into_iter().fold(constant.into(), |sum, (atom, weight)| sum + Self::from(atom) * weight)),
         }

@@ -192,13 +192,21 @@ impl Layout {
         let mut ends = [i128::from(self.origin); 2];
         for (place, extent) in self.extents.iter().enumerate() {
             let (lower, upper) = self.period.filter(|_| place == X).map_or((extent.lower, extent.upper), |p| (0, p));
-            let [first, last] =
-                [lower, upper.saturating_sub(1).max(lower)].map(|i| i128::from(i) * i128::from(extent.stride));
-            ends = [ends[0].saturating_add(first.min(last)), ends[1].saturating_add(first.max(last))];
+            let steps = [lower, upper.saturating_sub(1).max(lower)].map(|i| i128::from(i) * i128::from(extent.stride));
+            ends = [0, 1].map(|end| ends[end].saturating_add(steps[end]));
         }
         let has_rings = self.period.is_none_or(|period| period > 0 && self.extents.len() > X);
         let room = i128::from(ROW_SLACK)..=i128::from(self.length) - i128::from(ROW_SLACK);
-        has_rings && self.length < 1 << 56 && ends.iter().all(|end| room.contains(end))
+        let is_modest = |extent: &Extent| {
+            let farthest = extent.lower.unsigned_abs().max(extent.upper.unsigned_abs()).max(1);
+            extent.lower <= extent.upper
+                && extent.stride >= 0
+                && farthest.saturating_mul(extent.stride.max(1) as u64) < 1 << 56
+        };
+        has_rings
+            && self.extents.iter().all(is_modest)
+            && self.length < 1 << 56
+            && ends.iter().all(|end| room.contains(end))
     }
 
     /// Whether code that was generated for this layout addresses `other` rightly. Only the patch count may differ.

@@ -9,7 +9,7 @@ impl Sdfg {
     /// Checks that:
     ///
     /// 1. containers are declared, and memlets have one subscript for each extent;
-    /// 2. nodes take earlier nodes, of types that their operation accepts;
+    /// 2. nodes take earlier nodes that are no writes, of types that their operation accepts;
     /// 3. symbols are bound once, and records and transients are used only inside a map over boxes;
     /// 4. a transient is written before it is read, and is used only within its halo;
     /// 5. parameters are never written, and boxes only join values to other scalars of the launch;

@@ -65,7 +65,7 @@ fn sycl_matches_the_plain_loop() {
     let mut compiler = tool("SYCLCXX", "icpx");
     let libraries = Path::new(compiler.get_program()).with_file_name("../lib");
     compiler.arg(format!("-Wl,-rpath,{}", libraries.display()));
-    let flags = "-O1 -fsycl -fp-model=precise -DON_DEVICE -DCHANNEL -DHALO=2";
+    let flags = "-O1 -fsycl -fp-model=precise -Wall -Werror -DON_DEVICE -DCHANNEL -DHALO=2";
     assert_matches(&channel(&[9, 7, 5]), BackendKind::Sycl, compiler, flags);
 }
 

@@ -41,6 +41,7 @@ fn a_file_that_breaks_a_rule_is_refused_with_the_reason() {
         ("\"upper\":21", "\"upper\":2100000", "does not fit its storage"),
         ("{\"Lower\":1}", "{\"Lower\":3}", "no axis 3"),
         ("\"Tasklet\":[\"Mul\"", "\"Tasklet\":[\"And\"", "`and` does not take"),
+        ("[\"Div\",[7,", "[\"Div\",[3,", "node 3, a write"),
         ("\"role\":\"Result\"", "\"role\":\"Parameter\"", "`guard` is written"),
     ] {
         let refusal = from_json(&text.replacen(from, to, 1)).expect_err(from).to_string();
