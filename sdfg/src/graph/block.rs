@@ -48,6 +48,11 @@ impl Memlet {
         Some(offset)
     }
 
+    /// Whether each value of `symbol` names another element.
+    pub(crate) fn advances_with(&self, symbol: Symbol) -> bool {
+        self.subscripts.iter().any(|subscript| subscript.stride(symbol).is_some_and(|stride| stride != 0))
+    }
+
     /// The component and the offset, if this is what [`Memlet::field`] makes of a constant component.
     pub fn as_field(&self, dimensions: usize) -> Option<(i64, Offset)> {
         let [patch, component, cell @ ..] = &self.subscripts[..] else { return None };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchflux_dsl::{Offset, Op, Precision, Source, Type, Value};
+use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op, Precision, Source, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -36,6 +36,18 @@ pub fn box_range(axes: u8, halo: Offset) -> Vec<Range> {
         upper: Column::Upper(axis).into(),
     };
     axes_in(axes).rev().map(range).collect()
+}
+
+impl Range {
+    /// The number of values, if that is a constant.
+    pub(crate) fn count(&self) -> Option<i64> {
+        (self.upper.clone() - self.lower.clone()).as_constant()
+    }
+
+    /// The axis, if this runs through just the current box's cells along one.
+    pub(crate) fn box_axis(&self) -> Option<usize> {
+        Some(self.symbol.0).filter(|&axis| axis < MAX_DIMENSIONS && box_range(1 << axis, Offset::ZERO)[0] == *self)
+    }
 }
 
 /// Builds a [`Block`] in which equal values are one node.

@@ -27,7 +27,7 @@ pub use layout::{Extent, LINE_BYTES, Layout};
 pub(crate) use layout::{PLANE_SLACK, ROW_SLACK, X};
 pub use record::{Column, Record};
 pub use schedule::{Capture, Closure, March, Passing, Prefetch, RowMap, Rows, Slot, Tiling};
-pub(crate) use walk::{accesses, each_boxes};
+pub(crate) use walk::{accesses, each_boxes, repeated_maps};
 
 use crate::library::Library;
 

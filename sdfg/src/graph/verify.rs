@@ -148,6 +148,20 @@ impl<'a> Verifier<'a> {
         Ok(())
     }
 
+    /// How far a subscript moves within a map, at most.
+    fn travel(&self, map: &Map, subscript: &Index) -> Option<i64> {
+        map.ranges.iter().try_fold(0_i64, |sum, range| {
+            let count = || match range.box_axis() {
+                Some(axis) => Some(self.graph.shape.largest[axis].into()),
+                None => range.count(),
+            };
+            match subscript.stride(range.symbol)? {
+                0 => Some(sum),
+                stride => sum.checked_add(stride.checked_mul(count()?.max(1) - 1)?.checked_abs()?),
+            }
+        })
+    }
+
     fn write(&self, map: &Map, memlet: &Memlet, joins: bool) -> Verdict {
         self.access(memlet, !joins)?;
         if let Container::Global(global) = memlet.container {
@@ -158,17 +172,17 @@ impl<'a> Verifier<'a> {
             })?;
         }
         for range in &map.ranges {
-            let moves = |subscript: &Index| subscript.stride(range.symbol).is_some_and(|stride| stride != 0);
-            require(joins || memlet.subscripts.iter().any(moves), || {
+            require(joins || memlet.advances_with(range.symbol), || {
                 format!("each `{}` writes the same element", range.symbol)
             })?;
         }
         // Subscripts that differ by a table entry are the table's promise, as in a ghost exchange.
         let collides = |read: &Memlet| {
             let pairs = || read.subscripts.iter().zip(&memlet.subscripts);
-            let apart = |(a, b): (&Index, &Index)| match (a.as_constant(), b.as_constant()) {
-                (Some(a), Some(b)) => a != b,
-                _ => (a.clone() - b.clone()).mentions_columns(),
+            let apart = |(a, b): (&Index, &Index)| {
+                let distance = a.clone() - b.clone();
+                let is_beyond = |elements: i64| self.travel(map, a).is_some_and(|travel| elements.abs() > travel);
+                distance.as_constant().map_or(distance.mentions_columns(), is_beyond)
             };
             read.container == memlet.container && (joins || read != memlet) && !pairs().any(apart)
         };

@@ -74,6 +74,21 @@ pub(crate) fn accesses(body: &[Control], visit: &mut impl FnMut(Access)) {
     walk(body, &mut Vec::new(), visit);
 }
 
+/// Every map in `body`. One inside loops comes with how often those of them repeat it whose length is a constant.
+pub(crate) fn repeated_maps(body: &[Control]) -> Vec<(&Map, Option<f64>)> {
+    let mut found = Vec::new();
+    for control in body {
+        found.extend(control.maps().into_iter().map(|map| (map, None)));
+        for (map, times) in control.bodies().into_iter().flat_map(|inner| repeated_maps(inner)) {
+            found.push(match control {
+                Control::Loop(range, _) => (map, Some(times.unwrap_or(1.0) * range.count().unwrap_or(1) as f64)),
+                _ => (map, times),
+            });
+        }
+    }
+    found
+}
+
 /// Visits every map over boxes in `body`.
 pub(crate) fn each_boxes(body: &mut [Control], visit: &mut impl FnMut(&mut Boxes)) {
     for control in body {

@@ -1,5 +1,6 @@
 //! Library nodes, which stand for an operation with several implementations, and the expanders that choose one.
 
+mod product;
 mod solve;
 mod standard;
 mod sum;
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use patchflux_dsl::{Function, Precision, ReductionKind, Source, Type, Value};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+
+pub use product::{Plain, RegisterTiled};
 
 use crate::Error;
 use crate::graph::{
@@ -30,6 +33,10 @@ pub enum Kind {
     Math(Function),
     /// Solves a linear system for each element: from its rows and its right-hand side, to these of its unknowns.
     Solve(Vec<usize>),
+    /// Adds the product of two elements to a third. Ranges that the third does not depend on are summed in order.
+    Matmul,
+    /// The same, where one factor is a window that slides.
+    Convolution,
     /// An operation of another crate's.
     Named(String),
 }
@@ -137,6 +144,7 @@ pub struct Region<'a> {
     scope: Scope<'a>,
     precision: Precision,
     needs_fences: bool,
+    is_on_device: bool,
     declared: Vec<Global>,
 }
 
@@ -150,6 +158,11 @@ impl Region<'_> {
     /// multiply-add twice.
     pub fn needs_fences(&self) -> bool {
         self.needs_fences
+    }
+
+    /// Whether each cell of a box gets a thread of its own, so that loops over the box must stay as they are.
+    pub fn is_on_device(&self) -> bool {
+        self.is_on_device
     }
 
     /// An operand's type.
@@ -185,19 +198,23 @@ pub struct Registry {
     by_kind: FxHashMap<Discriminant<Kind>, Vec<Arc<dyn Expander>>>,
     by_predicate: Vec<(Predicate, Arc<dyn Expander>)>,
     pub(crate) needs_fences: bool,
+    pub(crate) is_on_device: bool,
 }
 
 /// Expansions that are nested deeper than this are taken to go round in circles.
 const MAX_NESTING: usize = 16;
 
-/// The standard expanders: fill, copy, reductions, dense solves and the transcendentals.
+/// The standard expanders: fill, copy, reductions, dense solves, register-tiled products and the transcendentals.
 impl Default for Registry {
     fn default() -> Self {
-        let mut registry = Self { by_kind: FxHashMap::default(), by_predicate: Vec::new(), needs_fences: false };
+        let (by_kind, by_predicate) = Default::default();
+        let mut registry = Self { by_kind, by_predicate, needs_fences: false, is_on_device: false };
         registry.for_kind(&Kind::Fill, standard::Transfer);
         registry.for_kind(&Kind::Copy, standard::Transfer);
         registry.for_kind(&Kind::Math(Function::Exp), standard::Polynomial);
         registry.for_kind(&Kind::Solve(Vec::new()), solve::Elimination);
+        registry.for_kind(&Kind::Matmul, RegisterTiled::default());
+        registry.for_kind(&Kind::Convolution, RegisterTiled::default());
         registry.for_kind(&Kind::Reduce(ReductionKind::Maximum), standard::Join);
         registry.when(|node| node.kind == Kind::Reduce(ReductionKind::Sum), sum::FixedPoint);
         registry
@@ -269,8 +286,9 @@ impl Registry {
             self.by_predicate.iter().rev().filter(|(applies, _)| applies(node)).map(|(_, expander)| expander);
         let mut reason = "no expander is registered for it".to_string();
         for expander in filtered.chain(self.by_kind.get(&discriminant(&node.kind)).into_iter().flatten().rev()) {
+            let Self { needs_fences, is_on_device, .. } = *self;
             let mut region =
-                Region { body: Vec::new(), scope, precision, needs_fences: self.needs_fences, declared: Vec::new() };
+                Region { body: Vec::new(), scope, precision, needs_fences, is_on_device, declared: Vec::new() };
             match expander.expand(node, &mut region) {
                 Outcome::Expanded if region.keeps_to(node, &expander.uses(node)) => {
                     return Ok((region.body, region.declared));

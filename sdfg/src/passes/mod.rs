@@ -46,6 +46,7 @@ const DEVICE_PASSES: [(&str, Pass); 5] = [PASSES[0], PASSES[1], PASSES[2], ("spr
 fn expand(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let mut registry = pipeline.registry.clone();
     registry.needs_fences = pipeline.device.as_ref().is_some_and(|device| device.regroups);
+    registry.is_on_device = pipeline.device.is_some();
     registry.expand(graph)
 }
 

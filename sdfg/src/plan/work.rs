@@ -3,7 +3,7 @@
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Reach};
 use rustc_hash::FxHashSet;
 
-use crate::graph::{Container, Control, Map, Record, Sdfg, Tiling};
+use crate::graph::{Container, Control, Record, Sdfg, Tiling, repeated_maps};
 use crate::passes::rows;
 use crate::stencil::map_shape;
 
@@ -33,28 +33,20 @@ pub struct Work<'a> {
     pub(super) radius: Option<[usize; MAX_DIMENSIONS]>,
 }
 
-fn maps<'a>(body: &'a [Control], found: &mut Vec<&'a Map>) {
-    for control in body {
-        found.extend(control.maps());
-        control.bodies().into_iter().for_each(|inner| maps(inner, found));
-    }
-}
-
 impl Work<'_> {
     /// The closure with this number in a scheduled graph, over no boxes, unless it is serial.
     pub fn of(graph: &Sdfg, closure: usize) -> Option<Self> {
         let Control::Closure(closure) = &graph.body[closure] else { return None };
         let (tiling, dimensions) = (closure.tiling()?, graph.shape.dimensions);
-        let mut all = Vec::new();
-        maps(&closure.body, &mut all);
+        let all = repeated_maps(&closure.body);
 
-        let blocks: Vec<_> = all.iter().map(|map| &map.block).collect();
+        let blocks: Vec<_> = all.iter().map(|(map, _)| &map.block).collect();
         let (mut fields, mut written_fields, mut reach) = (FxHashSet::default(), 0, Some(Reach::default()));
         let (mut cycles, mut early_cycles) = (0.0, 0.0);
-        for map in all {
+        for (map, times) in all {
             let (axes, halo) = map_shape(map).unwrap_or((u8::MAX, Offset::ZERO));
-            if axes.count_ones() as usize >= dimensions {
-                cycles += map.block.cycles();
+            if axes.count_ones() as usize >= dimensions || times.is_some() {
+                cycles += map.block.cycles() * times.unwrap_or(1.0);
                 early_cycles += map.block.cycles() * f64::from(halo[1]);
             }
             for (memlet, writes) in map.block.reads().map(|m| (m, false)).chain(map.block.writes().map(|m| (m, true))) {

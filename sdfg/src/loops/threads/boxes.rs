@@ -7,7 +7,7 @@ use patchflux_dsl::{MAX_DIMENSIONS, Offset, Type, Value};
 use super::builder::Builder;
 use super::{Data, Integer, Routine, Spread};
 use crate::Error;
-use crate::graph::{Atom, Boxes, Column, Control, Index, Map, Memlet, Symbol, accesses};
+use crate::graph::{Atom, Boxes, Column, Control, Index, Map, Memlet, Range, Symbol, accesses, repeated_maps};
 use crate::loops::{Base, Definition, Expression, Statement, Test, Variable};
 use crate::passes::Transients;
 use crate::stencil::map_shape;
@@ -34,7 +34,13 @@ pub(super) fn routine<'a>(
         (axes + 1 == 1 << shape.dimensions).then(|| (halo, Map { ranges: others, block: map.block.clone() }))
     };
     let maps = maps.iter().map(split).collect::<Option<Vec<_>>>().filter(|maps| maps.len() == boxes.body.len());
-    let mut maps = maps.ok_or_else(|| builder.refusal("not all its work is in maps over the box"))?;
+    let Some(mut maps) = maps else {
+        let body = for_one_cell(&boxes.body).filter(|_| boxes.locals.is_empty());
+        let body = body.ok_or_else(|| builder.refusal("not all its work is in maps or loops over the box"))?;
+        define_columns(&mut builder, boxes);
+        let work = cells(&mut builder, &body)?;
+        return Ok((builder.finish(work, None), [0; MAX_DIMENSIONS]));
+    };
     if maps.len() > 1 && crate::stencil::Stencil::read(builder.graph, boxes).is_none() {
         return Err(builder.refusal("its maps over the box form no stencil"));
     }
@@ -46,20 +52,43 @@ pub(super) fn routine<'a>(
         map.block.reads().any(|memlet| memlet.as_field(shape.dimensions).is_some_and(|(_, at)| at != Offset::ZERO))
     };
     let (work, shortcut) = match &maps[..] {
-        [only] if !shape.whole_rows && !reads_neighbours(only) => (cells(&mut builder, &only.1)?, None),
+        [only] if !shape.whole_rows && !reads_neighbours(only) => {
+            (cells(&mut builder, &[Control::Map(only.1.clone())])?, None)
+        }
         _ => Columns::new(&mut builder, boxes).work(&mut builder, &maps)?,
     };
     Ok((builder.finish(work, shortcut), extension.0))
 }
 
+/// What `body` does in a box of one cell, if it is only maps and loops whose other ranges do not depend on the box.
+fn for_one_cell(body: &[Control]) -> Option<Vec<Control>> {
+    let is_fixed = |range: &Range| range.symbol.0 >= MAX_DIMENSIONS && range.count().is_some();
+    let mut kept = Vec::new();
+    for control in body {
+        match control {
+            Control::Loop(range, inner) if range.box_axis().is_some() => kept.extend(for_one_cell(inner)?),
+            Control::Loop(range, inner) if is_fixed(range) => {
+                kept.push(Control::Loop(range.clone(), for_one_cell(inner)?));
+            }
+            Control::Map(map) => {
+                let ranges: Vec<Range> = map.ranges.iter().filter(|r| r.box_axis().is_none()).cloned().collect();
+                ranges.iter().all(is_fixed).then_some(())?;
+                kept.push(Control::Map(Map { ranges, block: map.block.clone() }));
+            }
+            _ => return None,
+        }
+    }
+    Some(kept)
+}
+
 /// Names the entries of this group's record that may be needed.
 fn define_columns(builder: &mut Builder, boxes: &Boxes) {
     let mut indices = Vec::new();
-    accesses(&boxes.body, &mut |access| indices.extend(access.memlet.subscripts.iter().cloned()));
-    for map in boxes.body.iter().flat_map(Control::maps) {
-        indices.extend(map.ranges.iter().flat_map(|range| [range.lower.clone(), range.upper.clone()]));
-        indices.extend(map.block.indices().cloned());
-    }
+    accesses(&boxes.body, &mut |access| {
+        indices.extend(access.memlet.subscripts.iter().cloned());
+        indices.extend(access.ranges.iter().flat_map(|range| [range.lower.clone(), range.upper.clone()]));
+    });
+    indices.extend(repeated_maps(&boxes.body).into_iter().flat_map(|(map, _)| map.block.indices().cloned()));
     let (tiles, first) = (builder.bind(Data::Tiles, Type::I32), builder.integer(Integer::FirstTile));
     let record = (first + Symbol::GROUP) * Column::all().count() as i64;
     for (place, column) in (0..).zip(Column::all()) {
@@ -80,7 +109,7 @@ fn cells_left(builder: &Builder, axis: usize, is_gated: bool) -> Index {
         - Index::from(builder.closed) * (i64::from(is_gated) * BEYOND_A_TILE)
 }
 
-fn cells(builder: &mut Builder, map: &Map) -> Result<Vec<Statement>, Error> {
+fn cells(builder: &mut Builder, body: &[Control]) -> Result<Vec<Statement>, Error> {
     let (outermost, mut rest, mut work) = (builder.graph.shape.dimensions - 1, Symbol::LANE_X, Vec::new());
     builder.routine.spread = Spread::Cells;
     for axis in 0..outermost {
@@ -98,7 +127,7 @@ fn cells(builder: &mut Builder, map: &Map) -> Result<Vec<Statement>, Error> {
         Definition::Index(Index::from(Column::Lower(outermost)) + rest),
     ));
     let is_inside = Test::NotNegative(vec![cells_left(builder, outermost, true)]);
-    work.push(Statement::If(is_inside, builder.body(&[Control::Map(map.clone())])?, Vec::new()));
+    work.push(Statement::If(is_inside, builder.body(body)?, Vec::new()));
     Ok(work)
 }
 
