@@ -13,6 +13,7 @@ pub mod library;
 pub mod loops;
 mod lower;
 pub mod math;
+pub mod mlir;
 mod passes;
 pub mod plan;
 pub mod runtime;
