@@ -27,6 +27,7 @@
 //! | Act during a run | [`Callback`] |
 //! | Write result files | [`run::run`] |
 //! | Give kernels to other codes | [`Emission`] |
+//! | Run a function that is written in MLIR | [`mlir`] |
 //! | Have case files and the command line | [`case::Catalogue`], [`cli::main_with`] |
 
 pub mod backends;
@@ -43,6 +44,7 @@ mod explain;
 mod globe;
 mod mesh;
 mod method;
+pub mod mlir;
 mod output;
 mod points;
 pub mod prelude;

@@ -3,6 +3,7 @@
 pub mod fields;
 pub mod harness;
 pub mod hosts;
+pub mod lowered;
 pub mod plain;
 pub mod random;
 pub mod recipe;

@@ -23,6 +23,7 @@ use patchflux_dsl::{Function, Op, Precision, Value};
 
 pub(crate) use fenced::Fenced;
 use term::Tape;
+pub(crate) use term::operators;
 
 /// Where an expansion's operations go.
 pub trait Emit {

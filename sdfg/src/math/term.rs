@@ -1,7 +1,6 @@
 //! Operators that record [`Op`]s, so that the expansions read as formulas.
 
 use std::cell::RefCell;
-use std::ops;
 
 use patchflux_dsl::{Op, Precision, Type, Value};
 use smallvec::SmallVec;
@@ -170,6 +169,10 @@ impl<'t> Term<'t> {
         (self.bits() ^ (bits & self.bits_of(-0.0))).real()
     }
 
+    fn like(self, operand: impl Operand<'t>) -> Self {
+        operand.on(self.tape)
+    }
+
     /// The polynomial with these coefficients, lowest first, by Horner's rule.
     pub fn polynomial(self, coefficients: &[f64]) -> Self {
         let (&highest, lower) = coefficients.split_last().expect("no table is empty");
@@ -193,36 +196,33 @@ impl<'t> Term<'t> {
     }
 }
 
-macro_rules! binary_operators {
+/// Rust's operators for the `Term` and `Operand` in scope. A term has `apply`, and `like` to make a term of an operand.
+macro_rules! operators {
+    () => {
+        operators!(Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
+        operators!(Neg neg() Op::Neg);
+        operators!(Not not() Op::Not);
+        operators!(Shl shl(count: u8) Op::ShiftLeft(count));
+        operators!(Shr shr(count: u8) Op::ShiftRight(count));
+    };
+    ($trait:ident $method:ident($($count:ident: $ty:ty)?) $op:expr) => {
+        impl std::ops::$trait$(<$ty>)? for Term<'_> {
+            type Output = Self;
+            fn $method(self $(, $count: $ty)?) -> Self {
+                self.apply($op, &[])
+            }
+        }
+    };
     ($($trait:ident $method:ident $op:ident),*) => {$(
-        impl<'t, T: Operand<'t>> ops::$trait<T> for Term<'t> {
+        impl<'t, T: Operand<'t>> std::ops::$trait<T> for Term<'t> {
             type Output = Self;
             fn $method(self, other: T) -> Self {
-                self.apply(Op::$op, &[other.on(self.tape)])
+                self.apply(Op::$op, &[self.like(other)])
             }
         }
     )*};
 }
 
-binary_operators!(Add add Add, Sub sub Sub, Mul mul Mul, Div div Div, BitAnd bitand And, BitOr bitor Or, BitXor bitxor Xor);
+pub(crate) use operators;
 
-impl ops::Neg for Term<'_> {
-    type Output = Self;
-    fn neg(self) -> Self {
-        self.apply(Op::Neg, &[])
-    }
-}
-
-impl ops::Shl<u8> for Term<'_> {
-    type Output = Self;
-    fn shl(self, count: u8) -> Self {
-        self.apply(Op::ShiftLeft(count), &[])
-    }
-}
-
-impl ops::Shr<u8> for Term<'_> {
-    type Output = Self;
-    fn shr(self, count: u8) -> Self {
-        self.apply(Op::ShiftRight(count), &[])
-    }
-}
+operators!();

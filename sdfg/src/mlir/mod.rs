@@ -90,9 +90,10 @@ impl Function {
         self.functions[self.entry].regions[0].arguments.iter().map(|argument| argument.ty.to_string()).collect()
     }
 
-    /// The number of its results.
-    pub fn result_count(&self) -> usize {
-        self.functions[self.entry].regions[0].operations.last().map_or(0, |end| end.operands.len())
+    /// The type of each result.
+    pub fn result_types(&self) -> Vec<String> {
+        let end = self.functions[self.entry].regions[0].operations.last();
+        end.iter().flat_map(|end| &end.operand_types).map(ToString::to_string).collect()
     }
 
     /// Refuses `inputs` of another number, type or shape than it takes. The errors call them by `names`, or by number.

@@ -12,9 +12,6 @@ use patchflux_dsl::Precision;
 use crate::run::Destination;
 use crate::{BackendKind, Form};
 
-/// Commands whose names are reserved, but which this version lacks.
-pub(super) const RESERVED_COMMANDS: &[&str] = &["mlir"];
-
 const PRECISIONS: &[(&str, Precision)] = &[("f32", Precision::F32), ("f64", Precision::F64)];
 
 /// Solve PDEs on grids with generated, vectorised code.
@@ -67,6 +64,8 @@ pub(super) enum Command {
         /// The new folder, which gives the crate its name
         name: PathBuf,
     },
+    /// Run an MLIR function on tensors, and write its results as 0.npy, 1.npy, ...
+    Mlir(MlirArguments),
     /// Print the JSON Schema by which editors complete and check case files
     Schema,
     /// Print the script with which a shell completes these commands
@@ -80,6 +79,22 @@ pub(super) enum Command {
         #[arg(long)]
         clear: bool,
     },
+}
+
+#[derive(Args)]
+pub(super) struct MlirArguments {
+    /// A file of MLIR's text
+    pub file: PathBuf,
+    /// A .npy file for each of the function's arguments, in order; may be repeated
+    #[arg(long, value_name = "A.npy", num_args = 1..)]
+    pub input: Vec<PathBuf>,
+    /// The function [default: main, or the only one that no other calls]
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    #[command(flatten)]
+    pub runner: RunnerArguments,
+    #[command(flatten)]
+    pub folder: FolderArguments,
 }
 
 #[derive(Args)]
@@ -159,6 +174,15 @@ pub(super) struct CaseArguments {
     /// Change a key of the case, as in --set 'domain.cells=[64,64]'; may be repeated
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
+    #[command(flatten)]
+    pub runner: RunnerArguments,
+    /// The type of real numbers
+    #[arg(long, default_value = "f64", value_parser = choice(PRECISIONS))]
+    pub precision: Precision,
+}
+
+#[derive(Args)]
+pub(super) struct RunnerArguments {
     /// What runs the kernels [default: cpu, or reference if there is no C++ compiler]
     #[arg(long, value_parser = choice(&BackendKind::ALL))]
     pub backend: Option<BackendKind>,
@@ -168,9 +192,6 @@ pub(super) struct CaseArguments {
     /// The number of threads [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
-    /// The type of real numbers
-    #[arg(long, default_value = "f64", value_parser = choice(PRECISIONS))]
-    pub precision: Precision,
 }
 
 /// Reads one of an option's named values.
@@ -189,8 +210,4 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
         _ => humantime::parse_duration(text).ok(),
     };
     parsed.ok_or("give seconds, a time with units as in 1h30m, or HH:MM:SS")
-}
-
-pub(super) fn unsupported(name: &str) -> String {
-    format!("`{name}` is not supported by this version")
 }

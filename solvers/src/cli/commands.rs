@@ -9,7 +9,9 @@ use std::time::Instant;
 use patchflux_sdfg::cache::{Cache, Usage};
 use serde_json::{Value, json};
 
-use super::arguments::{Arguments, CaseArguments, Command, ConvergeArguments, EmitArguments, RunArguments};
+use super::arguments::{
+    Arguments, CaseArguments, Command, ConvergeArguments, EmitArguments, RunArguments, RunnerArguments,
+};
 use super::{SMALLER_STEP, help, note, signals};
 use crate::case::{Case, Catalogue, EXAMPLES};
 use crate::output::{Layout, brief};
@@ -53,32 +55,40 @@ pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, 
         Command::Schema => Ok(Reply { text: format!("{:#}", catalogue.schema()), json: catalogue.schema() }),
         Command::Completions { shell } => Ok(Reply::of_text(help::completions(shell, Arguments::command_line()))),
         Command::Cache { clear } => Ok(cache(clear)?),
+        Command::Mlir(arguments) => Ok(super::mlir::run(arguments)?),
+    }
+}
+
+impl RunnerArguments {
+    fn options(&self) -> Options {
+        let (device, threads) = (self.device.clone(), self.threads.map(NonZeroUsize::get));
+        Options { backend: self.backend.unwrap_or(BackendKind::Cpu), device, threads, ..Options::default() }
+    }
+
+    /// The same, in the interpreter if no backend was chosen and there is no compiler.
+    pub fn options_to_run(&self) -> Options {
+        let mut options = self.options();
+        if self.backend.is_none()
+            && let Err(missing) = BackendKind::Cpu.devices()
+        {
+            note(format_args!("warning: using the slow interpreter: {missing}"));
+            options.backend = BackendKind::Reference;
+        }
+        options
     }
 }
 
 fn options(arguments: &CaseArguments) -> Options {
-    Options {
-        backend: arguments.backend.unwrap_or(BackendKind::Cpu),
-        device: arguments.device.clone(),
-        threads: arguments.threads.map(NonZeroUsize::get),
-        precision: arguments.precision,
-        ..Options::default()
-    }
+    Options { precision: arguments.precision, ..arguments.runner.options() }
 }
 
 fn load(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Options), Error> {
     Ok((catalogue.load(&arguments.case, &arguments.set)?, options(&arguments)))
 }
 
-/// The same, in the interpreter if no backend was chosen and there is no compiler.
 fn load_to_run(arguments: CaseArguments, catalogue: &Catalogue) -> Result<(Case, Options), Error> {
-    let may_fall_back = arguments.backend.is_none();
-    let (case, mut options) = load(arguments, catalogue)?;
-    if may_fall_back && let Err(missing) = BackendKind::Cpu.devices() {
-        note(format_args!("warning: using the slow interpreter: {missing}"));
-        options.backend = BackendKind::Reference;
-    }
-    Ok((case, options))
+    let case = catalogue.load(&arguments.case, &arguments.set)?;
+    Ok((case, Options { precision: arguments.precision, ..arguments.runner.options_to_run() }))
 }
 
 fn warn(warnings: &[String]) {

@@ -3,14 +3,15 @@
 mod arguments;
 mod commands;
 mod help;
+mod mlir;
 mod signals;
 
 use std::fmt;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use arguments::{Arguments, RESERVED_COMMANDS, unsupported};
-use clap::error::{ContextKind, ErrorKind};
+use arguments::Arguments;
+use clap::error::ErrorKind;
 use commands::Failure;
 
 use crate::Error;
@@ -80,10 +81,7 @@ pub fn main_with(catalogue: &Catalogue) -> ExitCode {
 }
 
 fn usage_error(mistake: &clap::Error) -> Error {
-    Error::Input(match mistake.get(ContextKind::InvalidSubcommand).map(ToString::to_string) {
-        Some(name) if RESERVED_COMMANDS.contains(&name.as_str()) => format!("the command {}", unsupported(&name)),
-        _ => mistake.to_string().trim_start_matches("error: ").trim_end().to_owned(),
-    })
+    Error::Input(mistake.to_string().trim_start_matches("error: ").trim_end().to_owned())
 }
 
 /// Prints a result. A reader that has seen enough and closed the pipe is no failure.

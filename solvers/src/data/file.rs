@@ -7,11 +7,11 @@ use std::path::Path;
 use crate::Error;
 
 /// A mistake in the file called `name` as a whole.
-pub(super) fn refusal(name: &str, cause: impl Display) -> Error {
+pub(crate) fn refusal(name: &str, cause: impl Display) -> Error {
     Error::Input(format!("{name}: {cause}"))
 }
 
-pub(super) fn read(name: &str, path: &Path) -> Result<Vec<u8>, Error> {
+pub(crate) fn read(name: &str, path: &Path) -> Result<Vec<u8>, Error> {
     // A device or a pipe might never end.
     let bytes = path.metadata().and_then(|metadata| match metadata.is_file() {
         true => std::fs::read(path),

@@ -20,10 +20,10 @@
 //! ```
 
 mod esri;
-mod file;
+pub(crate) mod file;
 mod grid;
 mod mosaic;
-mod npy;
+pub(crate) mod npy;
 mod raster;
 mod series;
 mod table;

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::file::refusal;
 use super::grid::{Grid, Places, strides};
 use crate::Error;
+use crate::mlir::{Array, Element};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.
@@ -61,7 +62,8 @@ fn extended(bytes: [u8; 16]) -> f64 {
     sign * bits as u64 as f64 / 2f64.powi(63) * 2f64.powi(exponent)
 }
 
-pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
+/// The header, and the bytes after it.
+fn open<'a>(name: &str, bytes: &'a [u8]) -> Result<(Header, &'a [u8]), Error> {
     let refuse = |cause: String| refusal(name, cause);
     let damaged = || refuse("the `.npy` header is damaged or cut short".into());
     let (text, data) = split(bytes).ok_or_else(damaged)?;
@@ -69,7 +71,55 @@ pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
     if text.matches(['{', '[', '(']).count() > 2 || text.contains("'|O'") {
         return Err(refuse(format!("the array holds records or objects; {NOT_REAL}")));
     }
-    let Header { element, is_fortran, shape } = header(text).ok_or_else(damaged)?;
+    Ok((header(text).ok_or_else(damaged)?, data))
+}
+
+fn check_length(name: &str, element: &TypeStr, shape: &[u64], data: &[u8]) -> Result<(), Error> {
+    let needed = shape.iter().map(|&count| count as f64).product::<f64>() * element.size_field() as f64;
+    match data.len() {
+        found if needed == found as f64 => Ok(()),
+        found => Err(refusal(
+            name,
+            format!("the shape {shape:?} of `{element}` needs {needed} bytes, but {found} follow the header"),
+        )),
+    }
+}
+
+/// An array of any shape, in its own type.
+pub(crate) fn tensor(name: &str, bytes: &[u8]) -> Result<Array, Error> {
+    if !bytes.starts_with(MAGIC) {
+        return Err(refusal(name, "it is no `.npy` file; write one with `numpy.save`"));
+    }
+    let (Header { element, is_fortran, shape }, data) = open(name, bytes)?;
+    let (width, is_big) = (element.size_field() as usize, element.endianness() == Endianness::Big);
+    let ty = match (element.type_char(), width) {
+        (TypeChar::Float, 4) => Element::F32,
+        (TypeChar::Float, 8) => Element::F64,
+        (TypeChar::Bool, 1) => Element::Integer(1),
+        (TypeChar::Int | TypeChar::Uint, 1 | 2 | 4 | 8) => Element::Integer(8 * width as u8),
+        _ => return Err(refusal(name, format!("its type is `{element}`, not float32, float64, an integer or bool"))),
+    };
+    check_length(name, &element, &shape, data)?;
+    let (shape, mut ordered): (Vec<usize>, _) = (shape.iter().map(|&size| size as usize).collect(), data.to_vec());
+    if is_fortran && !data.is_empty() {
+        let steps = strides(shape.iter().copied());
+        for (mut place, bytes) in ordered.chunks_mut(width).enumerate() {
+            let mut stored = 0;
+            for (size, &step) in shape.iter().zip(&steps).rev() {
+                (stored, place) = (stored + place % size * step as usize, place / size);
+            }
+            bytes.copy_from_slice(&data[stored * width..][..width]);
+        }
+    }
+    if is_big {
+        ordered.chunks_mut(width).for_each(<[u8]>::reverse);
+    }
+    Array::from_bytes(ty, &shape, ordered).map_err(|cause| refusal(name, cause))
+}
+
+pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
+    let refuse = |cause: String| refusal(name, cause);
+    let (Header { element, is_fortran, shape }, data) = open(name, bytes)?;
     if !(1..=3).contains(&shape.len()) || shape.contains(&0) {
         return Err(refuse(format!("the array has the shape {shape:?}, but a field has 1 to 3 axes, none empty")));
     }
@@ -89,13 +139,7 @@ pub(super) fn parse(name: &str, bytes: &[u8]) -> Result<Grid, Error> {
         (TypeChar::Uint, 8) => |data, order| decode(data, order, u64::from_le_bytes),
         _ => return Err(refuse(format!("the array's type is `{element}`; {NOT_REAL}"))),
     };
-    let needed = shape.iter().map(|&count| count as f64).product::<f64>() * element.size_field() as f64;
-    if needed != data.len() as f64 {
-        let found = data.len();
-        return Err(refuse(format!(
-            "the shape {shape:?} of `{element}` needs {needed} bytes, but {found} follow the header"
-        )));
-    }
+    check_length(name, &element, &shape, data)?;
     let cells: Vec<usize> = shape.iter().rev().map(|&count| count as usize).collect();
     let strides = match is_fortran {
         true => strides(cells.iter().rev().copied()).into_iter().rev().collect(),

@@ -99,6 +99,11 @@ impl Layout {
         Ok(Self { files: variables.iter().map(|name| errors(name)).chain([SUMMARY.to_owned()]).collect() })
     }
 
+    /// Some files in the folder itself, and the summary.
+    pub fn of_files(names: &[String]) -> Self {
+        Self { files: names.iter().cloned().chain([SUMMARY.to_owned()]).collect() }
+    }
+
     /// The folders in use, as prefixes of their files' names.
     pub(super) fn folders(&self) -> impl Iterator<Item = &'static str> {
         let used = |prefix: &&str| self.files.iter().any(|file| file.starts_with(prefix));

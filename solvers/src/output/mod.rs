@@ -14,6 +14,7 @@ pub(crate) use folder::Folder;
 pub(crate) use frames::FrameWriter;
 pub(crate) use journal::Journal;
 pub(crate) use layout::{CHECKPOINT, Layout, SUMMARY, TOTALS};
+pub(crate) use npy::write_array;
 pub(crate) use records::Records;
 
 use crate::{Error, VariableErrors};

@@ -15,7 +15,7 @@ pub(super) fn write(file: impl Write, mesh: &Mesh, values: &Values) -> io::Resul
     }
 }
 
-pub(super) fn write_array<T: AutoSerialize>(
+pub(crate) fn write_array<T: AutoSerialize>(
     file: impl Write,
     shape: &[u64],
     values: impl Iterator<Item = T>,

@@ -6,6 +6,7 @@ mod crates;
 mod folders;
 mod frames;
 mod library;
+mod mlir;
 mod readers;
 mod records;
 mod replies;

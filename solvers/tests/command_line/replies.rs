@@ -53,7 +53,7 @@ fn failures_have_their_status_and_are_json_too() {
         ("emit case.toml --to c --kernel stage9", 2, "`update`"),
         ("emit case.toml --to exahype", 2, "no stencils"),
         ("emit missing.json --to dot", 2, "missing.json"),
-        ("mlir case.toml", 2, "`mlir` is not supported"),
+        ("mlir missing.mlir", 2, "missing.mlir"),
         ("examples sodd", 2, "'sod'"),
     ] {
         let output = finish(&mut desk.command(&format!("{arguments} --json")), status);

@@ -123,7 +123,8 @@ impl<'a> Glossary<'a> {
             return text.name().map(Attribute::Text);
         }
         let value = text.balanced(b":");
-        match if text.eat(":") { self.ty(text.0.trim()) } else { ValueType::Scalar(Element::Integer(1)) } {
+        let implied = Element::Integer(if ["true", "false"].contains(&value) { 1 } else { 64 });
+        match if text.eat(":") { self.ty(text.0.trim()) } else { ValueType::Scalar(implied) } {
             ValueType::Scalar(element) => number(value, element).map(Attribute::Number),
             ValueType::Tensor(sizes, element) => self.elements(Cursor(value), &sizes, element),
             ValueType::Other(name) => Err(format!("the type `{name}` is not supported")),

@@ -20,7 +20,7 @@ use crate::Error;
 /// The operations of the outermost module of `text`. Locations in that text itself have the file `name`.
 pub(super) fn read(name: &str, text: &str) -> Result<Vec<Operation>, Error> {
     let generic = normalise::generic_form(name, text)?;
-    let parsed = parse::module(name, &generic);
+    let parsed = parse::module(name, text, &generic);
     let mut module = parsed.map_err(|reason| Error::Invalid(format!("{name}: cannot read this MLIR: {reason}")))?;
     lifetimes::mark(&mut module, Vec::new());
     Ok(module.operations)
@@ -87,6 +87,8 @@ pub(super) struct Block {
 #[derive(Debug)]
 pub(super) struct Operation {
     pub name: String,
+    /// What the user called it, if `mlir-opt` has made a `linalg.generic` of that.
+    pub alias: Option<String>,
     pub operands: Vec<usize>,
     pub operand_types: Vec<ValueType>,
     pub results: Vec<Definition>,
@@ -127,6 +129,6 @@ impl Operation {
 
     /// The error that names it and its place.
     pub fn refusal(&self, cause: impl fmt::Display) -> Error {
-        Error::Invalid(format!("{}: `{}`: {cause}", self.source, self.name))
+        Error::Invalid(format!("{}: `{}`: {cause}", self.source, self.alias.as_ref().unwrap_or(&self.name)))
     }
 }

@@ -10,25 +10,37 @@ use super::cursor::{Cursor, Parsed};
 use super::normalise::STANDARD_INPUT;
 use super::{Attribute, Block, Definition, Operation, ValueType};
 
-/// The block of the innermost module that holds all of `text`'s functions.
-pub(super) fn module(name: &str, text: &str) -> Parsed<Block> {
-    let unknown = Arc::new(Source { file: name.to_owned().into(), line: 0, column: 0 });
-    let mut parser = Parser { glossary: Glossary::of(text), unknown, names: FxHashMap::default(), values: 0 };
+/// The block of the first module that holds a function, in the generic `text` of the `original` one.
+pub(super) fn module(name: &str, original: &str, text: &str) -> Parsed<Block> {
+    let (unknown, lines) = (Source { file: name.to_owned().into(), line: 0, column: 0 }, original.lines().collect());
+    let mut parser = Parser { glossary: Glossary::of(text), lines, unknown, names: FxHashMap::default(), values: 0 };
     let start = if text.starts_with('"') { Some(0) } else { text.find("\n\"") };
     let mut module = parser.operation(&mut Cursor(&text[start.ok_or("it has no module")?..]))?;
     inherit_sources(&mut module);
-    loop {
-        let mut block = module.regions.pop().unwrap_or_default();
-        match &block.operations[..] {
-            [only] if only.name == "builtin.module" => module = block.operations.remove(0),
-            _ => return Ok(block),
-        }
+    Ok(with_functions(module).unwrap_or_default())
+}
+
+fn with_functions(mut module: Operation) -> Option<Block> {
+    let block = module.regions.pop().filter(|_| module.name == "builtin.module")?;
+    match block.operations.iter().any(|operation| operation.name == "func.func") {
+        true => Some(block),
+        false => block.operations.into_iter().find_map(with_functions),
     }
 }
 
-/// What `mlir-opt` has made up has no location, and takes that of the operation around it.
+/// What `mlir-opt` has made up or moved has no location, and takes that of its first user or of the operation around it.
 fn inherit_sources(outer: &mut Operation) {
     for block in &mut outer.regions {
+        let mut users: FxHashMap<usize, Arc<Source>> = FxHashMap::default();
+        for operation in block.operations.iter_mut().rev() {
+            let user = operation.results.first().and_then(|result| users.get(&result.value));
+            if let Some(source) = user.filter(|_| operation.source.line == 0) {
+                operation.source = source.clone();
+            }
+            for user in operation.nested().into_iter().chain([&*operation]).filter(|user| user.source.line > 0) {
+                users.extend(user.operands.iter().map(|&value| (value, user.source.clone())));
+            }
+        }
         let arguments = block.arguments.iter_mut().map(|argument| &mut argument.source);
         let sources = arguments.chain(block.operations.iter_mut().map(|operation| &mut operation.source));
         sources.filter(|source| source.line == 0).for_each(|source| *source = outer.source.clone());
@@ -38,8 +50,10 @@ fn inherit_sources(outer: &mut Operation) {
 
 struct Parser<'a> {
     glossary: Glossary<'a>,
+    /// Those of the original text.
+    lines: Vec<&'a str>,
     /// The file, without a line.
-    unknown: Arc<Source>,
+    unknown: Source,
     /// The first of the values that each name was last given to.
     names: FxHashMap<&'a str, usize>,
     values: usize,
@@ -77,7 +91,15 @@ impl<'a> Parser<'a> {
         }
         let define = |(value, ty)| Definition { value, ty, source: source.clone(), uses: 0 };
         let (results, consumed, outlived) = ((first..).zip(result_types).map(define).collect(), Vec::new(), Vec::new());
-        Ok(Operation { name, operands, operand_types, results, attributes, regions, source, consumed, outlived })
+        let alias = self.written_name(&source).filter(|_| name == "linalg.generic");
+        Ok(Operation { name, alias, operands, operand_types, results, attributes, regions, source, consumed, outlived })
+    }
+
+    /// The operation's name that the original text has at `source`.
+    fn written_name(&self, source: &Source) -> Option<String> {
+        let line = self.lines.get(source.line.checked_sub(1)? as usize).filter(|_| source.file == self.unknown.file)?;
+        let word = Cursor(line.get(source.column.checked_sub(1)? as usize..)?.trim_start_matches('"')).word();
+        word.contains('.').then(|| word.into())
     }
 
     /// A name that is not defined yet can only be of a region that is not supported.
@@ -108,7 +130,7 @@ impl<'a> Parser<'a> {
         Ok(match source {
             Some(own) if own.file == STANDARD_INPUT => Arc::new(Source { file: self.unknown.file.clone(), ..own }),
             Some(other) => Arc::new(other),
-            None => self.unknown.clone(),
+            None => Arc::new(self.unknown.clone()),
         })
     }
 

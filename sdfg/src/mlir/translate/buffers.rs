@@ -162,7 +162,7 @@ impl<'a> Buffers<'a> {
         }
         let in_place = self.dead().find_map(|(buffer, Slot { kind, .. })| {
             let place = places(buffer).next()?;
-            let fits = kind.0 == ty && kind.1.iter().product::<i64>() == shape.iter().product();
+            let fits = kind.0 == ty && kind.1.iter().product::<i64>() == shape.iter().product::<i64>();
             let is_safe = is_injective(place, shape) && places(buffer).all(|other| other == place);
             (fits && is_safe).then_some((buffer, place))
         });

@@ -48,7 +48,13 @@ impl Term<'_> {
     }
 
     pub fn magnitude(self) -> Self {
-        self.lt(0).select(-self, self)
+        self.negated_if_negative(self)
+    }
+
+    /// By bits, since lavapipe loses a selection between `-x` and `x` on its way into a division.
+    fn negated_if_negative(self, other: Self) -> Self {
+        let sign = other >> (other.width() - 1);
+        (self ^ sign) - sign
     }
 
     /// The quotient of two `I64`s without a sign, which have no more than `bits`.
@@ -70,8 +76,7 @@ impl Term<'_> {
 
     /// The same with signs, rounded towards zero.
     pub fn signed_quotient(self, divisor: Self, bits: u8) -> Self {
-        let size = self.magnitude().unsigned_quotient(divisor.magnitude(), bits);
-        (self ^ divisor).lt(0).select(-size, size)
+        self.magnitude().unsigned_quotient(divisor.magnitude(), bits).negated_if_negative(self ^ divisor)
     }
 
     /// The upper half of the product of two `I64`s.

@@ -149,10 +149,13 @@ fn cube_root(size: Term<'_>) -> Term<'_> {
     (size.eq(0.0) | size.is_infinite()).select(size, root - (root - size / (root * root)) / 3.0)
 }
 
-/// `2/√π exp(-x²) Σ 2ⁿ x²ⁿ⁺¹ / (2n + 1)!!`, whose terms have one sign, up to where the result rounds to 1.
+/// Near zero `2/√π exp(-x²) Σ 2ⁿ x²ⁿ⁺¹ / (2n + 1)!!`, whose terms have one sign. Beyond, Laplace's continued fraction
+/// gives the distance from 1, until that rounds to nothing.
 fn error_function(size: Term<'_>) -> Term<'_> {
-    let (limit, terms) = if size.ty() == Type::F32 { (4.0, 44) } else { (6.0, 100) };
-    let square = size * size;
-    let sum = (1..=terms).rfold(size.like(1.0), |sum, n| sum * (square / (f64::from(n) + 0.5)) + 1.0);
-    size.ge(limit).select(size.like(1.0), (sum * (-square).exp() * (size * FRAC_2_SQRT_PI)).min(1.0))
+    let (limit, terms, levels) = if size.ty() == Type::F32 { (4.0, 15, 18) } else { (6.0, 26, 80) };
+    let (square, one) = (size * size, size.like(1.0));
+    let slope = (-square).exp() * FRAC_2_SQRT_PI;
+    let sum = (1..=terms).rfold(one, |sum, n| sum * (square * (f64::from(n) + 0.5).recip()) + 1.0);
+    let (below, above) = (1..=levels).rfold((size, one), |(p, q), n| (size * p + q * (f64::from(n) / 2.0), p));
+    size.ge(limit).select(one, size.lt(1.5).select(sum * slope * size, one - slope * 0.5 * above / below))
 }

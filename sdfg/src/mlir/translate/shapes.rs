@@ -36,6 +36,10 @@ impl<'a> Translator<'a> {
     }
 
     pub(super) fn generate(&mut self, operation: &'a Operation, operands: Vec<Datum>) -> Results {
+        // An allocation may name a tensor to copy.
+        if let Some(copy @ Datum::Tensor(_)) = operands.first() {
+            return Ok(vec![copy.clone()]);
+        }
         let (element, is_splat) = (operation.results[0].ty.element(), operation.name == "tensor.splat");
         let shape = result_shape(operation, &operands[usize::from(is_splat)..])?;
         let tensor = match is_splat {

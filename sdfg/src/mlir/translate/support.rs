@@ -20,6 +20,8 @@ pub(super) fn handler<'a>(name: &str) -> Option<Handler<'a>> {
         "linalg.index" => Translator::loop_index,
         "linalg.softmax" => Translator::softmax,
         "tensor.empty" | "tensor.splat" | "tensor.generate" => Translator::generate,
+        "bufferization.alloc_tensor" => Translator::generate,
+        "bufferization.dealloc_tensor" => |_, _, _| Ok(Vec::new()),
         "tensor.from_elements" => Translator::gather_elements,
         "tensor.dim" | "tensor.rank" => Translator::measure,
         "tensor.cast" => |_, _, operands| Ok(operands),

@@ -1,13 +1,13 @@
 //! Scalars with operators. On literals they are worked out at once, and otherwise they are recorded.
 
 use std::cell::RefCell;
-use std::ops;
 
 use patchflux_dsl::{Function, Op, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::graph::Index;
+use crate::math::operators;
 use crate::mlir::formula::{Formula, Node, integer};
 
 /// A scalar: known now, or different for each element.
@@ -260,44 +260,4 @@ macro_rules! methods {
 
 methods!(abs: Abs, sqrt: Sqrt, floor: Floor; lt: Lt, le: Le, eq: Eq, ne: Ne, min: Min, max: Max);
 
-macro_rules! operators {
-    ($($name:ident $method:ident: $op:ident),*) => {$(
-        impl<'t, T: Operand<'t>> ops::$name<T> for Term<'t> {
-            type Output = Self;
-            fn $method(self, other: T) -> Self {
-                self.apply(Op::$op, &[other.beside(self)])
-            }
-        }
-    )*};
-}
-
-operators!(Add add: Add, Sub sub: Sub, Mul mul: Mul, Div div: Div, BitAnd bitand: And, BitOr bitor: Or, BitXor bitxor: Xor);
-
-impl ops::Neg for Term<'_> {
-    type Output = Self;
-    fn neg(self) -> Self {
-        self.apply(Op::Neg, &[])
-    }
-}
-
-impl ops::Not for Term<'_> {
-    type Output = Self;
-    fn not(self) -> Self {
-        self.apply(Op::Not, &[])
-    }
-}
-
-impl ops::Shl<u8> for Term<'_> {
-    type Output = Self;
-    fn shl(self, count: u8) -> Self {
-        self.apply(Op::ShiftLeft(count), &[])
-    }
-}
-
-/// It keeps the sign.
-impl ops::Shr<u8> for Term<'_> {
-    type Output = Self;
-    fn shr(self, count: u8) -> Self {
-        self.apply(Op::ShiftRight(count), &[])
-    }
-}
+operators!();
