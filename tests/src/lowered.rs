@@ -6,7 +6,7 @@ use std::process::Command;
 use libloading::Library;
 use patchflux::mlir::{Array, Element, Function};
 
-const PASSES: &str = "builtin.module(transform-interpreter,test-transform-dialect-erase-schedule,inline,\
+const PASSES: &str = "builtin.module(transform-interpreter,test-transform-dialect-erase-schedule,inline,lower-affine,\
     convert-elementwise-to-linalg,one-shot-bufferize{bufferize-function-boundaries allow-return-allocs-from-loops},\
     canonicalize,cse,canonicalize,convert-linalg-to-loops,expand-strided-metadata,lower-affine,convert-math-to-funcs,\
     arith-expand,convert-scf-to-cf,convert-math-to-llvm,convert-math-to-libm,convert-arith-to-llvm,\

@@ -2,7 +2,7 @@
 
 use patchflux::library::{Kind, Plain, RegisterTiled};
 use patchflux::mlir::{self, Array, Function};
-use patchflux::{BackendKind, Options};
+use patchflux::{BackendKind, Options, Sweep};
 use patchflux_sdfg::graph::{Control, Sdfg};
 use patchflux_tests::lowered::Lowered;
 use patchflux_tests::random::generator;
@@ -10,12 +10,9 @@ use patchflux_tests::random::generator;
 use crate::{assert_agree, inputs, parse, run};
 
 const PRODUCTS: &str = include_str!("programs/products.mlir");
-const FILES: [&str; 4] = [
-    include_str!("programs/elements.mlir"),
-    PRODUCTS,
-    include_str!("programs/slices.mlir"),
-    include_str!("programs/control.mlir"),
-];
+const CONTROL: &str = include_str!("programs/control.mlir");
+const FILES: [&str; 4] =
+    [include_str!("programs/elements.mlir"), PRODUCTS, include_str!("programs/slices.mlir"), CONTROL];
 
 struct Program {
     function: Function,
@@ -80,6 +77,19 @@ on_backends! {
     sycl_runs_them: Sycl, "needs MLIR 19, Clang and SYCLCXX";
     opencl_runs_them: OpenCl, "needs MLIR 19, Clang, the feature `opencl` and a driver";
     wgpu_runs_them: Wgpu, "needs MLIR 19, Clang and a Vulkan driver";
+}
+
+#[test]
+#[ignore = "needs MLIR 19 and a C++ compiler"]
+fn time_loops_keep_their_bits_when_they_are_skewed() {
+    let skewed = ["jacobi", "leapfrog", "padded_steps", "counted_steps"];
+    for Program { function, inputs, .. } in programs(CONTROL, |name| skewed.contains(&name)) {
+        let expected = run(&function, &inputs, BackendKind::Reference);
+        assert!(expected.graphs.iter().any(|graph| graph.name == "stencil"), "{}", function.name());
+        let mut options = Options::default();
+        options.schedule.sweep = Some(Sweep { stages: 3, tile: [i32::MAX, 2, 1] });
+        assert_agree(&mlir::run(&function, &inputs, &options).unwrap().results, &expected.results, 0, function.name());
+    }
 }
 
 fn library_node(graph: &Sdfg) -> Option<&Kind> {

@@ -15,7 +15,7 @@ use self::storage::Storage;
 use super::nest::{Queue, Step};
 use super::{Array, Counts, Outcome};
 use crate::Error;
-use crate::plan::Sweep;
+use crate::plan::{Sweep, Tuner};
 use crate::runtime::{Backend, Launch, Scalars, Stage};
 
 /// The launches of a cycle that run as one sequence if they are not swept together, to spare threads their waking.
@@ -55,15 +55,27 @@ impl<'a> Runner<'a> {
         }
         let mut freed = vec![Vec::new(); queue.steps.len() + 1];
         ends.into_iter().for_each(|(buffer, end)| freed[end].push(buffer));
-        for (number, freed) in freed.into_iter().enumerate() {
-            freed.into_iter().for_each(|buffer| self.storage.free(buffer));
-            queue.steps.get(number).map_or(Ok(()), |step| self.step(step, &calls))?;
+        let mut freed = freed.into_iter();
+        freed.next().into_iter().flatten().for_each(|buffer| self.storage.free(buffer));
+        // The turns of a loop that reads its counter are no cycle, but may differ only in their scalars.
+        let is_alike = |a: &Step, b: &Step| match (a, b) {
+            (&Step::Nest(a), &Step::Nest(b)) => {
+                (calls[a].kernel, calls[a].record) == (calls[b].kernel, calls[b].record)
+            }
+            _ => false,
+        };
+        for steps in queue.steps.chunk_by(is_alike) {
+            match steps {
+                [step] => self.step(step, &calls),
+                _ => self.cycle(&calls_of(steps, &calls), steps.len() as u64),
+            }?;
+            freed.by_ref().take(steps.len()).flatten().for_each(|buffer| self.storage.free(buffer));
         }
         Ok(())
     }
 
     fn step(&mut self, step: &Step, calls: &[Call]) -> Result<(), Error> {
-        let own: Vec<&Call> = step.nests().into_iter().map(|nest| &calls[nest]).collect();
+        let own = calls_of(std::slice::from_ref(step), calls);
         let Step::Cycle(steps, total) = step else { return self.cycle(&own, 1) };
         // A device's sequence has one precision.
         let precision = |call: &Call| self.kernels.graphs[call.kernel].precision;
@@ -76,33 +88,36 @@ impl<'a> Runner<'a> {
 
     /// Makes `calls` round and round, `total` in all, in the sweeps that the backend finds best.
     fn cycle(&mut self, calls: &[&Call], total: u64) -> Result<(), Error> {
-        let mut stages: Vec<Stage> = Vec::new();
-        for call in calls {
-            let buffers = call.buffers.iter().map(|&buffer| self.storage.memory(buffer)).collect::<Result<_, _>>()?;
-            let kernel = self.kernels.compiled[call.kernel].clone();
-            stages.push(Launch { kernel, buffers, boxes: [call.record].into(), links: Vec::new() }.into());
+        // The distinct stages, and for each call the place of its own.
+        let (mut stages, mut known, mut own) = (Vec::<Stage>::new(), FxHashMap::default(), Vec::new());
+        for Call { kernel, buffers, record, .. } in calls {
+            own.push(*known.entry((kernel, buffers, bytemuck::bytes_of(record))).or_insert(stages.len()));
+            if known.len() > stages.len() {
+                let buffers = buffers.iter().map(|&buffer| self.storage.memory(buffer)).collect::<Result<_, _>>()?;
+                let kernel = self.kernels.compiled[*kernel].clone();
+                stages.push(Launch { kernel, buffers, boxes: [*record].into(), links: Vec::new() }.into());
+            }
         }
         let started = Instant::now();
-        let mut tuner = if total > 1 { self.backend.tuner(&stages, total as usize) } else { Default::default() };
+        let mut tuner = if total > 1 { self.backend.tuner(&stages, total as usize) } else { Tuner::default() };
         let (mut prepared, mut done) = (FxHashMap::default(), 0);
         while done < total {
             let (sweep, first, left) = (tuner.sweep(), (done % calls.len() as u64) as usize, total - done);
             // Batches of about one size, so that the last is not a short one.
             let most =
-                if sweep == Sweep::SINGLE { UNSWEPT_LAUNCHES.next_multiple_of(calls.len()) } else { sweep.stages };
+                if sweep == Sweep::SINGLE { UNSWEPT_LAUNCHES.next_multiple_of(stages.len()) } else { sweep.stages };
             let count = left.div_ceil(left.div_ceil(most as u64)) as usize;
             let places = || (first..first + count).map(|place| place % calls.len());
-            let (sequence, scalars) = match prepared.entry((first, count, sweep)) {
+            let sequence = match prepared.entry((places().map(|place| own[place]).collect::<Vec<_>>(), sweep)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    let given =
-                        |place: usize| Scalars { parameters: calls[place].parameters.clone(), results: Vec::new() };
-                    let batch: Vec<Stage> = places().map(|place| stages[place].clone()).collect();
-                    new.insert((self.backend.prepare(&batch, sweep)?, places().map(given).collect::<Vec<_>>()))
+                    let batch: Vec<Stage> = new.key().0.iter().map(|&stage| stages[stage].clone()).collect();
+                    new.insert(self.backend.prepare(&batch, sweep)?)
                 }
             };
-            let batch_started = Instant::now();
-            sequence.run(scalars)?;
+            let given = |place: usize| Scalars { parameters: calls[place].parameters.clone(), results: Vec::new() };
+            let (mut scalars, batch_started): (Vec<_>, _) = (places().map(given).collect(), Instant::now());
+            sequence.run(&mut scalars)?;
             tuner.record(count as u64, batch_started.elapsed().as_secs_f64());
             places().for_each(|place| self.launches[calls[place].kernel] += 1);
             done += count as u64;
@@ -119,4 +134,8 @@ impl<'a> Runner<'a> {
         let counts = Counts { allocations, frees, fills, copies, launches: launches.iter().sum() };
         Outcome { results, graphs, counts, compile_seconds, kernel_seconds }
     }
+}
+
+fn calls_of<'c>(steps: &[Step], calls: &'c [Call]) -> Vec<&'c Call> {
+    steps.iter().flat_map(Step::nests).map(|nest| &calls[nest]).collect()
 }

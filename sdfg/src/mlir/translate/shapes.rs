@@ -83,6 +83,10 @@ impl<'a> Translator<'a> {
         let mut operands = operands.into_iter();
         let tensor = operands.next().expect("it takes a tensor").tensor();
         let groups = operation.attribute("reassociation").map_or(&[][..], Attribute::items);
+        let rank = tensor.shape.len().max(operation.results[0].ty.sizes().len()) as i64;
+        if !groups.is_empty() && !operation.integers("reassociation").into_iter().eq(0..rank) {
+            return Err(operation.refusal("its groups must list the axes in order"));
+        }
         let merged = |shape: &[i64]| -> Vec<i64> {
             groups.iter().map(|group| group.integers().iter().map(|&along| shape[along as usize]).product()).collect()
         };

@@ -70,6 +70,20 @@ func.func @padded_steps(%start: !grid, %steps: index) -> !grid {
 }
 
 // run:
+func.func @counted_steps(%start: !grid) -> !grid {
+  %r = affine.for %t = 0 to 14 iter_args(%u = %start) -> !grid {
+    %number = arith.index_cast %t : index to i32
+    %time = arith.sitofp %number : i32 to f64
+    %source = tensor.splat %time : !inner
+    %new = func.call @smooth(%u) : (!grid) -> !inner
+    %sum = arith.subf %new, %source : !inner
+    %next = tensor.insert_slice %sum into %u[1, 1] [10, 19] [1, 1] : !inner into !grid
+    affine.yield %next : !grid
+  }
+  return %r : !grid
+}
+
+// run:
 func.func @forced_in_time(%start: !grid, %seed: i64) -> (!grid, !line) {
   %c2 = arith.constant 2 : i64
   %c3 = arith.constant 3 : i64
