@@ -114,7 +114,9 @@ INLINE realv fma(realv a, realv b, realv c) { return PASTE(vfmaq_, REAL, , )(c, 
 
 #if defined(__AVX512F__) && VECTOR_BYTES == 64
 INLINE void store_first(real* to, realv a, i64 count) {
+  // The compiler then narrows a load that only feeds this store, too.
   if (__builtin_constant_p(count) && count == 1) return (void)(*to = a[0]);
+  if (__builtin_constant_p(count) && count == 2) return (void)__builtin_memcpy(to, &a, 2 * sizeof(real));
   X86(storeu, 512_mask)(to, a, (1u << (count < LANES ? count : LANES)) - 1);
 }
 #endif

@@ -1,12 +1,7 @@
 //! The library's solvers, each beside its yardstick: `cargo bench -p patchflux-tests --bench solvers [-- WORD]`.
 
-use std::path::Path;
-
-use patchflux::{Error, Problem, case};
-use patchflux_tests::timing::best_rates;
-
-/// A case file and the keys that are changed in it.
-type Setting = (&'static str, &'static str);
+use patchflux::Error;
+use patchflux_tests::timing::{Setting, best_rates, load};
 
 const HYDRO_2D: Setting = ("peers/cases/hydro2d.toml", "");
 const HYDRO_3D: Setting = ("peers/cases/hydro3d.toml", "");
@@ -24,11 +19,6 @@ const ROWS: [(&str, Setting, Setting); 9] = [
     ("fall-back 2D, on and off", (HYDRO_2D.0, "scheme={}"), (HYDRO_2D.0, "scheme={fallback=false}")),
     ("fall-back 3D, on and off", (HYDRO_3D.0, "scheme={}"), (HYDRO_3D.0, "scheme={fallback=false}")),
 ];
-
-fn load((path, settings): Setting) -> Result<Problem, Error> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
-    Ok(case::load(path.as_os_str(), &settings.split_whitespace().map(String::from).collect::<Vec<_>>())?.problem)
-}
 
 fn main() -> Result<(), Error> {
     let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();

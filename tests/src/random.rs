@@ -117,7 +117,7 @@ pub fn schedule(random: &mut impl Rng) -> Schedule {
         shuffle: maybe(random, &[false, true]),
         carry: maybe(random, &[false, true]),
         whole_planes: maybe(random, &[false, true]),
-        prefetch: maybe(random, &[Prefetch::Off, Prefetch::Row, Prefetch::Plane]),
+        prefetch: maybe(random, &[Prefetch::Off, Prefetch::Row, Prefetch::Plane, Prefetch::Patch]),
         stream: maybe(random, &[false, true]),
         strip: maybe(random, &[1, 16, 40]),
         sharing: maybe(random, &[Sharing::Recomputed, Sharing::Tiles, Sharing::Tiles, Sharing::Arrays]),

@@ -1,6 +1,17 @@
 //! Timing for the benchmarks.
 
-use patchflux::{Error, Options, Problem, Simulation, Until};
+use std::path::Path;
+
+use patchflux::{Error, Options, Problem, Simulation, Until, case};
+
+/// A case file under `tests`, and the keys that are changed in it, with spaces between them.
+pub type Setting<'a> = (&'a str, &'a str);
+
+/// The problem of a setting.
+pub fn load((path, settings): Setting) -> Result<Problem, Error> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    Ok(case::load(path.as_os_str(), &settings.split_whitespace().map(String::from).collect::<Vec<_>>())?.problem)
+}
 
 /// For each problem, its most million cell updates a second on one thread, over some `rounds` of its number of
 /// steps. The problems take turns, because a shared machine's speed drifts.

@@ -34,6 +34,8 @@ pub enum Prefetch {
     Row,
     /// The same rows of the next plane, into the second cache.
     Plane,
+    /// In 2D, the whole patch that comes next, into the second cache. A plan names it as each box's `source`.
+    Patch,
 }
 
 /// A map in a loop along a row.
@@ -115,6 +117,8 @@ pub struct Tiling {
     pub jam: i32,
     /// Whether results are stored past the caches, so that a next stage gains nothing by following at once.
     pub streams: bool,
+    /// Whether a call fetches the patch that is its `source` ahead.
+    pub fetches_patch: bool,
     /// The scratch memory, in whole cache lines.
     pub scratch_bytes: usize,
 }

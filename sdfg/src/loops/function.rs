@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use patchflux_dsl::{Type, Value};
+use patchflux_dsl::{Offset, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::row::{Member, Row};
@@ -10,9 +10,12 @@ use super::variables::Variables;
 use super::{Base, Expression, Function, Statement, Test, Variable};
 use crate::graph::{
     Closure, Column, Combine, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol, X,
-    axes_in,
+    axes_in, box_range,
 };
 use crate::{Error, Pipeline};
+
+/// A copy has a loop of its own for each width up to this.
+const NARROW_CELLS: i64 = 2;
 
 /// The functions of a graph that `pipeline` has been run on, in the order in which a launch calls them.
 pub fn functions(graph: &Sdfg, pipeline: &Pipeline) -> Result<Vec<Function>, Error> {
@@ -48,6 +51,8 @@ pub(super) struct Lowering<'a> {
     pub shares: BTreeMap<(Container, i64), Variable>,
     /// The arrays that the current march stores past the caches.
     pub streamed: BTreeSet<Container>,
+    /// Whether that march has several loops along short rows, where shuffles cost more than loads that split a line.
+    pub loads_unaligned: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -57,9 +62,20 @@ impl<'a> Lowering<'a> {
             _ => (&[][..], &closure.body, None),
         };
         let (scope, lanes) = (Scope { globals: &graph.globals, locals }, pipeline.lanes(graph));
-        let (variables, pointers, scalars, shares, streamed) = Default::default();
-        let mut lowering =
-            Self { graph, pipeline, closure, scope, lanes, variables, pointers, scalars, shares, streamed };
+        let (variables, pointers, scalars, shares, streamed, loads_unaligned) = Default::default();
+        let mut lowering = Self {
+            graph,
+            pipeline,
+            closure,
+            scope,
+            lanes,
+            variables,
+            pointers,
+            scalars,
+            shares,
+            streamed,
+            loads_unaligned,
+        };
 
         let mut returns = Vec::new();
         for (place, capture) in closure.captures.iter().enumerate() {
@@ -132,13 +148,29 @@ impl<'a> Lowering<'a> {
 
     /// A map on its own: vectors along its innermost range if the subscripts allow, and one element at a time if not.
     fn map(&mut self, map: &Map) -> Statement {
+        let can_be_narrow = !self.graph.shape.whole_rows;
         let members = [Member { block: &map.block, lead: 0, early_vectors: 0, plane: 0 }];
         let (along, outer) = match map.ranges.split_last() {
             Some((inner, outer)) if Row::can_vectorise(self, &map.block, inner) => (Some(inner), outer),
             _ => (None, &map.ranges[..]),
         };
-        let row = Statement::Scope(Row::plain(self, &members, along));
-        outer.iter().rev().fold(row, |inner, range| counted(range, vec![inner]))
+        let mut nest = |along: Option<&Range>| {
+            let row = Statement::Scope(Row::plain(self, &members, along));
+            outer.iter().rev().fold(row, |inner, range| counted(range, vec![inner]))
+        };
+        // Ghosts lie in rows of one or two cells, on which a copy would spend most of its time counting.
+        let is_copy = |row: &&Range| {
+            map.block.operations() == 0
+                && map.block.reads().next().is_some()
+                && !outer.is_empty()
+                && **row == box_range(1, Offset::ZERO)[0]
+        };
+        let Some(row) = along.filter(is_copy).filter(|_| can_be_narrow) else { return nest(along) };
+        (1..=NARROW_CELLS).rev().fold(nest(along), |wider, cells| {
+            let upper = row.lower.clone() + cells;
+            let fits = Test::NotNegative(vec![upper.clone() - row.upper.clone()]);
+            Statement::If(fits, vec![nest(Some(&Range { upper, ..row.clone() }))], vec![wider])
+        })
     }
 
     /// Where an element of an array or of a transient in scratch lies.

@@ -1,7 +1,7 @@
 //! Lowers a march: the loops over planes and rows, and which maps run in the rows before a tile.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use patchflux_dsl::{MAX_DIMENSIONS, Value};
 
@@ -11,20 +11,25 @@ use super::row::{Member, Row};
 use super::{STRIP, Statement, Test};
 use crate::graph::{Column, Index, March, Range, RowMap, Symbol, box_range};
 
+/// The most cells along an axis of a box that counts as small.
+const SMALL_BOX: i32 = 48;
+
 impl Lowering<'_> {
     pub fn march(&mut self, march: &March) -> Vec<Statement> {
         let dimensions = self.graph.shape.dimensions;
+        self.loads_unaligned = march.loops.len() > 1 && self.is_small(0) && self.graph.period().is_none();
         if self.baked_row().is_some() {
             self.streamed = march.streamed.clone();
         }
         let halo =
             |axis: usize| march.loops.iter().flatten().map(|member| i64::from(member.halo[axis])).max().unwrap_or(0);
         let sweep = |lowering: &mut Self, planes: i64| {
-            let streams = lowering.streams(march, planes);
-            let loops = march.loops.iter().zip(streams);
-            let rows: Vec<Statement> = loops
-                .flat_map(|(members, streams)| lowering.variants(members, march.strip.is_some(), planes, &streams))
-                .collect();
+            let requests = lowering.streams(march, planes).into_iter().zip(lowering.next_patch(march, planes));
+            let mut rows = Vec::new();
+            for (members, (streams, next_patch)) in march.loops.iter().zip(requests) {
+                rows.extend(next_patch);
+                rows.extend(lowering.variants(members, march.strip.is_some(), planes, &streams));
+            }
             if dimensions < MAX_DIMENSIONS {
                 return rows;
             }
@@ -61,18 +66,28 @@ impl Lowering<'_> {
         statements
     }
 
+    fn is_small(&self, axis: usize) -> bool {
+        self.graph.shape.largest[axis] <= SMALL_BOX
+    }
+
     /// One loop along the row, and cut-down copies of it for the rows and planes before the tile.
     fn variants(&mut self, members: &[RowMap], has_strips: bool, planes: i64, streams: &[Stream]) -> Vec<Statement> {
         // For each set of maps, how far before the tile it runs along y and z.
         let mut variants: BTreeMap<Vec<usize>, [i32; 2]> = BTreeMap::new();
-        for early in [[false, false], [true, false], [false, true], [true, true]] {
-            let halo = |member: usize, axis: usize| members[member].halo[1 + axis];
-            let runs = |&member: &usize| (0..2).all(|axis| !early[axis] || halo(member, axis) > 0);
+        let halo = |member: usize, axis: usize| members[member].halo[1 + axis];
+        // Where the rows before a box are much of its work, each halo is worth a copy, so that no map starts too early.
+        let is_exact = |axis: usize| self.is_small(1 + axis);
+        let depths = |axis: usize| {
+            let exact = (0..members.len()).map(|member| halo(member, axis)).filter(|_| is_exact(axis));
+            exact.chain([0, 1]).collect::<BTreeSet<i32>>()
+        };
+        for early in depths(0).into_iter().flat_map(|y| depths(1).into_iter().map(move |z| [y, z])) {
+            let runs = |&member: &usize| (0..2).all(|axis| halo(member, axis) >= early[axis]);
             let running: Vec<usize> = (0..members.len()).filter(runs).collect();
-            for (axis, &is_early) in early.iter().enumerate() {
+            for (axis, &early) in early.iter().enumerate() {
                 if let Some(widest) = running.iter().map(|&member| halo(member, axis)).max() {
                     let depth = &mut variants.entry(running.clone()).or_default()[axis];
-                    *depth = if is_early { widest } else { *depth };
+                    *depth = (*depth).max(if is_exact(axis) || early == 0 { early } else { widest });
                 }
             }
         }

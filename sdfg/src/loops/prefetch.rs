@@ -6,7 +6,11 @@ use patchflux_dsl::{MAX_DIMENSIONS, Offset};
 
 use super::STRIP;
 use super::function::Lowering;
-use crate::graph::{Column, Index, March, Memlet, Prefetch, Symbol};
+use super::{Address, Statement, Test};
+use crate::graph::{Column, Container, Index, LINE_BYTES, March, Memlet, PLANE_SLACK, Prefetch, Symbol, X};
+
+/// Rows so short that one is over before its request is served are fetched this far ahead, along each field.
+const BYTES_AHEAD: usize = 1024;
 
 /// Rows to fetch ahead of their use.
 #[derive(Clone)]
@@ -39,11 +43,15 @@ impl Lowering<'_> {
         let mut shares: Vec<Vec<Stream>> = vec![Vec::new(); march.loops.len()];
         // A loop without rolling rows is through a strip's row so soon that the hardware fetches none of its layers in time.
         let is_hasty = march.strip.is_some() && march.loops.iter().flatten().all(|member| member.halo.axes() & !1 == 0);
+        let row_bytes = self.graph.shape.largest[0] as usize * self.graph.precision.real().bytes();
+        // Rings, which have no ghosts between them, only lose by that.
+        let rows_ahead =
+            if self.graph.period().is_some() { 1 } else { (BYTES_AHEAD / row_bytes).min(PLANE_SLACK as usize) as i32 };
         let (ahead, level) = match march.prefetch {
             _ if dimensions == 1 => return shares,
-            Prefetch::Off => return shares,
-            Prefetch::Row if dimensions == 3 => (Offset::along(1, 1 + i32::from(is_hasty)), 1),
-            Prefetch::Row => (Offset::along(1, planes as i32), 1),
+            Prefetch::Off | Prefetch::Patch => return shares,
+            Prefetch::Row if dimensions == 3 => (Offset::along(1, rows_ahead.max(1 + i32::from(is_hasty))), 1),
+            Prefetch::Row => (Offset::along(1, rows_ahead.max(planes as i32)), 1),
             Prefetch::Plane => (Offset::along(dimensions - 1, planes as i32), 2),
         };
         // For each field and each layer of the outermost axis that is used, its foremost row.
@@ -83,6 +91,40 @@ impl Lowering<'_> {
             }
         }
         shares
+    }
+
+    /// For each loop, its share of the requests by which a march's rows together fetch all of the next patch.
+    pub fn next_patch(&mut self, march: &March, planes: i64) -> Vec<Option<Statement>> {
+        let (dimensions, loops) = (self.graph.shape.dimensions, march.loops.len());
+        if march.prefetch != Prefetch::Patch {
+            return vec![None; loops];
+        }
+        let blocks = march.loops.iter().flatten().map(|member| &member.map.block);
+        let fields =
+            blocks.flat_map(|block| block.reads().chain(block.writes())).filter(|m| m.as_field(dimensions).is_some());
+        let arrays: BTreeSet<Container> = fields.map(|memlet| memlet.container).collect();
+        let (row, mut bodies) = (Symbol(1), vec![Vec::new(); loops]);
+        for &container in arrays.difference(&self.streamed) {
+            let Container::Global(array) = container else { continue };
+            let layout = self.graph.globals[array].layout().expect("a field is of an array");
+            let (extents, line) = (layout.extents(), (LINE_BYTES / layout.ty().bytes()) as i64);
+            let rows = i64::from(self.graph.shape.largest[1]);
+            let lines = (extents[0].stride / line + rows - 1) / rows;
+            let first = [Column::Source.into(), 0.into(), 0.into(), extents[X + 1].lower.into()];
+            let first =
+                self.locate(&Memlet { container, subscripts: first.into_iter().collect() }).expect("it is an array");
+            let mut requests = 0..lines * planes;
+            for (number, body) in bodies.iter_mut().enumerate() {
+                self.pointers += 1;
+                let start = first.distance.clone() + Index::from(row) * (lines * line);
+                body.push(Statement::Pointer(self.pointers, first.ty, first.base, start));
+                let (pointer, share) = (self.pointers, requests.clone().count().div_ceil(loops - number));
+                let request = |place: i64| Statement::Prefetch(Address { pointer, offset: (place * line).into() }, 2);
+                body.extend(requests.by_ref().take(share).map(request));
+            }
+        }
+        let is_inside = || Test::NotNegative(vec![Index::from(row) - Column::Lower(1)]);
+        bodies.into_iter().map(|body| Some(Statement::If(is_inside(), body, Vec::new()))).collect()
     }
 }
 

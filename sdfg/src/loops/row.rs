@@ -168,7 +168,7 @@ impl<'a, 'b> Row<'a, 'b> {
         // At 64 bytes every unaligned load splits a cache line. At 32 half of them do, and shuffles take registers.
         let planes = 1 + members[members.len() - 1].plane as usize;
         let pays = pipeline.machine.vector_bytes >= if operations <= planes * SMALL_LOOP { 32 } else { 64 };
-        let shuffles = pipeline.schedule.shuffle.unwrap_or(pays);
+        let shuffles = pipeline.schedule.shuffle.unwrap_or(pays && !lowering.loads_unaligned);
         let mut row = Self::new(lowering, members, Some(Symbol::X), shuffles);
         let mut starts: Vec<i64> = members.iter().map(|member| member.early_vectors).collect();
         starts.sort_unstable_by(|a, b| b.cmp(a));
@@ -357,7 +357,10 @@ impl<'a, 'b> Row<'a, 'b> {
         requests: &[Statement],
     ) -> Statement {
         let is_early = (from.clone() - range.lower.clone()).as_constant().is_some_and(|cells| cells < 0);
-        let body = self.iteration(early, is_early, masked.then(|| range.upper.clone() - range.symbol));
+        let few =
+            (range.upper.clone() - range.lower.clone()).as_constant().filter(|&cells| cells <= self.lowering.lanes);
+        let remaining = few.map_or_else(|| range.upper.clone() - range.symbol, Index::from);
+        let body = self.iteration(early, is_early, masked.then_some(remaining));
         let with_requests = |mut body: Vec<Statement>| {
             let length = body.len();
             for (number, request) in requests.iter().enumerate().rev() {

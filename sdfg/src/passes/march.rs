@@ -125,11 +125,13 @@ fn grouped(maps: Vec<RowMap>, budget: usize) -> Vec<Vec<RowMap>> {
     loops
 }
 
-/// Gives each map, readers first, the lead at which the fewest of its loads and of theirs need a shuffle.
+/// Gives each map, readers first, the lead at which a row takes the fewest operations. In a long row that is where the
+/// fewest of its loads and of theirs need a shuffle, and in a short one where its halo takes the fewest vectors.
 fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pipeline: &Pipeline) {
     let (lanes, dimensions) = (pipeline.lanes(graph), graph.shape.dimensions);
+    let vectors = (i64::from(graph.shape.largest[0]) + lanes - 1) / lanes;
     // In so short a row, one more vector before its start costs more than any shuffles do.
-    let is_tiny = i64::from(graph.shape.largest[0]) <= 2 * lanes && graph.period().is_none();
+    let is_tiny = vectors <= 2;
     // For each transient, the cells ahead of a loop's index that are read, and that loop if it is the same row.
     let mut readers: Vec<Vec<(i64, Option<usize>)>> = vec![Vec::new(); local_count];
     for (number, members) in loops.iter_mut().enumerate().rev() {
@@ -141,8 +143,11 @@ fn choose_leads(loops: &mut [Vec<RowMap>], graph: &Sdfg, local_count: usize, pip
             let loads: Vec<i64> = block.reads().filter_map(|m| m.as_field(dimensions)).map(|f| f.1[0].into()).collect();
             let cost = |lead: i64| {
                 let misaligned = wanted.iter().map(|(cells, _)| lead - cells).chain(loads.iter().map(|x| lead + x));
-                let early = (lead + i64::from(member.halo[0]) + lanes - 1) / lanes;
-                (if is_tiny { early } else { 0 }, misaligned.filter(|cells| cells % lanes != 0).count(), lead)
+                let shuffles = misaligned.filter(|cells| cells % lanes != 0).count() as i64;
+                // A ring has no halo to cover.
+                let early =
+                    if graph.period().is_some() { 0 } else { (lead + i64::from(member.halo[0]) + lanes - 1) / lanes };
+                (if is_tiny { early } else { 0 }, (vectors + early) * (block.operations() as i64 + shuffles), lead)
             };
             if member.halo != Offset::ZERO && (graph.period().is_none() || graph.shape.whole_rows) {
                 member.lead = (least..least + lanes).min_by_key(|&lead| cost(lead)).unwrap_or(least);

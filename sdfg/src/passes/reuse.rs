@@ -16,6 +16,8 @@ const SHORTEST_STRIP_LINES: usize = 4;
 const CYCLES_TO_PREFETCH: f64 = 3.0;
 /// With more than this, arithmetic hides the reading, and only fetching lines that are about to be replaced is left.
 const CYCLES_TO_STREAM: f64 = 9.0;
+/// A row's ends stay in cache for its ghosts and are not fetched ahead, which in a shorter row costs more than it saves.
+const SHORTEST_STREAMED_LINES: usize = 12;
 
 /// The march of `loops`, with what the schedule leaves open chosen for the machine's caches.
 pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipeline: &Pipeline) -> March {
@@ -58,9 +60,24 @@ pub(super) fn march(graph: &Sdfg, loops: Vec<Vec<RowMap>>, can_strip: bool, pipe
     // The hardware keeps up with a lone map as long as the third cache serves it.
     let near = if can_jam { machine.level3_bytes / 2 } else { 2 * machine.level2_bytes };
     let fetches = strip.is_some() || cycles_a_field >= CYCLES_TO_PREFETCH && bytes > near;
-    let prefetch = schedule.prefetch.unwrap_or(if fetches { Prefetch::Row } else { Prefetch::Off });
+    // Small patches come in numbers that are not known yet, and in any order.
+    let pools = graph.globals.iter().filter_map(|global| global.layout());
+    let patch_bytes: usize =
+        pools.filter_map(|pool| Some(pool.extents().first()?.stride as usize * pool.ty().bytes())).sum();
+    let is_small = dimensions == 2 && graph.period().is_none() && patch_bytes <= machine.level2_bytes / 4;
+    let prefetch = match schedule.prefetch {
+        Some(Prefetch::Patch) if !is_small => Prefetch::Row,
+        Some(wanted) => wanted,
+        None if is_small && graph.shape.whole_rows && cycles_a_field >= CYCLES_TO_PREFETCH => Prefetch::Patch,
+        None if fetches => Prefetch::Row,
+        None => Prefetch::Off,
+    };
     let is_far = dimensions == 3 && bytes > 2 * machine.level3_bytes;
-    let streams = schedule.stream.unwrap_or(is_far && cycles_a_field >= CYCLES_TO_STREAM);
+    let streams = schedule.stream.unwrap_or(
+        is_far
+            && (graph.period().is_some() || row_lines > SHORTEST_STREAMED_LINES)
+            && cycles_a_field >= CYCLES_TO_STREAM,
+    );
     let is_read = |array| blocks.iter().flat_map(|block| block.reads()).any(|read| read.container == array);
     let written = blocks.iter().flat_map(|block| block.writes()).filter(|memlet| memlet.as_field(dimensions).is_some());
     let streamed = written.map(|memlet| memlet.container).filter(|&array| streams && !is_read(array)).collect();

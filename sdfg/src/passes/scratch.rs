@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::Pipeline;
 use crate::Error;
 use crate::graph::{
-    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, PLANE_SLACK, ROW_SLACK, Rows, Sdfg, Slot, Tiling,
-    accesses, each_boxes,
+    BoxShape, Boxes, Container, Control, LINE_BYTES, Local, March, PLANE_SLACK, Prefetch, ROW_SLACK, Rows, Sdfg, Slot,
+    Tiling, accesses, each_boxes,
 };
 
 /// Bounds what is kept for a whole tile, along the axis that a march would not otherwise limit.
@@ -24,10 +24,12 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let keeps_rows = shape.dimensions == 3 || shape.dimensions == 2 && graph.has_short_rows();
     each_boxes(&mut graph.body, &mut |boxes| {
         let march = boxes.body.iter().find_map(|control| match control {
-            Control::March(march) => Some((march.jam as i32, march.strip, !march.streamed.is_empty())),
+            Control::March(march) => {
+                Some((march.jam as i32, march.strip, !march.streamed.is_empty(), march.prefetch == Prefetch::Patch))
+            }
             _ => None,
         });
-        let (jam, strip, streams) = march.unwrap_or((1, None, false));
+        let (jam, strip, streams, fetches_patch) = march.unwrap_or((1, None, false, false));
         let planner = Planner {
             shape,
             lanes,
@@ -37,7 +39,7 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
             needs: needs(boxes, lanes),
             windows: windows(boxes, shape),
         };
-        let tile = match (march.is_some(), boxes.locals.is_empty()) {
+        let tile = match (march.is_some(), boxes.locals.iter().all(|local| local.axes == 0)) {
             (true, _) => planner.tile(&boxes.locals, pipeline),
             (false, true) => shape.largest,
             (false, false) => std::array::from_fn(|axis| WHOLE_TILE[axis].min(shape.largest[axis])),
@@ -45,7 +47,7 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
         let whole_rows = shape.whole_rows && keeps_rows && tile[0] >= shape.largest[0];
         let scratch_bytes = planner.place(&mut boxes.locals, tile, whole_rows);
         let (strip, streams) = (strip.unwrap_or(tile[0]), streams && whole_rows);
-        boxes.tiling = Some(Tiling { tile, strip, whole_rows, jam, streams, scratch_bytes });
+        boxes.tiling = Some(Tiling { tile, strip, whole_rows, jam, streams, fetches_patch, scratch_bytes });
     });
     Ok(())
 }

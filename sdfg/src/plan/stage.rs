@@ -6,6 +6,8 @@ use crate::graph::{LINE_BYTES, Record};
 
 /// About this many bytes are written before their ghosts are filled.
 const CHUNK_BYTES: usize = 32 << 10;
+/// The same among several patches, whose ghosts go to lines that no cache holds, and are best filled many at a time.
+const PATCH_CHUNK_BYTES: usize = 256 << 10;
 /// A thread's share has about this many pieces or more, so that it can be balanced finely.
 const PIECES: usize = 16;
 
@@ -13,15 +15,19 @@ pub(super) fn plan(stage: &[Work], threads: usize) -> Plan {
     let (main, ghosts, scratch) = (&stage[0], Ghosts::new(stage, 0), Ghosts::scratch_bytes(stage));
     let outermost = main.dimensions - 1;
     let written_bytes = main.written_fields.max(1) * main.real_bytes;
+    let most = if main.boxes.len() > 1 { PATCH_CHUNK_BYTES } else { CHUNK_BYTES };
     let chunk_bytes = match (threads, stage.len() > 1 && outermost > 0) {
-        (1, true) => CHUNK_BYTES,
+        (1, true) => most,
         (1, false) => i32::MAX as usize,
-        _ => (main.cells * written_bytes / threads / PIECES).clamp(CHUNK_BYTES / 4, CHUNK_BYTES),
+        _ => (main.cells * written_bytes / threads / PIECES).clamp(CHUNK_BYTES / 4, most),
     };
     let step = if outermost == 0 { LINE_BYTES / 4 } else { main.tiling.jam as usize };
     let mut calls = Vec::with_capacity(stage.iter().map(|work| work.boxes.len()).sum::<usize>() + threads);
     let mut edges = vec![0];
-    share_out(main, threads, |thread, place, part| {
+    share_out(main, threads, |thread, place, mut part| {
+        if main.tiling.fetches_patch {
+            part.source = main.boxes.get(place + 1).unwrap_or(&part).patch;
+        }
         edges.resize(thread + 1, calls.len());
         let mut add = |record: Record| {
             calls.push(Call { record, work: 0, scratch });

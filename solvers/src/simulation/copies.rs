@@ -2,7 +2,7 @@
 
 use patchflux_dsl::{Offset, Op, Type, Value};
 use patchflux_sdfg::graph::{
-    BlockBuilder, Boxes, Column, Container, Control, Index, Layout, Memlet, Range, Symbol, box_range,
+    BlockBuilder, Boxes, Column, Container, Control, Index, Layout, Local, Memlet, NodeId, Range, Symbol, box_range,
 };
 use patchflux_sdfg::library::Library;
 
@@ -15,12 +15,11 @@ impl Kernels {
         name: &str,
         store: usize,
         fields: usize,
-        work: impl FnOnce(Container, Vec<Range>) -> Control,
+        work: impl FnOnce(Container, Vec<Range>) -> Boxes,
     ) -> Call {
         let mut graph = self.empty(name);
         let array = graph.array("fields", &self.layout(fields));
-        let body = vec![work(array, box_range((1 << self.mesh.dimensions()) - 1, Offset::ZERO))];
-        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
+        graph.body.push(Control::Boxes(work(array, box_range((1 << self.mesh.dimensions()) - 1, Offset::ZERO))));
         Call { graph: self.intern(graph).0, stores: vec![store], parameters: Vec::new(), rate: None }
     }
 
@@ -28,7 +27,11 @@ impl Kernels {
     pub(super) fn fill(&mut self, store: usize, fields: usize, value: f64) -> Call {
         let (dimensions, value) = (self.mesh.dimensions(), Value::new(self.precision.real(), value));
         self.on_store("fill", store, fields, |array, ranges| {
-            Library::fill(Memlet::field(array, FIELD, dimensions, Offset::ZERO), value, with_fields(ranges, fields))
+            doing(Library::fill(
+                Memlet::field(array, FIELD, dimensions, Offset::ZERO),
+                value,
+                with_fields(ranges, fields),
+            ))
         })
     }
 
@@ -48,13 +51,12 @@ impl Kernels {
                 None,
             );
         }
-        let body = vec![block.over(box_range((1 << dimensions) - 1, Offset::ZERO))];
-        graph.body.push(Control::Boxes(Boxes { body, ..Boxes::default() }));
+        graph.body.push(Control::Boxes(doing(block.over(box_range((1 << dimensions) - 1, Offset::ZERO)))));
         self.on_scalars(graph, Vec::new())
     }
 
     /// Copies ghosts. For each field, `odd_axes` has the axes whose mirror images negate it. Boxes that are
-    /// `narrow` in x are copied down their columns, since a vector along the row would be mostly empty.
+    /// `narrow` in x are copied with all fields in one turn of the loop, and mirrored down their columns.
     pub(super) fn copy(&mut self, store: usize, odd_axes: &[u8], narrow: bool) -> Call {
         let (dimensions, has_rings) = (self.mesh.dimensions(), self.has_rings);
         let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);
@@ -63,36 +65,65 @@ impl Kernels {
             let cell = (0..dimensions).map(|axis| shift(axis) + Symbol(axis));
             Memlet { container, subscripts: [Column::Source.into(), field].into_iter().chain(cell).collect() }
         };
-        if !narrow && odd_axes.iter().all(|&axes| axes == 0) {
-            return self.on_store("copy_ghosts", store, odd_axes.len(), |array, ranges| {
-                Library::copy(
+        let is_odd = odd_axes.iter().any(|&axes| axes != 0);
+        let cell_by_cell = |array, ranges, mirrors: bool| {
+            let mut block = BlockBuilder::default();
+            for (field, axes) in (0..).zip(odd_axes) {
+                let mut value = block.read(source(array, field.into()));
+                for axis in (0..dimensions).filter(|axis| mirrors && axes >> axis & 1 == 1) {
+                    let flips = is_nonzero(&mut block, Index::from(Column::Flips).quotient(1 << axis).remainder(2));
+                    let negated = block.apply(Op::Neg, &[value]);
+                    value = block.apply(Op::Select, &[flips, negated, value]);
+                }
+                block.write(target(array, field.into()), value, None);
+            }
+            block.over(ranges)
+        };
+        let (is_on_device, fields) = (self.is_on_device, odd_axes.len());
+        let name = if narrow {
+            "column_ghosts"
+        } else if is_odd {
+            "mirror_ghosts"
+        } else {
+            "copy_ghosts"
+        };
+        self.on_store(name, store, fields, |array, ranges| {
+            let plain = match narrow {
+                true => cell_by_cell(array, ranges.clone(), false),
+                false => Library::copy(
                     source(array, FIELD.into()),
                     target(array, FIELD.into()),
-                    with_fields(ranges, odd_axes.len()),
-                )
-            });
-        }
-        self.on_store(
-            if narrow { "column_ghosts" } else { "mirror_ghosts" },
-            store,
-            odd_axes.len(),
-            |array, mut ranges| {
-                ranges.rotate_right(narrow.into());
-                let mut block = BlockBuilder::default();
-                for (field, axes) in (0..).zip(odd_axes) {
-                    let mut value = block.read(source(array, field.into()));
-                    for axis in (0..dimensions).filter(|axis| axes >> axis & 1 == 1) {
-                        let flip = block.index(Index::from(Column::Flips).quotient(1 << axis).remainder(2));
-                        let zero = block.constant(Value::new(Type::I32, 0.0));
-                        let (flips, negated) = (block.apply(Op::Ne, &[flip, zero]), block.apply(Op::Neg, &[value]));
-                        value = block.apply(Op::Select, &[flips, negated, value]);
-                    }
-                    block.write(target(array, field.into()), value, None);
-                }
-                block.over(ranges)
-            },
-        )
+                    with_fields(ranges.clone(), fields),
+                ),
+            };
+            let mut columns = ranges;
+            columns.rotate_right(narrow.into());
+            match (is_odd, is_on_device) {
+                (false, _) => doing(plain),
+                (true, true) => doing(cell_by_cell(array, columns, true)),
+                (true, false) => unless_flipped(plain, cell_by_cell(array, columns, true)),
+            }
+        })
     }
+}
+
+fn doing(work: Control) -> Boxes {
+    Boxes { body: vec![work], ..Boxes::default() }
+}
+
+/// Few boxes are mirror images, and the others are copied much sooner without a look at each value's sign.
+fn unless_flipped(plain: Control, mirrored: Control) -> Boxes {
+    let (mut test, is_flipped) = (BlockBuilder::default(), Container::Local(0));
+    let flips = is_nonzero(&mut test, Column::Flips.into());
+    test.write(Memlet::scalar(is_flipped), flips, None);
+    let mask = Local { ty: Type::Bool, axes: 0, halo: Offset::ZERO, storage: None, slot: None, partial: None };
+    let body = vec![test.once(), Control::Branch(is_flipped, vec![mirrored], vec![plain])];
+    Boxes { locals: vec![mask], body, tiling: None }
+}
+
+fn is_nonzero(block: &mut BlockBuilder, index: Index) -> NodeId {
+    let compared = [block.index(index), block.constant(Value::new(Type::I32, 0.0))];
+    block.apply(Op::Ne, &compared)
 }
 
 const FIELD: Symbol = Symbol::other(0);
