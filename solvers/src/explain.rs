@@ -112,6 +112,8 @@ pub fn explain(problem: &Problem, options: &Options, end: Until) -> Result<Expla
     if options.backend == BackendKind::Reference {
         return Err(Error::Input("the interpreter has no schedules to explain; choose the backend `cpu`".into()));
     }
+    // Every level has the same kernels.
+    let problem = &Problem { mesh: problem.cut_for(options)?.mesh.unrefined(), refinement: None, ..problem.clone() };
     let mut simulation = Simulation::new(problem, options)?;
     simulation.start_profile();
     let batch = simulation.sweep().stages as u64;

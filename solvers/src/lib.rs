@@ -24,6 +24,7 @@
 //! | Find mistakes in it, and measure its order of accuracy | [`check()`], [`converge()`] |
 //! | Write formulas | [`Real`](dsl::Real), [`Cell`] |
 //! | Start from data files | [`data`] |
+//! | Refine the mesh, or use several machines | [`Refinement`], [`Ranks`] |
 //! | Act during a run | [`Callback`] |
 //! | Write result files | [`run::run`] |
 //! | Give kernels to other codes | [`Emission`] |
@@ -49,6 +50,8 @@ mod output;
 mod points;
 pub mod prelude;
 mod problem;
+mod ranks;
+mod refinement;
 pub mod run;
 pub mod scaffold;
 pub mod schemes;
@@ -83,5 +86,7 @@ pub use patchflux_sdfg::{Facts, library};
 pub use patchflux_sdfg::{Prefetch, Sharing, Sweep};
 pub use points::ricker;
 pub use problem::{Boundary, Problem, StepSize};
-pub use simulation::{Builder, Callback, Fallbacks, Flow, Options, Samples, Simulation, Statistics, Values};
+pub use ranks::{Communication, Ranks};
+pub use refinement::{Refinement, Region};
+pub use simulation::{Builder, Callback, Fallbacks, Flow, LevelSize, Options, Samples, Simulation, Statistics, Values};
 pub use time::Until;

@@ -10,7 +10,7 @@ use crate::data::{Raster, Series};
 use crate::equations::{Components, Law, State, Stencil, System};
 use crate::points::Points;
 use crate::schemes::Scheme;
-use crate::{Cell, Error, Formula, Formulas, Mesh, Method, StateFormula, StateFormulas};
+use crate::{Cell, Error, Formula, Formulas, Mesh, Method, Refinement, StateFormula, StateFormulas};
 
 /// What the ghost cells beyond one side of the grid hold. Axes are filled in order, so the later one wins at corners.
 ///
@@ -150,6 +150,7 @@ pub struct Problem {
     /// Where settings were written, by their dotted case-file key, for messages. A key falls back to its table.
     pub places: BTreeMap<String, Source>,
     pub(crate) points: Points,
+    pub(crate) refinement: Option<Refinement>,
 }
 
 impl Problem {
@@ -172,6 +173,7 @@ impl Problem {
             step,
             places,
             points,
+            refinement: None,
         }
     }
 
@@ -260,6 +262,19 @@ impl Problem {
     /// The variables that are stepped.
     pub fn evolved_names(&self) -> Vec<String> {
         self.method.evolved_names()
+    }
+
+    /// The place of one of those.
+    pub(crate) fn evolved_place(&self, name: &str) -> Option<usize> {
+        self.evolved_names().iter().position(|known| known == name)
+    }
+
+    /// A bit for each axis along which a variable lies on its cell's lower face.
+    pub(crate) fn staggered_axes(&self, name: &str) -> u8 {
+        match (&self.method, self.evolved_place(name)) {
+            (Method::Stencil(stencil), Some(field)) => stencil.staggered_axes[field],
+            _ => 0,
+        }
     }
 
     /// The variables of the initial state and of [`Boundary::Value`].

@@ -149,12 +149,6 @@ fn bad_conservation_laws_are_refused_at_their_place() {
 }
 
 #[test]
-fn unsupported_settings_say_so() {
-    let message = refusal(GAS, &["refine.levels=2"]);
-    assert!(message.contains("not supported by this version"), "{message}");
-}
-
-#[test]
 fn a_bad_override_names_the_option() {
     for (option, expected) in [
         ("time.cfll=1", "--set time.cfll: unknown key `cfll` in [time]; did you mean `cfl`?"),

@@ -8,7 +8,7 @@ use patchflux::{Boundary, Mesh, Options, Problem, Simulation, Until, explain};
 use patchflux_tests::fields::{field, mean_difference, positions};
 use patchflux_tests::riemann::TORO;
 
-const TESTED: [&str; 17] = [
+const TESTED: [&str; 18] = [
     "sod",
     "riemann2d",
     "kelvin-helmholtz",
@@ -16,6 +16,7 @@ const TESTED: [&str; 17] = [
     "double-mach",
     "rayleigh-taylor",
     "sedov",
+    "refined-blast",
     "brio-wu",
     "orszag-tang",
     "dam-break",
@@ -300,4 +301,22 @@ fn the_sea_floors_echo_comes_at_its_two_way_time() {
             trace.fold((0.0, 0.0), |(m, e), (time, row)| (m + time * row[receiver].powi(2), e + row[receiver].powi(2)));
         assert!((moment / energy - due).abs() < 0.008, "{} is not {due}", moment / energy);
     }
+}
+
+#[test]
+fn the_refined_blast_has_sedovs_radius_and_keeps_its_totals() {
+    let (mut simulation, end) = start("refined-blast");
+    let before = simulation.statistics().unwrap();
+    simulation.advance_to(Until::time(end)).unwrap();
+    for (before, after) in before.iter().zip(simulation.statistics().unwrap()) {
+        assert!((after.total - before.total).abs() < 1e-13 * after.magnitude, "{after:?}");
+    }
+    let rho = field(&mut simulation, "rho");
+    for (along_x, along_y) in [(1, 0), (1, 1), (-1, 1), (0, -1)] {
+        let ray: Vec<f64> =
+            (0..250).map(|step| rho[(256 + step * along_x + 512 * (256 + step * along_y)) as usize]).collect();
+        let radius = (largest(&ray) as f64 + 0.5) / 256.0 * f64::from(along_x).hypot(along_y.into());
+        assert!((radius / 0.75 - 1.0).abs() < 0.02 && ray[largest(&ray)] > 4.0, "{radius}");
+    }
+    assert!(simulation.levels()[3].cells < rho.len() * 2 / 5);
 }

@@ -125,12 +125,12 @@ impl Layout {
         (cells[0] * ty.bytes()).is_multiple_of(LINE_BYTES).then_some(layout)
     }
 
-    /// The same pool, with room for at least so many `patches`.
-    pub(crate) fn holding(mut self, patches: i64) -> Self {
-        let pool = &mut self.extents[0];
-        self.length += (patches - pool.upper).max(0) * pool.stride;
-        pool.upper = pool.upper.max(patches);
-        self
+    /// The same pool with another number of `patches`.
+    pub fn with_patches(&self, patches: usize) -> Self {
+        let mut pool = self.clone();
+        let outer = &mut pool.extents[0];
+        pool.length += (patches as i64 - std::mem::replace(&mut outer.upper, patches as i64)) * outer.stride;
+        pool
     }
 
     /// A dense array in C order.

@@ -3,6 +3,8 @@
 //! Along each axis, the cells of all stages are cut into *zones*. A zone that shrinks by the radius at each stage
 //! needs nothing from outside, so threads take those first. The wedges between them then grow by the radius at each
 //! stage. A periodic axis is a ring, with one more wedge where its ends meet. No cell is computed twice.
+//!
+//! The stages' box may itself shrink at both ends of the outermost axis. The caller then has those wedges to do.
 
 use std::array::from_fn;
 
@@ -19,17 +21,25 @@ pub(super) struct Axis {
     /// The cells by which each stage lags the one before.
     pub lag: i32,
     pub wraps: bool,
+    /// The first stage's first cell, and whether each later stage leaves out a lag more at both ends.
+    pub first: i32,
+    pub shrinks: bool,
     /// The most cells that a call may be given.
     pub limit: i32,
 }
 
-/// The axes of `stages`, if they all work on one and the same box, and no ghost comes from afar but by wrapping.
+/// The axes of `stages`, if they all work on one box, and no ghost comes from afar but by wrapping.
 pub(super) fn axes(stages: &[Vec<Work>]) -> Option<[Axis; MAX_DIMENSIONS]> {
-    let &[patch] = stages[0][0].boxes else { return None };
-    let mut axes: [Axis; MAX_DIMENSIONS] =
-        from_fn(|a| Axis { cells: patch.upper[a], lag: 0, wraps: false, limit: patch.upper[a] });
-    for main in stages.iter().map(|stage| &stage[0]) {
-        (main.boxes == [patch] && patch.lower == [0; MAX_DIMENSIONS]).then_some(())?;
+    let (&[patch], outermost) = (stages[0][0].boxes, stages[0][0].dimensions - 1) else { return None };
+    let mut axes: [Axis; MAX_DIMENSIONS] = from_fn(|axis| {
+        let cells = patch.extent(axis);
+        Axis { cells, lag: 0, wraps: false, first: patch.lower[axis], shrinks: false, limit: cells }
+    });
+    let (lower, upper) = (patch.lower[outermost], patch.upper[outermost]);
+    let retreat = stages.get(1).and_then(|next| next[0].boxes.first()).map_or(0, |next| next.lower[outermost] - lower);
+    (retreat >= 0 && patch.lower[0] == 0 && (retreat == 0 || outermost > 0)).then_some(())?;
+    for (number, main) in (0..).zip(stages.iter().map(|stage| &stage[0])) {
+        (main.boxes == [patch.along(outermost, lower + number * retreat, upper - number * retreat)]).then_some(())?;
         axes[0].wraps |= main.wraps;
         for (number, axis) in axes.iter_mut().enumerate() {
             axis.lag = axis.lag.max(main.radius?[number] as i32);
@@ -39,13 +49,18 @@ pub(super) fn axes(stages: &[Vec<Work>]) -> Option<[Axis; MAX_DIMENSIONS]> {
     }
     for ghost in stages.iter().flat_map(|stage| &stage[1..]).flat_map(|work| work.boxes) {
         for (number, axis) in axes.iter_mut().enumerate() {
-            let (shift, nearest) = (ghost.shift[number], |cell: i32| cell.clamp(0, axis.cells - 1));
+            let (shift, ends) = (ghost.shift[number], [axis.first, axis.first + axis.cells - 1]);
+            let nearest = |cell: i32| cell.clamp(ends[0], ends[1]);
             let is_near = |cell: i32| (nearest(cell + shift) - nearest(cell)).abs() <= axis.lag;
             if !(is_near(ghost.lower[number]) && is_near(ghost.upper[number] - 1)) {
                 (shift.abs() == axis.cells).then_some(())?;
                 axis.wraps = true;
             }
         }
+    }
+    if retreat > 0 {
+        (retreat >= axes[outermost].lag && !axes[outermost].wraps).then_some(())?;
+        (axes[outermost].lag, axes[outermost].shrinks) = (retreat, true);
     }
     // Boxes start on whole vectors.
     axes[0].lag = (axes[0].lag as usize).next_multiple_of(LINE_BYTES / stages[0][0].real_bytes) as i32;
@@ -68,11 +83,11 @@ impl Axis {
             _ if zone == count => self.cells,
             cell => cell / multiple * multiple,
         };
-        let slope = |zone: usize| if self.wraps || !zone.is_multiple_of(count) { self.lag } else { 0 };
+        let slope = |zone: usize| if self.wraps || self.shrinks || !zone.is_multiple_of(count) { self.lag } else { 0 };
         let shrinking =
             (0..count).map(|zone| Zone { ends: [edge(zone), edge(zone + 1)], slopes: [slope(zone), -slope(zone + 1)] });
         let wedges = (1..=count)
-            .filter(|&zone| slope(zone) != 0)
+            .filter(|&zone| slope(zone) != 0 && (zone < count || self.wraps))
             .map(|zone| Zone { ends: [edge(zone); 2], slopes: [-self.lag, self.lag] });
         (shrinking.collect(), wedges.collect())
     }
@@ -204,7 +219,7 @@ impl Planner<'_> {
 
     /// A range, as its parts before and after a ring's end.
     fn pieces(&self, axis: usize, range: [i32; 2]) -> [[i32; 2]; 2] {
-        let cells = self.axes[axis].cells;
-        [range.map(|edge| edge.min(cells)), range.map(|edge| edge.max(cells) - cells)]
+        let Axis { cells, first, .. } = self.axes[axis];
+        [range.map(|edge| first + edge.min(cells)), range.map(|edge| first + edge.max(cells) - cells)]
     }
 }

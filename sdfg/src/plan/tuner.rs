@@ -66,6 +66,11 @@ impl Tuner {
         self.sweeps[usize::from(matches!(self.phase, Phase::Rival(_)))]
     }
 
+    /// The best sweep so far, and then those that are still to be tried.
+    pub fn candidates(&self) -> &[Sweep] {
+        &self.sweeps
+    }
+
     /// Whether nothing is left to try.
     pub fn is_settled(&self) -> bool {
         self.sweeps.len() == 1

@@ -99,10 +99,11 @@ impl Launch {
     /// The layout that one of the graph's globals needs for this table, if it is a workspace.
     pub(crate) fn workspace(&self, global: usize) -> Option<Layout> {
         let Role::Workspace(declared) = &self.kernel.graph().globals[global].role else { return None };
-        let patches = self.kernel.usage().pools.contains(&global).then(|| self.boxes.iter().map(|record| record.patch));
-        Some(match patches.and_then(Iterator::max) {
-            Some(highest) => declared.clone().holding(i64::from(highest) + 1),
-            None => declared.clone(),
+        let patches = self.boxes.iter().map(|record| record.patch).fold(0, i32::max) as usize + 1;
+        Some(if self.kernel.usage().pools.contains(&global) {
+            declared.with_patches(patches)
+        } else {
+            declared.clone()
         })
     }
 }

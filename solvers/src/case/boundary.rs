@@ -22,7 +22,7 @@ pub fn read(table: &Item, equations: &Equations, catalogue: &Catalogue) -> Check
     if let Some(item) = absent.as_flattened().iter().find_map(|key| table.get(key)) {
         return Err(item.key_error(format!("there is no `{}` in a {}D domain", item.key, present.len())));
     }
-    table.allow(&[&["all"], present.as_flattened()].concat(), &[])?;
+    table.allow(&[&["all"], present.as_flattened()].concat())?;
 
     let mut boundaries: [[Boundary; 2]; MAX_DIMENSIONS] = Default::default();
     for (axis, &[both, lower, upper]) in present.iter().enumerate() {
@@ -58,31 +58,31 @@ fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -
                 ("absorbing", Some(Boundary::Absorbing(LAYER_CELLS))),
             ];
             let choices: Vec<_> = listed.chain(own.into_iter().filter_map(|(name, own)| Some((name, own?)))).collect();
-            item.choice(&choices, &[]).map_err(|mut error| {
+            item.choice(&choices).map_err(|mut error| {
                 error.message += "; a given value is written `{ value = { NAME = formula } }`";
                 error
             })
         }
         Value::Table(_) if item.get("absorbing").is_some() => {
-            item.allow(&["absorbing"], &[])?;
+            item.allow(&["absorbing"])?;
             Ok(Boundary::Absorbing(
                 equations.vocabulary.count(item.require("absorbing")?, 1)?.min(u32::MAX.into()) as usize
             ))
         }
         Value::Table(_) if let Some(wave) = item.get("incoming") => {
-            item.allow(&["incoming"], &[])?;
-            wave.allow(&["eta", "level"], &[])?;
+            item.allow(&["incoming"])?;
+            wave.allow(&["eta", "level"])?;
             let level = wave.get("level").map_or(Ok(0.0), |level| equations.vocabulary.number(level))?;
             Ok(Boundary::Incoming { level, eta: signal(&equations.vocabulary, wave.require("eta")?)? })
         }
         Value::Table(_) => {
-            item.allow(&["value", "mirror", "absorbing", "incoming"], &[])?;
+            item.allow(&["value", "mirror", "absorbing", "incoming"])?;
             item.exclude(["value", "mirror"])?;
             let Some(table) = item.get("mirror") else {
                 return Ok(Boundary::Value(equations.state(item.require("value")?, Role::Boundary)?));
             };
             let names = equations.method.initial_names();
-            table.allow(&names.iter().map(String::as_str).collect::<Vec<_>>(), &[])?;
+            table.allow(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
             let (places, formulas): (Vec<usize>, Vec<_>) =
                 names.iter().enumerate().filter_map(|(place, name)| Some((place, table.get(name)?.formula()))).unzip();
             let changed = equations.on_state(Role::State, formulas.into_iter().collect::<Checked<_>>()?)?;

@@ -60,7 +60,7 @@ impl Data {
         }
         let (mut merged, mut outside): (Option<Raster>, _) = (None, None);
         for entry in item.list() {
-            entry.allow(if item.takes_field() { &["file", "scale", "outside"] } else { &["file", "scale"] }, &[])?;
+            entry.allow(if item.takes_field() { &["file", "scale", "outside"] } else { &["file", "scale"] })?;
             if let Some(value) = entry.get("outside")
                 && outside.replace(vocabulary.number(value)?).is_some()
             {

@@ -70,13 +70,10 @@ impl<'a> Draft<'a> {
     pub fn read(table: &'a Item, catalogue: &Catalogue, vocabulary: &mut Vocabulary) -> Checked<Self> {
         let names = systems(catalogue);
         if table.get("name").is_none() {
-            table.allow(
-                &names.iter().flat_map(|(_, (_, keys))| keys).chain(&["name"]).copied().collect::<Vec<_>>(),
-                &[],
-            )?;
+            table.allow(&names.iter().flat_map(|(_, (_, keys))| keys).chain(&["name"]).copied().collect::<Vec<_>>())?;
         }
-        let (name, keys) = table.require("name")?.choice(&names, &[])?;
-        table.allow(&[&["name"], &keys[..]].concat(), &[])?;
+        let (name, keys) = table.require("name")?.choice(&names)?;
+        table.allow(&[&["name"], &keys[..]].concat())?;
         if let Some(item) = table.get("order") {
             let order = vocabulary.count(item, 2)?.try_into().unwrap_or(usize::MAX);
             vocabulary.differences = Differences::of_order(order).map_err(|error| item.error(error.to_string()))?;
@@ -180,8 +177,7 @@ impl Equations<'_> {
         } else if gives_conserved {
             names = evolved;
         }
-        table
-            .allow(&names.iter().map(String::as_str).chain(takes_surface.then_some("eta")).collect::<Vec<_>>(), &[])?;
+        table.allow(&names.iter().map(String::as_str).chain(takes_surface.then_some("eta")).collect::<Vec<_>>())?;
         let optional = match &self.method {
             _ if !self.is_listed => Vec::new(),
             Method::FiniteVolume(system, _) => [system.vectors().concat(), system.auxiliaries()].concat(),
@@ -279,11 +275,11 @@ fn vectors(table: &Item, variables: &[String], dimensions: usize) -> Checked<Vec
 
 fn staggered_axes(table: &Item, fields: &[String], dimensions: usize) -> Checked<Vec<u8>> {
     let Some(staggered) = table.get("staggered") else { return Ok(vec![0; fields.len()]) };
-    staggered.allow(&fields.iter().map(String::as_str).collect::<Vec<_>>(), &[])?;
+    staggered.allow(&fields.iter().map(String::as_str).collect::<Vec<_>>())?;
     let choices: Vec<(&str, u8)> = AXIS_NAMES.into_iter().zip([1, 2, 4]).take(dimensions).collect();
     let axes = |field: &String| {
         let listed = staggered.get(field).map_or(&[][..], Item::list);
-        listed.iter().try_fold(0, |axes, item| Ok(axes | item.choice(&choices, &[])?))
+        listed.iter().try_fold(0, |axes, item| Ok(axes | item.choice(&choices)?))
     };
     fields.iter().map(axes).collect()
 }

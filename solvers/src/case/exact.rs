@@ -18,7 +18,7 @@ fn formulas(table: &Item) -> Checked<impl Iterator<Item = &(String, Item)>> {
 /// The solution to compare with. If it is manufactured, its source joins those of `problem`.
 pub fn read(table: &Item, equations: &Equations, problem: &mut Problem) -> Checked<Exact> {
     let known = problem.output_names();
-    table.allow(&known.iter().map(String::as_str).chain([MANUFACTURED]).collect::<Vec<_>>(), &[])?;
+    table.allow(&known.iter().map(String::as_str).chain([MANUFACTURED]).collect::<Vec<_>>())?;
     let names: Vec<String> = formulas(table)?.map(|(name, _)| name.clone()).collect();
     if names.is_empty() {
         return Err(table.error(format!("[exact] needs a formula for at least one of {}", known.join(", "))));

@@ -42,6 +42,7 @@ pub const EXAMPLES: &[Example] = examples! {
     "double-mach": "2D Euler: a Mach 10 shock runs up a wedge",
     "rayleigh-taylor": "2D Euler with gravity and a tracer: heavy gas falls through light",
     "sedov": "1D Euler in spherical coordinates: a point explosion",
+    "refined-blast": "2D Euler on a refined mesh: three levels of patches follow a shock",
     "brio-wu": "1D MHD: Brio and Wu's shock tube",
     "orszag-tang": "2D MHD: a vortex breaks into shocks and current sheets",
     "dam-break": "2D shallow water: a flood runs over dry ground and round three mounds",

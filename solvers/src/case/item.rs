@@ -91,14 +91,13 @@ impl Item {
         })
     }
 
-    /// Refuses a table with keys beyond the `known` ones. The `unsupported` ones belong to the format but do not work.
-    pub fn allow(&self, known: &[&str], unsupported: &[&str]) -> Checked<()> {
+    /// Refuses a table with keys beyond the `known` ones.
+    pub fn allow(&self, known: &[&str]) -> Checked<()> {
         let Some((name, item)) = self.entries()?.iter().find(|(name, _)| !known.contains(&&**name)) else {
             return Ok(());
         };
         let hint = suggest(name, known.iter().copied());
         Err(item.key_error(match &*self.key {
-            _ if unsupported.contains(&&**name) => format!("`{}` is not supported by this version", item.key),
             "" => format!("unknown table `{name}`; {hint}"),
             table => format!("unknown key `{name}` in [{table}]; {hint}"),
         }))
@@ -137,7 +136,7 @@ impl Item {
     }
 
     /// The choice that this text names, in either letter case.
-    pub fn choice<T: Clone>(&self, choices: &[(&str, T)], unsupported: &[&str]) -> Checked<T> {
+    pub fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Checked<T> {
         let names = choices.iter().map(|&(name, _)| name);
         let Value::Text(text) = &self.value else {
             return Err(self.mismatch(&format!("one of {:?}", names.collect::<Vec<_>>())));
@@ -145,9 +144,6 @@ impl Item {
         let is_meant = |name: &str| name.eq_ignore_ascii_case(text.trim());
         match choices.iter().find(|(name, _)| is_meant(name)) {
             Some((_, choice)) => Ok(choice.clone()),
-            None if unsupported.iter().any(|name| is_meant(name)) => {
-                Err(self.error(format!("`{text}` is not supported by this version; {}", suggest("", names))))
-            }
             None => Err(self.error(format!("unknown value `{text}` for `{}`; {}", self.key, suggest(text, names)))),
         }
     }

@@ -84,7 +84,7 @@ impl FormulaLaw {
         let per_axis = |name: &str, read: &dyn Fn(&Item) -> Checked<Group>| -> Checked<Vec<Group>> {
             let (item, axes) = (table.require(name)?, &AXIS_NAMES[..vocabulary.dimensions]);
             item.entries().map_err(|_| item.mismatch(&format!("given for each axis, as `{name}.x = ...`")))?;
-            item.allow(axes, &[])?;
+            item.allow(axes)?;
             axes.iter().map(|axis| read(item.require(axis)?)).collect()
         };
         let lists = |name, role| table.get(name).map_or(Ok(Vec::new()), |_| per_axis(name, &|item| list(item, role)));

@@ -13,6 +13,7 @@ mod law;
 mod origin;
 mod overrides;
 mod points;
+mod refine;
 mod schema;
 mod settings;
 mod vocabulary;
@@ -41,7 +42,7 @@ use crate::{Boundary, Cell, Checkup, Convergence, Error, Exact, Method, Options,
 /// The most bytes in a case file.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-const TABLES: [&str; 14] = [
+const TABLES: [&str; 15] = [
     "equations",
     "parameters",
     "define",
@@ -51,6 +52,7 @@ const TABLES: [&str; 14] = [
     "initial",
     "scheme",
     "time",
+    "refine",
     "exact",
     "output",
     "gauge",
@@ -190,7 +192,7 @@ fn read(path: &Path) -> Result<String, Error> {
 }
 
 fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> {
-    root.allow(&TABLES, &["refine"])?;
+    root.allow(&TABLES)?;
     let domain = root.require("domain")?;
     let time = root.require("time")?;
 
@@ -246,6 +248,9 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
 
     let plan = settings::plan(root, &mut problem, &equations)?;
     let mut problem = points::read(root, &equations, problem)?;
+    if let Some(table) = root.get("refine") {
+        problem = refine::read(table, &equations, problem)?;
+    }
     let exact = root.get("exact").map(|table| exact::read(table, &equations, &mut problem)).transpose()?;
     let mut resolved = settings::resolved(root, &problem, &plan);
     vocabulary.data.record(&mut resolved);

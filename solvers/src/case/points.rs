@@ -21,18 +21,18 @@ pub fn read(root: &Item, equations: &Equations, mut problem: Problem) -> Checked
     let tables = |name| root.get(name).map_or(&[][..], Item::list);
     let variable = |table: &Item| table.get("variable").map_or(Ok(evolved[0].clone()), |item| one_of(item, &evolved));
     for table in tables("gauge") {
-        table.allow(&["name", "at"], &[])?;
+        table.allow(&["name", "at"])?;
         let at = point(table.require("at")?, vocabulary, &problem)?;
         problem = problem.gauge(table.require("name")?.text()?, &at);
     }
     for table in tables("source") {
-        table.allow(&["at", "wavelet", "variable"], &[])?;
+        table.allow(&["at", "wavelet", "variable"])?;
         let (at, wavelet) = (point(table.require("at")?, vocabulary, &problem)?, table.require("wavelet")?);
         let wavelet = self::wavelet(wavelet, vocabulary)?;
         problem = problem.point_source(&variable(table)?, &at, move |cell| wavelet(cell));
     }
     for table in tables("receivers") {
-        table.allow(&["name", "from", "to", "count", "variable"], &[])?;
+        table.allow(&["name", "from", "to", "count", "variable"])?;
         let [from, to] = ["from", "to"].map(|key| point(table.require(key)?, vocabulary, &problem));
         let (from, to, count) = (from?, to?, table.require("count")?);
         let count = Some(vocabulary.count(count, 1)?)
@@ -76,7 +76,7 @@ fn wavelet(item: &Item, vocabulary: &Arc<Vocabulary>) -> Checked<Formula> {
     let (Value::Table(_), None) = (&item.value, item.get("file")) else {
         return signal(vocabulary, item);
     };
-    item.allow(&["ricker", "delay", "scale"], &[])?;
+    item.allow(&["ricker", "delay", "scale"])?;
     let frequency =
         vocabulary.number_that(item.require("ricker")?, "a frequency above 0", |frequency| frequency > 0.0)?;
     let number = |key, default| item.get(key).map_or(Ok(default), |own| vocabulary.number(own));

@@ -3,9 +3,9 @@
 use patchflux_dsl::AXIS_NAMES;
 use serde_json::{Map, Value, json};
 
+use super::Catalogue;
 use super::boundary::KEYS_BY_AXIS;
 use super::settings::{COORDINATES, FORMATS};
-use super::{Catalogue, TABLES};
 use crate::schemes::{Flux, Integrator, Limiter, Reconstruction};
 
 /// A key, what it means, and the schema of its value.
@@ -104,7 +104,7 @@ impl Catalogue {
             ("receivers", "A line of points that record one variable", list(receivers())),
         ];
         let required = ["equations", "domain", "boundary", "time"];
-        let mut schema = table(tables.into_iter().filter(|(name, ..)| TABLES.contains(name)), &required);
+        let mut schema = table(tables, &required);
         schema["$schema"] = "http://json-schema.org/draft-07/schema#".into();
         schema["title"] = "A patchflux case".into();
         let file = [("file", "A path, from the case file", list(text())), ("scale", "A factor", formula())];
@@ -197,12 +197,22 @@ fn time() -> Value {
 }
 
 fn refine() -> Value {
+    let region = [
+        ("lower", "Its lower corner", list(formula())),
+        ("upper", "Its upper corner", list(formula())),
+        ("level", "The least level there; by default the finest", formula()),
+        ("start", "The time from which it holds", formula()),
+        ("end", "The time until which it does", formula()),
+    ];
     let keys = [
         ("levels", "The levels above the base grid, each twice as fine", formula()),
         ("where", "The condition for refining a cell", text()),
         ("subcycle", "Whether finer levels take shorter steps", flag()),
+        ("reflux", "Whether coarse cells take their finer neighbours' fluxes", flag()),
+        ("memory", "The GB that one rank's patches may take", formula()),
+        ("region", "A box that is refined whatever the solution does", list(table(region, &["lower", "upper"]))),
     ];
-    table(keys, &[])
+    table(keys, &["levels"])
 }
 
 fn output() -> Value {

@@ -26,7 +26,7 @@ pub const FORMATS: [(&str, Format); 4] =
 const DEFAULT_FORMATS: [Format; 3] = [Format::Vtk, Format::Png, Format::Npy];
 
 pub fn dimensions(domain: &Item) -> Checked<usize> {
-    domain.allow(&["lower", "upper", "cells", "patch", "coordinates", "radius", "rotation"], &[])?;
+    domain.allow(&["lower", "upper", "cells", "patch", "coordinates", "radius", "rotation"])?;
     let cells = domain.require("cells")?;
     match cells.list().len() {
         count @ 1..=MAX_DIMENSIONS => Ok(count),
@@ -60,7 +60,7 @@ pub fn mesh(domain: &Item, vocabulary: &Vocabulary) -> Checked<Mesh> {
 }
 
 fn coordinates(domain: &Item, vocabulary: &Vocabulary) -> Checked<Coordinates> {
-    let named = domain.get("coordinates").map_or(Ok(Coordinates::Cartesian), |item| item.choice(&COORDINATES, &[]))?;
+    let named = domain.get("coordinates").map_or(Ok(Coordinates::Cartesian), |item| item.choice(&COORDINATES))?;
     let given = ["radius", "rotation"].map(|key| domain.get(key));
     match (named, given) {
         (Coordinates::LonLat { radius, rotation }, _) => Ok(Coordinates::LonLat {
@@ -78,7 +78,7 @@ fn coordinates(domain: &Item, vocabulary: &Vocabulary) -> Checked<Coordinates> {
 pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> Checked<Method> {
     fn choice<T: Copy>(table: &Item, key: &str, all: &[T], name: fn(&T) -> &'static str) -> Checked<Option<T>> {
         let choices: Vec<_> = all.iter().map(|choice| (name(choice), *choice)).collect();
-        table.get(key).map(|item| item.choice(&choices, &[])).transpose()
+        table.get(key).map(|item| item.choice(&choices)).transpose()
     }
     let Some(table) = table else { return Ok(method.clone()) };
     let Method::FiniteVolume(system, usual) = method else {
@@ -87,7 +87,7 @@ pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> C
         };
         return table.entries()?.first().map_or(Ok(method.clone()), refuse);
     };
-    table.allow(&["reconstruction", "limiter", "flux", "integrator", "fallback"], &[])?;
+    table.allow(&["reconstruction", "limiter", "flux", "integrator", "fallback"])?;
     let reconstruction = choice(table, "reconstruction", &Reconstruction::ALL, Reconstruction::name)?;
     let usual_integrator =
         if reconstruction == Some(Reconstruction::Weno5) { Scheme::weno5() } else { *usual }.integrator;
@@ -106,7 +106,7 @@ pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> C
 
 /// The formula of the step size, unless a CFL number decides it.
 pub fn fixed_step(time: &Item, has_speed: bool) -> Checked<Option<Formula>> {
-    time.allow(&["end", "steps", "cfl", "dt"], &[])?;
+    time.allow(&["end", "steps", "cfl", "dt"])?;
     time.exclude(["cfl", "dt"])?;
     match (time.get("dt"), time.get("cfl")) {
         (Some(dt), _) => dt.formula().map(Some),
@@ -147,7 +147,7 @@ pub fn plan(root: &Item, problem: &mut Problem, equations: &Equations) -> Checke
     }
 
     let Some(output) = root.get("output") else { return Ok(plan) };
-    output.allow(&["every", "times", "formats", "variables", "maximum", "arrival", "checkpoint", "totals"], &[])?;
+    output.allow(&["every", "times", "formats", "variables", "maximum", "arrival", "checkpoint", "totals"])?;
     output.exclude(["every", "times"])?;
     let gap = |key| output.get(key).map(|item| vocabulary.count(item, 1)).transpose();
     (plan.checkpoint, plan.totals) = (gap("checkpoint")?, gap("totals")?);
@@ -158,7 +158,7 @@ pub fn plan(root: &Item, problem: &mut Problem, equations: &Equations) -> Checke
         plan.frames = Frames::At(item.list().iter().map(instant).collect::<Checked<_>>()?);
     }
     if let Some(item) = output.get("formats") {
-        plan.formats = distinct(item, |format| format.choice(&FORMATS, &[]))?;
+        plan.formats = distinct(item, |format| format.choice(&FORMATS))?;
     }
     if let Some(item) = output.get("variables") {
         let stored = [problem.initial_names(), problem.evolved_names()].concat();

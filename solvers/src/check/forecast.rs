@@ -29,7 +29,7 @@ fn rates(problem: &Problem, scalars: Scalars) -> Result<Vec<f64>, Error> {
     let mut index = |axis| mesh.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
     let cells: Vec<Offset> = (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect();
     let scalars = Scalars { time: 0.0, ..scalars };
-    let (rasters, supplied) = (problem.sample_rasters(Some(&cells))?, |name: &str| scalars.get(name, &problem.series));
+    let (rasters, supplied) = (problem.sample_rasters(mesh, &cells)?, |name: &str| scalars.get(name, &problem.series));
     Ok(Sampler::new(program).sample(&cells, supplied, |_, raster, place| rasters[raster][place]).concat())
 }
 

@@ -63,7 +63,7 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
     until.check_bounded()?;
     let times = options.times.iter().copied().chain(until.time).collect();
     // The trial is looked at far more closely than a run looks at itself.
-    let options = Options { times, is_unchecked: true, ..options.clone() };
+    let options = Options { times, is_unchecked: true, ranks: Default::default(), ..options.clone() };
     let whole = Setup::new(problem, &options)?;
     let (memory_bytes, pace) = (whole.bytes(), whole.pace());
     let (most_cells, work) = TRIAL_SIZES[usize::from(options.backend != BackendKind::Reference)];
@@ -71,11 +71,11 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
     let mesh = forecast::shrunk(&problem.mesh, most_cells)?;
     let (trial_cells, is_shrunk) = (mesh.cells().to_vec(), mesh.cells() != problem.mesh.cells());
     let steps = (work / mesh.cell_count()).clamp(TRIAL_STEPS[0], TRIAL_STEPS[1]) as u64;
-    let mut small = Problem { mesh, ..problem.clone() };
+    let mut small = Problem { mesh, refinement: None, ..problem.clone() };
     if let Pace::Fixed(dt) = pace {
         small = small.dt(dt);
     }
-    let setup = if is_shrunk { Setup::new(&small, &options) } else { Ok(whole) };
+    let setup = if is_shrunk || problem.refinement.is_some() { Setup::new(&small, &options) } else { Ok(whole) };
     let trial = setup.and_then(|own| Trial::run(own.start()?, until, steps)).map_err(|error| match error {
         Error::Input(_) | Error::Breakdown(_) if is_shrunk => {
             Error::Input(format!("{error} (in a trial on {trial_cells:?} cells)"))
@@ -93,6 +93,11 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
     let steps_left = |end: f64| ((end - simulation.time()) / simulation.whole_step() - ROUNDING).ceil().max(0.0);
     let steps = until.time.map(|end| (refinement * (simulation.steps() as f64 + steps_left(end))).round() as u64);
     let steps = steps.into_iter().chain(until.steps).min().unwrap_or_default();
+    let refined = problem
+        .refinement
+        .iter()
+        .map(|_| "these figures are those of the base grid; the finer levels add to them".into())
+        .collect();
     Ok(Checkup {
         cells: problem.mesh.cells().into(),
         memory_bytes,
@@ -108,8 +113,12 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
         trial_steps: simulation.steps(),
         states: findings.as_ref().map_or(0, |findings| findings.judged),
         tightness: findings.as_ref().filter(|findings| findings.judged > 0).map(|findings| findings.tightness),
-        warnings: [warnings(findings, courant), problem.series_warnings(until.time.unwrap_or(simulation.time()))]
-            .concat(),
+        warnings: [
+            warnings(findings, courant),
+            problem.series_warnings(until.time.unwrap_or(simulation.time())),
+            refined,
+        ]
+        .concat(),
     })
 }
 

@@ -53,7 +53,8 @@ fn converted(
         let state = State::of_primitive(&**system, cell, complete("given state", formulas(cell), conserved.len()));
         [state.primitive, state.conserved].concat()
     })?;
-    let rasters = problem.sample_rasters(Some(&samples.iter().map(|sample| sample.cell).collect::<Vec<_>>()))?;
+    let rasters =
+        problem.sample_rasters(&problem.mesh, &samples.iter().map(|sample| sample.cell).collect::<Vec<_>>())?;
     let results = evaluate(&sampler, &samples, 1, scalars, (&problem.series, &rasters));
     for (mut values, sample) in results.into_iter().zip(&mut samples) {
         sample.conserved = values.split_off(values.len() / 2);

@@ -16,7 +16,7 @@ use super::{SMALLER_STEP, help, note, signals};
 use crate::case::{Case, Catalogue, EXAMPLES};
 use crate::output::{Layout, brief};
 use crate::run::{Destination, Frame, Run};
-use crate::{BackendKind, Emission, Error, Form, Options};
+use crate::{BackendKind, Emission, Error, Form, Options, Ranks};
 
 /// A command's result, for people and for programs.
 pub(super) struct Reply {
@@ -96,12 +96,24 @@ fn warn(warnings: &[String]) {
 }
 
 fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure> {
-    let started = Instant::now();
+    let (started, mut folder) = (Instant::now(), None);
+    let outcome = Ranks::launched(|ranks| run_on(ranks, arguments, catalogue, started, &mut folder));
+    outcome.map_err(|error| Failure { error, folder })
+}
+
+/// It names its `folder` once it has one.
+fn run_on(
+    ranks: &Ranks,
+    arguments: RunArguments,
+    catalogue: &Catalogue,
+    started: Instant,
+    folder: &mut Option<String>,
+) -> Result<Reply, Error> {
     signals::survive_file_limit()?;
-    let (mut case, options) = load_to_run(arguments.case, catalogue)?;
+    let (mut case, options) = ranks.agree(load_to_run(arguments.case, catalogue))?;
     case.plan.wall_time = arguments.wall_time.map(|limit| limit.saturating_sub(started.elapsed()));
     case.plan.checkpoint_interval = arguments.checkpoint_every;
-    let options = Options { is_unchecked: arguments.unchecked, ..options };
+    let options = Options { is_unchecked: arguments.unchecked, ranks: ranks.clone(), ..options };
     let destination = match arguments.folder.destination(&case.name) {
         Destination::Folder(path) if arguments.resume => Destination::Resume(path),
         destination => destination,
@@ -114,8 +126,8 @@ fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure>
     if let Some(Frame { step, time }) = run.resumes_from() {
         note(format_args!("Resuming from step {step}, t = {}", brief(time)));
     }
-    let folder = Some(run.folder().display().to_string());
-    let summary = run.execute(case.exact.as_ref()).map_err(|error| Failure { error, folder })?;
+    *folder = Some(run.folder().display().to_string());
+    let summary = run.execute(case.exact.as_ref())?;
     warn(&summary.warnings[early_warnings..]);
     if let Some(variable) = summary.variables.iter().find(|variable| variable.has_exploded) {
         let (name, rms) = (&variable.name, variable.rms);

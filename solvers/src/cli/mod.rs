@@ -16,6 +16,7 @@ use commands::Failure;
 
 use crate::Error;
 use crate::case::Catalogue;
+use crate::ranks::Launch;
 use crate::run::failure_json;
 
 /// The exit status of a run that has stopped early, with a checkpoint.
@@ -86,6 +87,9 @@ fn usage_error(mistake: &clap::Error) -> Error {
 
 /// Prints a result. A reader that has seen enough and closed the pipe is no failure.
 fn print(text: &str) -> Result<(), Error> {
+    if !is_speaker() {
+        return Ok(());
+    }
     match writeln!(io::stdout(), "{}", text.trim_end_matches('\n')) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::Output(format!("cannot write to standard output: {cause}")))
@@ -96,5 +100,12 @@ fn print(text: &str) -> Result<(), Error> {
 
 /// Prints a line on standard error, whose own failure there is nowhere to report.
 fn note(line: fmt::Arguments<'_>) {
-    writeln!(io::stderr(), "{line}").ok();
+    if is_speaker() {
+        writeln!(io::stderr(), "{line}").ok();
+    }
+}
+
+/// Of the processes that `mpirun` has started, only the first prints.
+fn is_speaker() -> bool {
+    Launch::of_process().rank == 0
 }

@@ -3,16 +3,13 @@
 use std::sync::Arc;
 
 use patchflux_dsl::{Expr, Offset, Program, Sampler, suggest};
-use rayon::prelude::*;
 
 use super::Norms;
-use super::grid::Field;
+use super::grid::{Places, norms, spread};
 use crate::cell::complete;
 use crate::error::shortened;
+use crate::simulation::Block;
 use crate::{Cell, Error, Formulas, Problem, Simulation};
-
-/// The cells whose exact values one task works out.
-const BLOCK: usize = 4096;
 
 /// One of several variables, at a position and a time.
 type Function = Arc<dyn Fn(usize, &[f64], f64) -> f64 + Send + Sync>;
@@ -88,14 +85,11 @@ impl Exact {
 
     /// For each of its variables, the norms of the simulation's error at the time that it has reached.
     ///
-    /// Values are compared where they lie: at the cells' centres, or at a staggered field's own places.
+    /// Values are compared where they lie: at the cells' centres, or at a staggered field's own places. On a refined
+    /// mesh, each place counts with its finest cell.
     pub fn errors(&self, simulation: &mut Simulation) -> Result<Vec<(String, Norms)>, Error> {
         self.validate(simulation.solved_problem())?;
-        let error = |(variable, name): (usize, &String)| {
-            let mut field = Field::of(simulation, name)?;
-            self.subtract(variable, &mut field, simulation)?;
-            Ok((name.clone(), field.norms()))
-        };
+        let error = |(variable, name): (usize, &String)| Ok((name.clone(), self.error(variable, simulation)?));
         self.names.iter().enumerate().map(error).collect()
     }
 
@@ -113,36 +107,59 @@ impl Exact {
         }
     }
 
-    fn subtract(&self, variable: usize, field: &mut Field, simulation: &Simulation) -> Result<(), Error> {
-        let (problem, scalars, places) = (simulation.solved_problem(), simulation.scalars(), &field.places);
-        let at: Box<dyn Fn(usize, Vec<Offset>) -> Vec<f64> + Sync> = match &self.solution {
-            Solution::Function(function) => Box::new(move |_, cells| {
-                cells.into_iter().map(|cell| function(variable, &places.position(cell), scalars.time)).collect()
-            }),
-            Solution::Formulas(formulas) => {
-                let program = Program::trace_in(problem.mesh.dimensions(), "exact", |trace| {
-                    let cell = Cell::from_formulas(problem, trace).staggered(places.staggered_axes);
-                    trace.output("exact", complete("exact solution", formulas(&cell), self.names.len())[variable]);
-                })?;
-                if program.ghost_width() != [0; 3] {
-                    return Err(problem.refusal("exact", "an exact solution cannot read data at other cells"));
+    /// The program of one variable on one level's grid, unless it is a function.
+    fn sampler(&self, variable: usize, problem: &Problem) -> Result<Option<Sampler>, Error> {
+        let Solution::Formulas(formulas) = &self.solution else { return Ok(None) };
+        let program = Program::trace_in(problem.mesh.dimensions(), "exact", |trace| {
+            let cell = Cell::from_formulas(problem, trace).staggered(problem.staggered_axes(&self.names[variable]));
+            trace.output("exact", complete("exact solution", formulas(&cell), self.names.len())[variable]);
+        })?;
+        if program.ghost_width() != [0; 3] {
+            return Err(problem.refusal("exact", "an exact solution cannot read data at other cells"));
+        }
+        Ok(Some(Sampler::new(program)))
+    }
+
+    fn error(&self, variable: usize, simulation: &mut Simulation) -> Result<Norms, Error> {
+        let name = &self.names[variable];
+        let (field, problem, scalars) = (simulation.locate(name)?, simulation.solved_problem(), simulation.scalars());
+        let samplers = (0..field.len()).map(|level| self.sampler(variable, &problem.on_level(level)));
+        let samplers = samplers.collect::<Result<Vec<_>, _>>()?;
+        problem.sample_rasters(&problem.mesh, &[])?;
+        // For each block, its errors' spread, and the position of the first that is not finite.
+        let blocks = simulation.blocks(&field, |mut block: Block| {
+            let places = Places { mesh: block.mesh.clone(), staggered_axes: problem.staggered_axes(name) };
+            let cells: Vec<Offset> = block.cells().collect();
+            let exact = match (&self.solution, &samplers[block.mesh.level().unwrap_or(0)]) {
+                (Solution::Function(function), _) => {
+                    cells.iter().map(|&cell| function(variable, &places.position(cell), scalars.time)).collect()
                 }
-                let (sampler, rasters) = (Sampler::new(program), problem.sample_rasters(None)?);
-                Box::new(move |first, cells| {
+                (_, sampler) => {
+                    let rasters = problem.sample_rasters(block.mesh, &cells).unwrap_or_default();
+                    let raster =
+                        |_, raster: usize, place: usize| rasters.get(raster).map_or(f64::NAN, |own| own[place]);
                     let supplied = |name: &str| scalars.get(name, &problem.series);
-                    sampler.sample(&cells, supplied, |_, raster, place| rasters[raster][first + place]).concat()
-                })
+                    sampler
+                        .iter()
+                        .flat_map(|sampler| sampler.sample(&cells, supplied, raster))
+                        .flatten()
+                        .collect::<Vec<_>>()
+                }
+            };
+            let errors: Vec<f64> = block.values.iter().zip(exact).map(|(value, exact)| value - exact).collect();
+            let mut position = [f64::NAN; 4];
+            if let Some(first) = errors.iter().position(|error| !error.is_finite()) {
+                position[..block.mesh.dimensions()].copy_from_slice(&places.position(cells[first]));
             }
+            block.values.fill(block.size());
+            block.weigh();
+            [spread(&errors, block.values), position]
+        })?;
+        let Some([_, position]) = blocks.iter().find(|[_, position]| !position[0].is_nan()) else {
+            return Ok(norms(&blocks.iter().map(|[spread, _]| *spread).collect::<Vec<_>>()));
         };
-        field.values.par_chunks_mut(BLOCK).enumerate().for_each(|(block, values)| {
-            let cells = (block * BLOCK..).take(values.len()).map(|number| places.mesh.cell_numbered(number));
-            let exact = at(block * BLOCK, cells.collect());
-            values.iter_mut().zip(exact).for_each(|(value, exact)| *value -= exact);
-        });
-        let Some(number) = field.values.iter().position(|error| !error.is_finite()) else { return Ok(()) };
-        let position: Vec<f64> =
-            places.position(places.mesh.cell_numbered(number)).into_iter().map(shortened).collect();
-        let (name, time) = (&self.names[variable], shortened(scalars.time));
+        let position: Vec<f64> = position[..problem.mesh.dimensions()].iter().copied().map(shortened).collect();
+        let time = shortened(scalars.time);
         let message =
             format!("the exact `{name}`, or its error, is not finite at position {position:?} and t = {time:?}");
         Err(problem.refusal(&format!("exact.{name}"), message))

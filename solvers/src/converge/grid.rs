@@ -4,6 +4,7 @@ use patchflux_dsl::Offset;
 use serde::Serialize;
 
 use crate::schemes::Reconstruction;
+use crate::simulation::pairwise;
 use crate::{Boundary, Error, Mesh, Method, Problem, Simulation};
 
 /// One number for each norm: the size of an error, or the order at which that falls.
@@ -33,6 +34,23 @@ impl Norms {
     }
 }
 
+/// The largest of some `errors`; in units of that, the sums of their sizes and squares by weight; and the sum of `weights`.
+/// In such units no square leaves the range of `f64`.
+pub(super) fn spread(errors: &[f64], weights: &[f64]) -> [f64; 4] {
+    let max = errors.iter().fold(0.0, |max: f64, error| max.max(error.abs()));
+    let terms = || errors.iter().map(|error| (error / max.max(f64::MIN_POSITIVE)).abs()).zip(weights);
+    let sum = |power| terms().map(|(error, weight)| weight * error.powi(power)).sum();
+    [max, sum(1), sum(2), weights.iter().sum()]
+}
+
+/// The norms of errors whose parts have these [`spread`]s.
+pub(super) fn norms(parts: &[[f64; 4]]) -> Norms {
+    let (max, weight) = (parts.iter().fold(0.0, |max: f64, part| max.max(part[0])), pairwise(parts, &|part| part[3]));
+    let unit = max.max(f64::MIN_POSITIVE);
+    let mean = |power: usize| pairwise(parts, &|part| part[power] * (part[0] / unit).powi(power as i32)) / weight;
+    Norms { l1: unit * mean(1), l2: unit * mean(2).sqrt(), max }
+}
+
 /// Where a variable's values lie.
 #[derive(Clone)]
 pub(super) struct Places {
@@ -60,29 +78,16 @@ pub(super) struct Field {
 }
 
 impl Field {
+    /// A refined mesh gives its base level, which holds the means of the finer ones.
     pub fn of(simulation: &mut Simulation, name: &str) -> Result<Self, Error> {
-        let staggered_axes = match &simulation.solved_problem().method {
-            Method::Stencil(stencil) => {
-                stencil.fields.iter().position(|field| field == name).map_or(0, |field| stencil.staggered_axes[field])
-            }
-            Method::FiniteVolume(..) => 0,
-        };
-        let places = Places { mesh: simulation.mesh().clone(), staggered_axes };
-        Ok(Self { places, values: simulation.field(name)?.into_f64() })
+        let problem = simulation.solved_problem();
+        let places = Places { mesh: problem.mesh.clone(), staggered_axes: problem.staggered_axes(name) };
+        Ok(Self { places, values: simulation.field_on(name, 0)?.into_f64() })
     }
 
     pub fn norms(&self) -> Norms {
-        let (mesh, max) = (&self.places.mesh, self.values.iter().fold(0.0, |max: f64, value| max.max(value.abs())));
-        let volume = mesh.relative_volumes();
-        let weights = || (0..self.values.len()).map(&volume);
-        // In units of the largest, no square leaves the range of `f64`.
-        let unit = max.max(f64::MIN_POSITIVE);
-        let mean = |power| {
-            let terms = self.values.iter().zip(weights());
-            let sum: f64 = terms.map(|(value, weight)| weight * (value / unit).abs().powi(power)).sum();
-            sum / weights().sum::<f64>()
-        };
-        Norms { l1: unit * mean(1), l2: unit * mean(2).sqrt(), max }
+        let volume = self.places.mesh.relative_volumes();
+        norms(&[spread(&self.values, &(0..self.values.len()).map(volume).collect::<Vec<_>>())])
     }
 
     /// The norms of its difference from a `finer` field, which is interpolated to its places.

@@ -51,7 +51,7 @@ pub fn converge(
         let options = Options { outputs: names.clone(), times: until.time.into_iter().collect(), ..options.clone() };
         let mut simulation = Simulation::new(&Problem { mesh, ..problem.clone() }, &options)?;
         // A limit that is the same on every grid would keep the error in time from falling.
-        simulation.refine_forcing(simulation.mesh().cells()[0] as f64 / coarsest);
+        simulation.refine_forcing(simulation.solved_problem().mesh.cells()[0] as f64 / coarsest);
         simulation.advance_to(until)?;
         simulation.conclude()?;
         until = Until::time(simulation.time());

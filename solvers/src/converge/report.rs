@@ -90,7 +90,7 @@ pub struct VariableErrors {
 impl GridRun {
     pub(super) fn of(simulation: &Simulation) -> Self {
         Self {
-            cells: simulation.mesh().cells().into(),
+            cells: simulation.solved_problem().mesh.cells().into(),
             steps: simulation.steps(),
             dt: simulation.fixed_step(),
             step_seconds: simulation.step_seconds(),

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::file::refusal;
 use super::grid::{Grid, Places};
 use crate::error::shortened;
-use crate::mesh::padded;
+use crate::mesh::tree::Span;
 use crate::{Error, Mesh};
 
 /// Printed coordinates are rounded, so data may fall short by these shares of its spacing and of the domain.
@@ -60,6 +60,9 @@ impl Axis {
         self.nodes.partition_point(|&node| node <= coordinate).saturating_sub(1)
     }
 }
+
+/// The fewest cells that are worth a thread.
+const TASK_CELLS: usize = 1 << 14;
 
 /// One file, on a domain.
 pub(super) struct Layer<'a> {
@@ -160,15 +163,16 @@ fn describe(ranges: impl Iterator<Item = [f64; 2]>) -> String {
 }
 
 impl<'a> Mosaic<'a> {
-    /// Refuses layers that leave a part of the domain without data, whether or not a cell's centre lies there.
-    pub fn new(mut layers: Vec<Layer<'a>>, outside: Option<f64>, mesh: &'a Mesh) -> Result<Self, Error> {
+    pub fn new(mut layers: Vec<Layer<'a>>, outside: Option<f64>, mesh: &'a Mesh) -> Self {
         layers.sort_by(|a, b| a.coarseness().total_cmp(&b.coarseness()));
-        let mosaic = Self { layers, outside, mesh };
-        let is_open = |point| mosaic.at(point).is_nan();
-        match mosaic.gap().or_else(|| mosaic.layers.iter().find_map(|layer| layer.hole(mesh, is_open))) {
-            Some(point) => Err(mosaic.lack(point)),
-            None => Ok(mosaic),
-        }
+        Self { layers, outside, mesh }
+    }
+
+    /// Refuses layers that leave a part of the domain without data, whether or not a cell's centre lies there.
+    pub fn check(&self) -> Result<(), Error> {
+        let is_open = |point| self.at(point).is_nan();
+        let lacking = self.gap().or_else(|| self.layers.iter().find_map(|layer| layer.hole(self.mesh, is_open)));
+        lacking.map_or(Ok(()), |point| Err(self.lack(point)))
     }
 
     /// A point that lies beyond every layer. Their edges cut the domain into boxes that each covers wholly or not.
@@ -239,23 +243,29 @@ impl<'a> Mosaic<'a> {
         self.value(|layer, axis| self.layers[layer].axes[axis].spot(point[axis]))
     }
 
-    /// The values at the cells' centres, with x fastest.
-    pub fn sample(&self) -> Result<Vec<f64>, Error> {
-        let (mesh, [width, height, _]) = (self.mesh, padded(self.mesh.cells()));
+    /// The values at the centres of some `cells`, with x fastest. Those beyond the grid count round.
+    pub fn sample(&self, [lower, upper]: Span) -> Result<Vec<f64>, Error> {
+        let (mesh, [width, height, depth]) = (self.mesh, from_fn(|axis| (upper[axis] - lower[axis]) as usize));
+        let centre = |axis: usize, step: usize| match mesh.cells().get(axis) {
+            Some(&cells) => mesh.centre(axis, (i64::from(lower[axis]) + step as i64).rem_euclid(cells as i64)),
+            None => 0.0,
+        };
         let along = |(axis, own): (usize, &Axis)| -> Vec<Option<Spot>> {
-            (0..mesh.cells()[axis]).map(|index| own.spot(mesh.centre(axis, index as i64))).collect()
+            (0..[width, height, depth][axis]).map(|step| own.spot(centre(axis, step))).collect()
         };
         let spots: Vec<Vec<_>> =
             self.layers.iter().map(|layer| layer.axes.iter().enumerate().map(along).collect()).collect();
-        let mut values = vec![0.0; mesh.cell_count()];
-        values.par_chunks_mut(width).enumerate().for_each(|(row, values)| {
+        let mut values = vec![0.0; width * height * depth];
+        values.par_chunks_mut(width).with_min_len(TASK_CELLS / width).enumerate().for_each(|(row, values)| {
             let (y, z) = (row % height, row / height);
             for (x, value) in values.iter_mut().enumerate() {
                 *value = self.value(|layer, axis| spots[layer][axis][[x, y, z][axis]]);
             }
         });
         match values.iter().position(|value| value.is_nan()) {
-            Some(number) => Err(self.lack(mesh.position(number))),
+            Some(n) => {
+                Err(self.lack(from_fn(|axis| centre(axis, [n % width, n / width % height, n / width / height][axis]))))
+            }
             None => Ok(values),
         }
     }

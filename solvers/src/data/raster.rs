@@ -8,6 +8,7 @@ use patchflux_dsl::Offset;
 use super::file::{self, hashed, refusal};
 use super::grid::Grid;
 use super::mosaic::{Layer, Mosaic};
+use crate::mesh::tree::Span;
 use crate::{Error, Mesh};
 
 /// A file with more values than this is dropped from memory once stepping begins, and read again if need be.
@@ -113,21 +114,34 @@ impl Raster {
 
     /// The values at the cells' centres, with x fastest. It is an error if a part of the domain has no data.
     pub fn sample(&self, mesh: &Mesh) -> Result<Vec<f64>, Error> {
-        self.values(mesh, None)
+        self.on(mesh, |mosaic| mosaic.check().and_then(|()| mosaic.sample(mesh.span())))
     }
 
-    /// The same, or only at some `cells`.
-    pub(crate) fn values(&self, mesh: &Mesh, cells: Option<&[Offset]>) -> Result<Vec<f64>, Error> {
-        let grids = self.sources.iter().map(|(source, _)| source.grid()).collect::<Result<Vec<_>, _>>()?;
-        let layers =
-            self.sources.iter().zip(&grids).map(|((source, scale), grid)| Layer::new(&source.name, grid, *scale, mesh));
-        let mosaic = Mosaic::new(layers.collect::<Result<_, _>>()?, self.outside, mesh)?;
+    /// Refuses a domain of which a part has no data.
+    pub(crate) fn check(&self, mesh: &Mesh) -> Result<(), Error> {
+        self.on(mesh, |mosaic| mosaic.check())
+    }
+
+    /// The values at some `cells`, or NaN where there is no data.
+    pub(crate) fn values(&self, mesh: &Mesh, cells: &[Offset]) -> Result<Vec<f64>, Error> {
         let centre = |cell: &Offset| {
             std::array::from_fn(
                 |axis| if axis < mesh.dimensions() { mesh.centre(axis, cell[axis].into()) } else { 0.0 },
             )
         };
-        cells.map_or_else(|| mosaic.sample(), |cells| Ok(cells.iter().map(|cell| mosaic.at(centre(cell))).collect()))
+        self.on(mesh, |mosaic| Ok(cells.iter().map(|cell| mosaic.at(centre(cell))).collect()))
+    }
+
+    /// The values in each of some boxes.
+    pub(crate) fn values_in(&self, mesh: &Mesh, spans: &[Span]) -> Result<Vec<Vec<f64>>, Error> {
+        self.on(mesh, |mosaic| spans.iter().map(|&span| mosaic.sample(span)).collect())
+    }
+
+    fn on<T>(&self, mesh: &Mesh, read: impl FnOnce(&Mosaic) -> Result<T, Error>) -> Result<T, Error> {
+        let grids = self.sources.iter().map(|(source, _)| source.grid()).collect::<Result<Vec<_>, _>>()?;
+        let layers =
+            self.sources.iter().zip(&grids).map(|((source, scale), grid)| Layer::new(&source.name, grid, *scale, mesh));
+        read(&Mosaic::new(layers.collect::<Result<_, _>>()?, self.outside, mesh))
     }
 
     pub(super) fn scales(&self) -> impl Iterator<Item = f64> {

@@ -29,6 +29,7 @@ pub use law::{Law, Point};
 pub use maxwell::maxwell;
 pub use mhd::Mhd;
 pub use shallow_water::ShallowWater;
+pub(crate) use shallow_water::{bed, film};
 pub use stencil::{Stencil, Update};
 pub use system::{Advance, Change, Gradient, Requirement, State, System};
 pub use tracers::WithTracers;

@@ -109,12 +109,12 @@ fn thinness(cell: &Cell, depth: Expr) -> Expr {
     depth.gt(dry(cell)).select(1.0 / depth, 0.0)
 }
 
-pub(super) fn bed(cell: &Cell) -> Expr {
+pub(crate) fn bed(cell: &Cell) -> Expr {
     cell.coefficient_or("bed", 0.0)
 }
 
 /// The depth that no face lets through.
-fn film(cell: &Cell) -> Expr {
+pub(crate) fn film(cell: &Cell) -> Expr {
     DRY * cell.width(cell.coordinates().curved_axis())
 }
 

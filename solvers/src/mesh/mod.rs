@@ -1,7 +1,10 @@
 //! A box of equal cells, cut into equal patches. It knows no physics and no devices.
 
 mod coordinates;
+mod cover;
+mod cutting;
 mod ghosts;
+pub(crate) mod tree;
 
 use std::array::from_fn;
 
@@ -10,14 +13,15 @@ use patchflux_sdfg::graph::Record;
 
 pub use coordinates::Coordinates;
 pub(crate) use coordinates::DEGREE;
-pub(crate) use ghosts::{Exchange, Side};
+pub(crate) use cover::{Cover, Home, Moves, Place, Remote, curve_order, is_bare};
+pub(crate) use ghosts::{Exchange, Side, Sides};
 
 use crate::Error;
 
 /// The most cells along one axis.
 const MAX_CELLS_ALONG_AXIS: usize = 1 << 30;
 /// The most patches in a mesh.
-const MAX_PATCHES: usize = 1 << 20;
+pub(crate) const MAX_PATCHES: usize = 1 << 20;
 
 /// A uniform grid in 1D to 3D. Every list of coordinates has x first.
 ///
@@ -35,6 +39,9 @@ pub struct Mesh {
     cells: Vec<usize>,
     patch: Vec<usize>,
     coordinates: Coordinates,
+    /// Whether the patch was chosen.
+    is_cut: bool,
+    level: Option<usize>,
 }
 
 impl Mesh {
@@ -50,9 +57,15 @@ impl Mesh {
                 "`lower`, `upper` and `cells` need one entry an axis, but have {lower}, {upper} and {cells}"
             ));
         }
-        let coordinates = Coordinates::Cartesian;
-        let mesh =
-            Self { lower: lower.into(), upper: upper.into(), cells: cells.into(), patch: cells.into(), coordinates };
+        let mesh = Self {
+            lower: lower.into(),
+            upper: upper.into(),
+            cells: cells.into(),
+            patch: cells.into(),
+            coordinates: Coordinates::Cartesian,
+            is_cut: false,
+            level: None,
+        };
         for (axis, name) in AXIS_NAMES.iter().enumerate().take(cells.len()) {
             let (lower, upper, cells) = (lower[axis], upper[axis], cells[axis]);
             if !(1..=MAX_CELLS_ALONG_AXIS).contains(&cells) {
@@ -82,6 +95,7 @@ impl Mesh {
             return Err(Error::Input(format!("`patch` needs {count} entries of at least 1, but is {patch:?}")));
         }
         self.patch = patch.iter().zip(&self.cells).map(|(&patch, &cells)| patch.min(cells)).collect();
+        self.is_cut = true;
         match self.patch_count() {
             count if count <= MAX_PATCHES => Ok(self),
             count => Err(Error::Input(format!(
@@ -188,6 +202,11 @@ impl Mesh {
         [number % width, number / width % height, number / width / height].map(|index| index as i64)
     }
 
+    /// All its cells.
+    pub(crate) fn span(&self) -> tree::Span {
+        [[0; MAX_DIMENSIONS], padded(&self.cells).map(|cells| cells as i32)]
+    }
+
     /// The number of cells.
     pub fn cell_count(&self) -> usize {
         self.cells.iter().product()
@@ -198,24 +217,15 @@ impl Mesh {
         self.patches_along().iter().product()
     }
 
-    /// Each patch's interior, x fastest.
-    pub(crate) fn patches(&self) -> Vec<Record> {
-        let [along_x, along_y, _] = self.patches_along();
-        let place = |number: usize| [number % along_x, number / along_x % along_y, number / along_x / along_y];
-        (0..self.patch_count()).map(|number| self.interior(place(number))).collect()
-    }
-
-    /// The interior of the patch that is `place` patches along each axis.
-    pub(crate) fn interior(&self, place: [usize; MAX_DIMENSIONS]) -> Record {
-        let [along_x, along_y, _] = self.patches_along();
-        let patch = (place[0] + along_x * (place[1] + along_y * place[2])) as i32;
+    /// The interior of the patch at `place`, as if it had the first slot of a pool.
+    pub(crate) fn interior(&self, place: Place) -> Record {
         let (size, cells) = (padded(&self.patch), padded(&self.cells));
         let origin: [usize; MAX_DIMENSIONS] = from_fn(|axis| place[axis] * size[axis]);
         let upper = from_fn(|axis| size[axis].min(cells[axis] - origin[axis]) as i32);
-        Record { patch, source: patch, upper, origin: origin.map(|cell| cell as i32), ..Record::default() }
+        Record { upper, origin: origin.map(|cell| cell as i32), ..Record::default() }
     }
 
-    fn patches_along(&self) -> [usize; MAX_DIMENSIONS] {
+    pub(crate) fn patches_along(&self) -> [usize; MAX_DIMENSIONS] {
         from_fn(|axis| self.cells.get(axis).map_or(1, |cells| cells.div_ceil(self.patch[axis])))
     }
 }
@@ -223,4 +233,9 @@ impl Mesh {
 /// Counts of cells, with 1 for each axis that the grid lacks.
 pub(crate) fn padded(counts: &[usize]) -> [usize; MAX_DIMENSIONS] {
     from_fn(|axis| counts.get(axis).copied().unwrap_or(1))
+}
+
+/// Every triple of numbers below `counts`, the first fastest.
+pub(crate) fn product(counts: [usize; MAX_DIMENSIONS]) -> impl Iterator<Item = [usize; MAX_DIMENSIONS]> + Clone {
+    (0..counts[2]).flat_map(move |z| (0..counts[1]).flat_map(move |y| (0..counts[0]).map(move |x| [x, y, z])))
 }

@@ -2,7 +2,7 @@
 //!
 //! A manifest lists every file that patchflux made there. Nothing else is ever replaced or removed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
@@ -18,13 +18,14 @@ use crate::Error;
 /// A name a line, and one line of JSON for the run's set-up.
 const MANIFEST: &str = ".patchflux-files";
 /// Ends a file's name until the file is whole.
-const PARTIAL: &str = ".partial";
+pub(super) const PARTIAL: &str = ".partial";
 
 /// A folder that this run alone writes to. Its clones are for the run's other threads.
 #[derive(Clone)]
 pub(crate) struct Folder {
     path: PathBuf,
-    ledger: Arc<Mutex<Ledger>>,
+    /// Only the first rank has it.
+    ledger: Option<Arc<Mutex<Ledger>>>,
 }
 
 struct Ledger {
@@ -127,11 +128,24 @@ impl Folder {
             unsynced: HashSet::new(),
             journals: BTreeMap::new(),
         };
-        Ok(Self { path: path.to_owned(), ledger: Arc::new(Mutex::new(ledger)) })
+        Ok(Self { path: path.to_owned(), ledger: Some(Arc::new(Mutex::new(ledger))) })
+    }
+
+    /// The folder as the other ranks have it. What the first writes alone is left out there.
+    pub fn for_guest(path: PathBuf) -> Self {
+        Self { path, ledger: None }
+    }
+
+    fn if_kept<T: Default>(&self, action: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        if self.ledger.is_some() { action() } else { Ok(T::default()) }
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        self.ledger
+            .as_ref()
+            .expect("only the first rank keeps the folder")
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn holds_results(&self) -> bool {
@@ -144,8 +158,10 @@ impl Folder {
 
     /// Records what the results are of, for a run that resumes before there is a checkpoint.
     pub fn note_setup(&self, setup: &Value) -> Result<(), Error> {
-        let noted = append_whole(&self.ledger().manifest, format!("{setup}\n").as_bytes());
-        noted.map_err(|cause| write_failure(&self.path.join(MANIFEST), &cause))
+        self.if_kept(|| {
+            let noted = append_whole(&self.ledger().manifest, format!("{setup}\n").as_bytes());
+            noted.map_err(|cause| write_failure(&self.path.join(MANIFEST), &cause))
+        })
     }
 
     /// What the earlier run has recorded.
@@ -168,9 +184,16 @@ impl Folder {
 
     /// Writes the file `name` whole or not at all.
     pub fn write(&self, name: &str, content: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<(), Error> {
-        let mut file = self.create(name)?;
-        file.append(content)?;
-        file.commit()
+        self.if_kept(|| {
+            let mut file = self.create(name)?;
+            file.append(content)?;
+            file.commit()
+        })
+    }
+
+    /// Makes room for many files in one new subfolder, which any rank may then write as it likes.
+    pub fn reserve_all(&self, mut names: impl Iterator<Item = String>) -> Result<(), Error> {
+        self.if_kept(|| names.try_for_each(|name| self.reserve(&name).map(drop)))
     }
 
     /// Writes `summary.json`: a command's `record`, with the `case` and the version that ran it.
@@ -182,11 +205,15 @@ impl Folder {
 
     /// Opens the journal `name`, with the rows that it had at the checkpoint if the run resumes from one.
     pub fn journal(&self, name: &str) -> Result<Journal, Error> {
-        Journal::open(self.reserve(name)?.0, *self.ledger().journals.entry(name.into()).or_default())
+        self.if_kept(|| Journal::open(self.reserve(name)?.0, *self.ledger().journals.entry(name.into()).or_default()))
     }
 
     /// Puts every finished file on the disk, so that a checkpoint can rely on them, and gives the journals' lengths.
     pub fn secure(&self) -> Result<BTreeMap<String, u64>, Error> {
+        self.if_kept(|| self.sync_files())
+    }
+
+    fn sync_files(&self) -> Result<BTreeMap<String, u64>, Error> {
         let ledger = &mut *self.ledger();
         let mut lengths = BTreeMap::new();
         for name in ledger.unsynced.drain().chain(ledger.journals.keys().cloned()).chain([MANIFEST.into()]) {
@@ -206,8 +233,10 @@ impl Folder {
     /// Removes the frames from number `first` on, which an earlier run wrote after its checkpoint.
     pub fn remove_frames(&self, first: usize) -> Result<(), Error> {
         let is_later = |name: &&String| in_first_frame(name).is_some_and(|(_, frame)| frame >= first);
-        let removed = self.ledger().listed.iter().filter(is_later).try_for_each(|name| remove_file(&self.path, name));
-        removed.map_err(|cause| write_failure(&self.path, &cause))
+        self.if_kept(|| {
+            let later = self.ledger().listed.iter().filter(is_later).cloned().collect();
+            remove(&self.path, &later).map_err(|cause| write_failure(&self.path, &cause))
+        })
     }
 
     /// Lists `name` and makes its subfolder. Gives its path, and whether it has been listed before.
@@ -332,7 +361,8 @@ fn remove(root: &Path, names: &HashSet<String>) -> io::Result<()> {
     for name in names {
         remove_file(root, name).and(remove_file(root, &format!("{name}{PARTIAL}")))?;
     }
-    for prefix in SUBFOLDERS.iter().filter(|&prefix| names.iter().any(|name| name.starts_with(prefix))) {
+    let folders: BTreeSet<&Path> = names.iter().flat_map(|name| Path::new(name).ancestors().skip(1)).collect();
+    for prefix in folders.into_iter().rev().filter(|prefix| prefix.file_name().is_some()) {
         // This fails where the user keeps files of their own, and then the subfolder should stay.
         fs::remove_dir(root.join(prefix)).ok();
     }

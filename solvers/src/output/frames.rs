@@ -1,10 +1,13 @@
 //! Frames, which a thread of their own writes while stepping goes on.
 
+use std::io::Write;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
 
 use patchflux_dsl::Precision;
 
+use super::divided::DividedFrame;
+use super::folder::PendingFile;
 use super::{Folder, layout, npy, plot, table, vtk};
 use crate::run::{Format, Frame};
 use crate::{Error, Mesh, Problem, Simulation, Values};
@@ -24,15 +27,15 @@ enum Message {
 
 /// What each frame holds.
 #[derive(Clone)]
-struct Content {
+pub(super) struct Content {
     formats: Vec<Format>,
-    variables: Vec<String>,
+    pub variables: Vec<String>,
     precision: Precision,
     mesh: Mesh,
     /// The fields that show where the land is in maps. They go before a frame's variables.
-    ground: Vec<String>,
+    pub ground: Vec<String>,
     /// The running maxima and the arrival times.
-    tracked: Vec<String>,
+    pub tracked: Vec<String>,
     /// Hands back the values that are written.
     spent: Sender<Values>,
 }
@@ -53,6 +56,8 @@ pub(crate) struct FrameWriter {
     spent: Receiver<Values>,
     /// The thread runs until a write fails or its queue is dropped.
     running: Option<(SyncSender<Message>, Thread)>,
+    /// In its place, what the caller writes to if the mesh is refined or shared among ranks.
+    direct: Option<(Folder, vtk::Series)>,
 }
 
 impl FrameWriter {
@@ -61,10 +66,10 @@ impl FrameWriter {
         folder: &Folder,
         formats: Vec<Format>,
         variables: Vec<String>,
-        precision: Precision,
-        problem: &Problem,
+        simulation: &Simulation,
         earlier: &[Frame],
     ) -> Result<Self, Error> {
+        let (problem, precision) = (simulation.solved_problem(), simulation.precision());
         let (mesh, ground) = (&problem.mesh, ground(problem, &formats));
         let room = QUEUE_BYTES / precision.real().bytes() / mesh.cell_count();
         let (queue, messages) = sync_channel(room.min(ground.len() + variables.len() + 1));
@@ -78,17 +83,24 @@ impl FrameWriter {
             tracked: problem.tracked_names(),
             spent: back,
         };
-        let (own, folder, series) = (content.clone(), folder.clone(), vtk::Series::of(folder, earlier));
+        let (own, folder, series) =
+            (content.clone(), folder.clone(), vtk::Series::of(folder, earlier, simulation.is_refined()));
+        if simulation.is_divided() {
+            return Ok(Self { content, is_large: false, spent, running: None, direct: Some((folder, series)) });
+        }
         let thread =
             std::thread::Builder::new().name("output".into()).spawn(move || own.serve(&folder, series, &messages));
         let thread = thread.map_err(|cause| Error::Output(format!("cannot start the thread for output: {cause}")))?;
-        Ok(Self { content, is_large: room == 0, spent, running: Some((queue, thread)) })
+        Ok(Self { content, is_large: room == 0, spent, running: Some((queue, thread)), direct: None })
     }
 
     /// Hands over the present state as frame `number`, which may be the latest one again.
     pub fn write(&mut self, simulation: &mut Simulation, number: usize, is_last: bool) -> Result<(), Error> {
         if !self.content.formats.iter().any(|&format| self.content.wants(format, is_last)) {
             return Ok(());
+        }
+        if let Some((folder, series)) = &mut self.direct {
+            return DividedFrame { content: &self.content, folder, number, is_last }.write(simulation, series);
         }
         self.send(Message::Begin(number, simulation.time(), is_last))?;
         for name in [&self.content.ground[..], &self.content.variables].concat() {
@@ -114,6 +126,7 @@ impl FrameWriter {
 
     /// Writes what is left and lists every whole frame, however the run ended.
     pub fn finish(&mut self) -> Result<(), Error> {
+        self.direct.iter_mut().try_for_each(|(folder, series)| series.flush(folder))?;
         let Some((queue, thread)) = self.running.take() else { return Ok(()) };
         drop(queue);
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -126,7 +139,7 @@ impl FrameWriter {
 }
 
 impl Content {
-    fn wants(&self, format: Format, is_last: bool) -> bool {
+    pub fn wants(&self, format: Format, is_last: bool) -> bool {
         self.formats.contains(&format) && (is_last || format != Format::Npy)
     }
 
@@ -139,8 +152,14 @@ impl Content {
         });
         let outcome = messages.iter().try_for_each(|message| match message {
             Message::Begin(number, time, is_last) => {
-                let image = self.write(folder, number, time, is_last, &mut variables)?;
-                image.map_or(Ok(()), |image| series.add(folder, image))
+                let Some(mut image) = self.write(folder, number, time, is_last, &mut variables)? else { return Ok(()) };
+                image.append(|file| file.write_all(vtk::FOOTER)).and_then(|()| image.commit())?;
+                series.add(
+                    folder,
+                    number,
+                    time,
+                    self.mesh.cell_count() * self.variables.len() * self.precision.real().bytes(),
+                )
             }
             Message::Flush(done) => series.flush(folder).map(|()| done.send(()).unwrap_or(())),
             Message::Variable(_) => Ok(()),
@@ -148,14 +167,14 @@ impl Content {
         outcome.and(series.flush(folder))
     }
 
-    /// What the first of a frame's `variables` say of the land.
-    fn land(&self, variables: &mut impl Iterator<Item = Values>) -> Option<plot::Land> {
+    /// What the first of a frame's `variables` say of the land, in rows of this `width`.
+    pub fn land(&self, width: usize, variables: &mut impl Iterator<Item = Values>) -> Option<plot::Land> {
         let mut fields = variables.take(self.ground.len()).map(Values::into_f64);
         let (bed, depth, mut greatest) = (fields.next()?, fields.next()?, fields.next());
         if self.ground.last()? == "eta_max" {
             greatest.iter_mut().flatten().zip(&bed).for_each(|(surface, bed)| *surface -= bed);
         }
-        Some(plot::Land::new(self.mesh.cells()[0], bed, &depth, greatest.as_deref()))
+        Some(plot::Land::new(width, bed, &depth, greatest.as_deref()))
     }
 
     /// Only CSV and the land need more than one variable in memory at a time. If the `variables` run out, the frame is dropped.
@@ -166,23 +185,24 @@ impl Content {
         time: f64,
         is_last: bool,
         variables: &mut impl Iterator<Item = Values>,
-    ) -> Result<Option<vtk::Image>, Error> {
+    ) -> Result<Option<PendingFile>, Error> {
         let (mesh, wants) = (&self.mesh, |format| self.wants(format, is_last));
-        let mut image = wants(Format::Vtk)
-            .then(|| vtk::Image::begin(folder, frame, time, mesh, &self.variables, self.precision))
-            .transpose()?;
-        let (land, mut columns) = (self.land(variables), Vec::new());
+        let mut image = wants(Format::Vtk).then(|| folder.create(&layout::vtk(frame, false))).transpose()?;
+        if let Some(image) = &mut image {
+            image.append(|file| vtk::write_header(file, mesh, mesh.span(), &self.variables, self.precision))?;
+        }
+        let (land, view, mut columns) = (self.land(mesh.cells()[0], variables), plot::View::of(mesh), Vec::new());
         for name in &self.variables {
             let Some(values) = variables.next() else { return Ok(None) };
             if let Some(image) = &mut image {
-                image.push(&values)?;
+                image.append(|file| vtk::write_values(file, &values))?;
             }
             if wants(Format::Npy) {
                 folder.write(&layout::npy(name), |file| npy::write(file, mesh, &values))?;
             }
             if wants(Format::Png) {
                 let shore = land.as_ref().map(|land| (land, self.tracked.contains(name)));
-                folder.write(&layout::png(name, frame), |file| plot::write(file, mesh, time, name, &values, shore))?;
+                folder.write(&layout::png(name, frame), |file| plot::write(file, &view, time, name, &values, shore))?;
             }
             if wants(Format::Csv) {
                 columns.push(values);
@@ -210,19 +230,13 @@ mod tests {
         let mut written = |is_large| {
             let root = tempfile::tempdir().unwrap();
             let folder = Folder::claim(root.path(), false, &Layout::new(&formats, &variables)?)?;
-            let mut writer = FrameWriter::start(
-                &folder,
-                formats.clone(),
-                variables.clone(),
-                Precision::F64,
-                simulation.solved_problem(),
-                &[],
-            )?;
+            let mut writer = FrameWriter::start(&folder, formats.clone(), variables.clone(), &simulation, &[])?;
             writer.is_large = is_large;
             writer.write(&mut simulation, 0, false)?;
             writer.flush()?;
             Ok::<_, Error>(
-                [layout::vtk(0), layout::SERIES.into()].map(|name| std::fs::read(root.path().join(name)).unwrap()),
+                [layout::vtk(0, false), layout::SERIES.into()]
+                    .map(|name| std::fs::read(root.path().join(name)).unwrap()),
             )
         };
         assert!(written(true)? == written(false)?);

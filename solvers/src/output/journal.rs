@@ -8,9 +8,10 @@ use super::folder::write_failure;
 use crate::Error;
 
 /// A file of rows, from [`Folder::journal`](super::Folder::journal). A checkpoint records its length, and a run that
-/// resumes cuts it back to that.
+/// resumes cuts it back to that. The default one has no file, and takes no rows.
+#[derive(Default)]
 pub(crate) struct Journal {
-    file: File,
+    file: Option<File>,
     path: PathBuf,
     length: u64,
 }
@@ -20,7 +21,7 @@ impl Journal {
     pub(super) fn open(path: PathBuf, length: u64) -> Result<Self, Error> {
         let file = File::options().append(true).create(true).open(&path);
         let file = file.and_then(|file| file.set_len(length).map(|()| file));
-        Ok(Self { file: file.map_err(|cause| write_failure(&path, &cause))?, path, length })
+        Ok(Self { file: Some(file.map_err(|cause| write_failure(&path, &cause))?), path, length })
     }
 
     /// Whether even its header is still to be written.
@@ -30,7 +31,8 @@ impl Journal {
 
     /// Adds some whole rows, or nothing if they do not fit.
     pub fn append(&mut self, rows: &[u8]) -> Result<(), Error> {
-        append_whole(&self.file, rows).map_err(|cause| write_failure(&self.path, &cause))?;
+        let Some(file) = &self.file else { return Ok(()) };
+        append_whole(file, rows).map_err(|cause| write_failure(&self.path, &cause))?;
         self.length += rows.len() as u64;
         Ok(())
     }

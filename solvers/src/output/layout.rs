@@ -18,11 +18,17 @@ pub(super) const SUBFOLDERS: [&str; 6] = ["vtk/", "png/", "csv/", "final/", "rec
 
 /// The digits of a frame's number.
 const DIGITS: usize = 5;
+/// The most cells at which a refined mesh is sampled.
+const MOST_SAMPLED: f64 = (1u64 << 32) as f64;
 /// File systems allow 255 bytes, and a frame's number and the extensions need some.
 const MAX_STEM_BYTES: usize = 200;
 
-pub(super) fn vtk(frame: usize) -> String {
-    format!("vtk/frame_{frame:0DIGITS$}.vti")
+pub(super) fn vtk(frame: usize, is_refined: bool) -> String {
+    format!("vtk/frame_{frame:0DIGITS$}.{}", if is_refined { "vthb" } else { "vti" })
+}
+
+pub(super) fn patch(frame: usize, level: usize, number: usize) -> String {
+    format!("vtk/frame_{frame:0DIGITS$}.patches/{level}-{number}.vti")
 }
 
 pub(super) fn csv(frame: usize) -> String {
@@ -75,7 +81,7 @@ impl Layout {
         let mut files = HashSet::from([SUMMARY, TOTALS, CHECKPOINT].map(String::from));
         for format in formats {
             match format {
-                Format::Vtk => files.extend([SERIES.to_owned(), vtk(0)]),
+                Format::Vtk => files.extend([SERIES.to_owned(), vtk(0, false), vtk(0, true)]),
                 Format::Png => files.extend(variables.iter().map(|name| png(name, 0))),
                 Format::Npy => files.extend(variables.iter().map(|name| npy(name))),
                 Format::Csv => files.extend([csv(0)]),
@@ -84,8 +90,17 @@ impl Layout {
         Ok(Self { files })
     }
 
-    /// The same, and the files of the problem's gauges and receivers.
+    /// The same, and the files of the problem's gauges and receivers. It refuses arrays that would be far too large.
     pub fn with_records(mut self, problem: &Problem) -> Result<Self, Error> {
+        let (levels, mesh) = (problem.finer_levels(), &problem.mesh);
+        let sampled = mesh.cell_count() as f64 * 2f64.powf(levels as f64 * mesh.dimensions() as f64);
+        if levels > 0 && sampled > MOST_SAMPLED && self.files.iter().any(|file| file.starts_with("final/")) {
+            let why = format!(
+                "`npy` samples the whole domain on the finest level, which has {sampled:.1e} cells, and the limit is \
+                 {MOST_SAMPLED:.1e}; leave it out of `output.formats`"
+            );
+            return Err(problem.refusal("refine.levels", why));
+        }
         let names: Vec<String> = problem.points.receivers.iter().map(|set| set.name.clone()).collect();
         check_names(&names)?;
         self.files.extend(names.iter().flat_map(|name| RECORD_KINDS.map(|kind| record(name, kind))));

@@ -1,12 +1,15 @@
 //! Result files: one module a format, and the folder that holds them.
 
+mod divided;
 mod folder;
 mod frames;
 mod journal;
 mod layout;
 mod npy;
+mod patches;
 mod plot;
 mod records;
+mod shared;
 mod table;
 mod vtk;
 
@@ -16,6 +19,7 @@ pub(crate) use journal::Journal;
 pub(crate) use layout::{CHECKPOINT, Layout, SUMMARY, TOTALS};
 pub(crate) use npy::write_array;
 pub(crate) use records::Records;
+pub(crate) use shared::SharedFile;
 
 use crate::{Error, VariableErrors};
 

@@ -13,25 +13,45 @@ use crate::{Mesh, Values};
 enum Number {
     F32(f32),
     F64(f64),
+    Level(usize),
 }
 
-/// Writes one row a cell, x fastest: the time, the cell's centre, and each variable.
-pub(super) fn write(file: impl Write, mesh: &Mesh, time: f64, names: &[String], fields: &[Values]) -> io::Result<()> {
-    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(file);
-    let axes = AXIS_NAMES[..mesh.dimensions()].iter().map(ToString::to_string);
-    writer.write_record(["t".to_owned()].into_iter().chain(axes).chain(names.iter().cloned()))?;
-    let mut row = Vec::new();
-    for cell in 0..mesh.cell_count() {
+/// Writes one row a cell, x fastest.
+pub(super) fn write(
+    mut file: impl Write,
+    mesh: &Mesh,
+    time: f64,
+    names: &[String],
+    fields: &[Values],
+) -> io::Result<()> {
+    write_header(&mut file, mesh, names)?;
+    write_rows(file, mesh, time, (0..mesh.cell_count()).map(|number| mesh.cell_numbered(number).0), fields)
+}
+
+pub(super) fn write_header(file: impl Write, mesh: &Mesh, names: &[String]) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(file);
+    let place = AXIS_NAMES[..mesh.dimensions()].iter().copied().chain(mesh.level().map(|_| "level"));
+    writer.write_record(["t"].into_iter().chain(place).chain(names.iter().map(String::as_str)))?;
+    writer.flush()
+}
+
+/// For each of `cells`: the time, its centre, on a refined mesh its level, and each variable.
+pub(super) fn write_rows(
+    file: impl Write,
+    mesh: &Mesh,
+    time: f64,
+    cells: impl Iterator<Item = [i32; 3]>,
+    fields: &[Values],
+) -> io::Result<()> {
+    let (mut writer, mut row) = (csv::WriterBuilder::new().has_headers(false).from_writer(file), Vec::new());
+    for (number, cell) in cells.enumerate() {
         row.clear();
         row.push(Number::F64(time));
-        let mut rest = cell;
-        for (axis, cells) in mesh.cells().iter().enumerate() {
-            row.push(Number::F64(mesh.centre(axis, (rest % cells) as i64)));
-            rest /= cells;
-        }
+        row.extend((0..mesh.dimensions()).map(|axis| Number::F64(mesh.centre(axis, cell[axis].into()))));
+        row.extend(mesh.level().map(Number::Level));
         row.extend(fields.iter().map(|field| match field {
-            Values::F32(values) => Number::F32(values[cell]),
-            Values::F64(values) => Number::F64(values[cell]),
+            Values::F32(values) => Number::F32(values[number]),
+            Values::F64(values) => Number::F64(values[number]),
         }));
         writer.serialize(&row)?;
     }

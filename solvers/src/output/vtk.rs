@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use patchflux_dsl::Precision;
 
-use super::folder::{Folder, PendingFile};
-use super::layout;
+use super::{Folder, layout};
+use crate::mesh::tree::{Span, cells_in};
 use crate::run::Frame;
 use crate::{Error, Mesh, Values};
 
@@ -15,58 +15,48 @@ const BYTE_ORDER: &str = if cfg!(target_endian = "little") { "LittleEndian" } el
 /// About the size of a frame's line in the list.
 const ENTRY_BYTES: usize = 64;
 
-/// One frame's file, which takes the variables one at a time.
-pub(super) struct Image {
-    file: PendingFile,
-    frame: usize,
-    time: f64,
-    bytes: usize,
-}
+/// What follows an image's values.
+pub(super) const FOOTER: &[u8] = b"\n  </AppendedData>\n</VTKFile>\n";
 
-impl Image {
-    pub fn begin(
-        folder: &Folder,
-        frame: usize,
-        time: f64,
-        mesh: &Mesh,
-        variables: &[String],
-        precision: Precision,
-    ) -> Result<Self, Error> {
-        let mut file = folder.create(&layout::vtk(frame))?;
-        file.append(|file| write_header(file, mesh, variables, precision))?;
-        Ok(Self { file, frame, time, bytes: 0 })
-    }
-
-    /// Adds the next of the variables that `begin` was given.
-    pub fn push(&mut self, values: &Values) -> Result<(), Error> {
-        let bytes: &[u8] = match values {
-            Values::F32(values) => bytemuck::cast_slice(values),
-            Values::F64(values) => bytemuck::cast_slice(values),
-        };
-        self.bytes += bytes.len();
-        self.file.append(|file| {
-            file.write_all(&(bytes.len() as u64).to_ne_bytes())?;
-            file.write_all(bytes)
-        })
-    }
-}
-
-fn write_header(file: &mut impl Write, mesh: &Mesh, variables: &[String], precision: Precision) -> io::Result<()> {
-    let per_axis = |present: &dyn Fn(usize) -> String, absent: &str| {
-        [0, 1, 2].map(|axis| if axis < mesh.dimensions() { present(axis) } else { absent.to_owned() }).join(" ")
-    };
-    let extent = per_axis(&|axis| format!("0 {}", mesh.cells()[axis]), "0 0");
-    let origin = per_axis(&|axis| format!("{:?}", mesh.lower()[axis]), "0");
-    let spacing = per_axis(&|axis| format!("{:?}", mesh.spacing(axis)), "1");
-    let (kind, size) = match precision {
-        Precision::F32 => ("Float32", size_of::<f32>()),
-        Precision::F64 => ("Float64", size_of::<f64>()),
-    };
-    let block = size_of::<u64>() + size * mesh.cell_count();
-
+pub(super) fn write_opening(file: &mut impl Write, kind: &str, version: &str) -> io::Result<()> {
     writeln!(file, r#"<?xml version="1.0"?>"#)?;
-    writeln!(file, r#"<VTKFile type="ImageData" version="1.0" byte_order="{BYTE_ORDER}" header_type="UInt64">"#)?;
-    writeln!(file, r#"  <ImageData WholeExtent="{extent}" Origin="{origin}" Spacing="{spacing}">"#)?;
+    writeln!(file, r#"<VTKFile type="{kind}" version="{version}" byte_order="{BYTE_ORDER}" header_type="UInt64">"#)
+}
+
+/// Three numbers, with a stand-in for each axis that `mesh` lacks.
+pub(super) fn per_axis(mesh: &Mesh, present: impl Fn(usize) -> String, absent: &str) -> String {
+    [0, 1, 2].map(|axis| if axis < mesh.dimensions() { present(axis) } else { absent.to_owned() }).join(" ")
+}
+
+/// VTK has no refined lines, so there y is one square cell thick.
+pub(super) fn spacing(mesh: &Mesh) -> String {
+    let absent = if mesh.level().is_some() { format!("{:?}", mesh.spacing(0)) } else { "1".into() };
+    per_axis(mesh, |axis| format!("{:?}", mesh.spacing(axis)), &absent)
+}
+
+/// `span`, with no cells along the axes that VTK does not see.
+pub(super) fn cells_shown(mesh: &Mesh, [lower, mut upper]: Span) -> Span {
+    upper[mesh.dimensions().max(2 * mesh.level().iter().len())..].fill(0);
+    [lower, upper]
+}
+
+/// Begins an image of some cells of `mesh`. The values of each of the `variables` follow, and then the [`FOOTER`].
+pub(super) fn write_header(
+    file: &mut impl Write,
+    mesh: &Mesh,
+    span: Span,
+    variables: &[String],
+    precision: Precision,
+) -> io::Result<()> {
+    let [lower, upper] = cells_shown(mesh, span);
+    let extent = [0, 1, 2].map(|axis| format!("0 {}", upper[axis] - lower[axis])).join(" ");
+    let origin =
+        per_axis(mesh, |axis| format!("{:?}", mesh.lower()[axis] + f64::from(lower[axis]) * mesh.spacing(axis)), "0");
+    let kind = if precision == Precision::F32 { "Float32" } else { "Float64" };
+    let block = size_of::<u64>() + precision.real().bytes() * cells_in(span);
+
+    write_opening(file, "ImageData", "1.0")?;
+    writeln!(file, r#"  <ImageData WholeExtent="{extent}" Origin="{origin}" Spacing="{}">"#, spacing(mesh))?;
     writeln!(file, r#"    <Piece Extent="{extent}">"#)?;
     writeln!(file, r#"      <CellData Scalars="{}">"#, escape(variables.first().map_or("", String::as_str)))?;
     for (index, name) in variables.iter().enumerate() {
@@ -74,6 +64,11 @@ fn write_header(file: &mut impl Write, mesh: &Mesh, variables: &[String], precis
         writeln!(file, r#"        <DataArray type="{kind}" Name="{name}" format="appended" offset="{offset}"/>"#)?;
     }
     write!(file, "      </CellData>\n    </Piece>\n  </ImageData>\n  <AppendedData encoding=\"raw\">\n_")
+}
+
+pub(super) fn write_values(file: &mut impl Write, values: &Values) -> io::Result<()> {
+    file.write_all(&(values.bytes().len() as u64).to_ne_bytes())?;
+    file.write_all(values.bytes())
 }
 
 fn escape(text: &str) -> String {
@@ -86,26 +81,25 @@ pub(super) struct Series {
     times: BTreeMap<usize, f64>,
     /// The size of the frames that the list on disk lacks.
     unlisted_bytes: usize,
+    is_refined: bool,
 }
 
 impl Series {
     /// Those of an earlier run's `frames` that are still there.
-    pub fn of(folder: &Folder, frames: &[Frame]) -> Self {
+    pub fn of(folder: &Folder, frames: &[Frame], is_refined: bool) -> Self {
         let times = frames.iter().map(|frame| frame.time).enumerate();
         let times: BTreeMap<_, _> =
-            times.filter(|&(frame, _)| folder.path().join(layout::vtk(frame)).exists()).collect();
+            times.filter(|&(frame, _)| folder.path().join(layout::vtk(frame, is_refined)).exists()).collect();
         // The list on disk may name later frames.
-        Self { unlisted_bytes: times.len(), times }
+        Self { unlisted_bytes: times.len(), times, is_refined }
     }
 
-    /// Closes `image` and lists it.
-    pub fn add(&mut self, folder: &Folder, mut image: Image) -> Result<(), Error> {
-        image.file.append(|file| file.write_all(b"\n  </AppendedData>\n</VTKFile>\n"))?;
-        image.file.commit()?;
-        self.times.insert(image.frame, image.time);
+    /// Lists a whole frame of about so many `bytes`.
+    pub fn add(&mut self, folder: &Folder, frame: usize, time: f64, bytes: usize) -> Result<(), Error> {
+        self.times.insert(frame, time);
         // A frame takes at least a disk block. Rewriting the list only once the new frames outweigh it keeps the cost
         // of very many small frames linear.
-        self.unlisted_bytes += image.bytes.max(4096);
+        self.unlisted_bytes += bytes.max(4096);
         if self.unlisted_bytes >= ENTRY_BYTES * self.times.len() { self.flush(folder) } else { Ok(()) }
     }
 
@@ -119,7 +113,7 @@ impl Series {
             writeln!(file, r#"<VTKFile type="Collection" version="1.0" byte_order="{BYTE_ORDER}">"#)?;
             writeln!(file, "  <Collection>")?;
             for (&frame, time) in &self.times {
-                writeln!(file, r#"    <DataSet timestep="{time:?}" file="{}"/>"#, layout::vtk(frame))?;
+                writeln!(file, r#"    <DataSet timestep="{time:?}" file="{}"/>"#, layout::vtk(frame, self.is_refined))?;
             }
             writeln!(file, "  </Collection>\n</VTKFile>")
         })
@@ -134,7 +128,7 @@ mod tests {
     fn the_header_keeps_every_digit_and_escapes_names() {
         let mesh = Mesh::new(&[0.1 + 0.2], &[4.0], &[3]).unwrap();
         let mut header = Vec::new();
-        write_header(&mut header, &mesh, &["u".into(), "<a&\"b\">".into()], Precision::F32).unwrap();
+        write_header(&mut header, &mesh, mesh.span(), &["u".into(), "<a&\"b\">".into()], Precision::F32).unwrap();
         let header = String::from_utf8(header).unwrap();
         assert!(header.contains(r#"WholeExtent="0 3 0 0 0 0" Origin="0.30000000000000004 0 0""#), "{header}");
         assert!(header.contains(r#"Name="&lt;a&amp;&quot;b&quot;&gt;" format="appended" offset="20""#), "{header}");

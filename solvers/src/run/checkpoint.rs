@@ -2,21 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Frame;
 use super::totals::Baseline;
-use crate::output::{CHECKPOINT, Folder};
+use crate::output::{CHECKPOINT, Folder, SharedFile};
 use crate::simulation::Progress;
 use crate::{Error, Simulation};
 
 const MAGIC: &str = "patchflux checkpoint ";
 const VERSION: u32 = 1;
-const BUFFER_BYTES: usize = 1 << 18;
 
 /// What a run had done, apart from its fields.
 #[derive(Serialize, Deserialize)]
@@ -35,65 +35,45 @@ struct Header {
     #[serde(flatten)]
     record: Record,
     /// The names of the fields that follow, each with its number of values.
-    fields: Vec<(String, u64)>,
-}
-
-/// Takes the checksum of what passes through.
-struct Summing<W>(W, crc32fast::Hasher);
-
-impl<W: Write> Write for Summing<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(bytes).inspect(|&written| self.1.update(&bytes[..written]))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
+    fields: Vec<(String, usize)>,
 }
 
 /// Replaces the folder's checkpoint, once the new one is on the disk.
 pub(super) fn write(folder: &Folder, record: Record, simulation: &Simulation) -> Result<(), Error> {
     let kept = simulation.kept();
-    let fields = kept.iter().flat_map(|store| store.names.iter().map(|name| (name.clone(), store.cells()))).collect();
-    let (header, mut pending, mut failure) = (Header { record, fields }, folder.create(CHECKPOINT)?, Ok(()));
-    pending.append(|file| {
-        let mut file = Summing(file, crc32fast::Hasher::new());
-        writeln!(file, "{MAGIC}{VERSION}\n{}", serde_json::to_string(&header)?)?;
-        for store in &kept {
-            match simulation.save(store, &mut file) {
-                Ok(written) => written?,
-                Err(error) => failure = Err(error),
-            }
-        }
-        file.0.write_all(&file.1.finalize().to_le_bytes())
-    })?;
-    failure?;
-    pending.commit_to_disk()
+    let fields = kept.iter().flat_map(|store| store.names.iter().map(|name| (name.clone(), store.cells))).collect();
+    let header = serde_json::to_string(&Header { record, fields }).expect("a header holds only text and numbers");
+    let mut file = SharedFile::create(folder, CHECKPOINT, simulation.ranks())?.with_checksum();
+    file.append_once(format!("{MAGIC}{VERSION}\n{header}\n").as_bytes());
+    kept.iter().try_for_each(|store| simulation.save(store, &mut |bytes| file.append(bytes)))?;
+    file.seal();
+    file.commit(true)
 }
 
-/// A file whose checksum holds.
 pub(super) struct Checkpoint {
     header: Header,
     path: PathBuf,
-    file: File,
+    bytes: Mmap,
     /// Where the values begin.
-    start: u64,
+    start: usize,
 }
 
 impl Checkpoint {
-    /// The checkpoint in `folder`, if it has one.
-    pub fn find(folder: &Path) -> Result<Option<Self>, Error> {
+    /// The checkpoint in `folder`, if it has one. One rank `verifies` its checksum, so the others read only their parts.
+    pub fn find(folder: &Path, verifies: bool) -> Result<Option<Self>, Error> {
         let path = folder.join(CHECKPOINT);
-        match File::open(&path).and_then(|file| Self::read(file, &path)) {
+        // SAFETY: the folder's lock keeps other runs away, and a checkpoint is replaced, never changed in place.
+        let bytes = File::open(&path).and_then(|file| unsafe { Mmap::map(&file) });
+        match bytes.and_then(|bytes| Self::read(bytes, &path, verifies)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
             read => read.map(Some).map_err(|cause| unreadable(&path, &cause)),
         }
     }
 
-    fn read(file: File, path: &Path) -> io::Result<Self> {
-        let (mut reader, mut first) = (BufReader::with_capacity(BUFFER_BYTES, &file), Vec::new());
-        reader.by_ref().take(64).read_until(b'\n', &mut first)?;
-        let version = str::from_utf8(&first).ok().and_then(|line| line.strip_prefix(MAGIC)?.strip_suffix('\n'));
+    fn read(bytes: Mmap, path: &Path, verifies: bool) -> io::Result<Self> {
+        let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
+        let first = lines.next().unwrap_or_default();
+        let version = str::from_utf8(first).ok().and_then(|line| line.strip_prefix(MAGIC)?.strip_suffix('\n'));
         match version.and_then(|version| version.parse::<u32>().ok()) {
             Some(VERSION) => {}
             Some(other) if other > VERSION => {
@@ -105,38 +85,31 @@ impl Checkpoint {
                 ));
             }
         }
-
-        let (mut sum, mut stored) = (Summing(io::sink(), crc32fast::Hasher::new()), [0; 4]);
-        reader.rewind()?;
-        io::copy(&mut reader.by_ref().take(file.metadata()?.len().saturating_sub(stored.len() as u64)), &mut sum)?;
-        reader.read_exact(&mut stored)?;
-        if sum.1.finalize().to_le_bytes() != stored {
+        if verifies && bytes.split_last_chunk().is_none_or(|(rest, sum)| crc32fast::hash(rest).to_le_bytes() != *sum) {
             return Err(io::Error::other("it is truncated or corrupt, since its checksum does not match"));
         }
-
-        let mut line = Vec::new();
-        reader.seek(SeekFrom::Start(first.len() as u64))?;
-        reader.read_until(b'\n', &mut line)?;
-        let (header, start) = (serde_json::from_slice(&line)?, (first.len() + line.len()) as u64);
-        Ok(Self { header, path: path.into(), file, start })
+        let line = lines.next().unwrap_or_default();
+        let (header, start) = (serde_json::from_slice(line)?, first.len() + line.len());
+        Ok(Self { header, path: path.into(), bytes, start })
     }
 
     pub fn record(&self) -> &Record {
         &self.header.record
     }
 
-    /// Brings a new `simulation`, whose values take so many `bytes`, to where the run had come.
-    pub fn restore(self, simulation: &mut Simulation, bytes: usize) -> Result<Record, Error> {
-        let Header { record, fields } = self.header;
+    /// Brings a new `simulation` to where the run had come.
+    pub fn restore(self, simulation: &mut Simulation) -> Result<Record, Error> {
+        let (Header { record, fields }, size) = (self.header, simulation.precision().real().bytes());
+        simulation.take_up_mesh(&record.progress)?;
         for kept in simulation.kept() {
-            let open = |name: &str| {
-                let place = fields.iter().position(|(known, count)| known == name && *count == kept.cells());
-                let place = place.ok_or_else(|| io::Error::other(format!("it lacks this run's `{name}`")))?;
-                let before = fields[..place].iter().map(|(_, count)| count.saturating_mul(bytes as u64));
-                (&self.file).seek(SeekFrom::Start(before.fold(self.start, u64::saturating_add)))?;
-                Ok(BufReader::with_capacity(BUFFER_BYTES, &self.file))
+            let values = |name: &String| {
+                let place = fields.iter().position(|(known, count)| known == name && *count == kept.cells)?;
+                let before = fields[..place].iter().map(|(_, count)| count.saturating_mul(size));
+                self.bytes.get(before.fold(self.start, usize::saturating_add)..)?.get(..kept.cells * size)
             };
-            simulation.load(&kept, open)?.map_err(|cause| unreadable(&self.path, &cause))?;
+            let lack = |name| unreadable(&self.path, &io::Error::other(format!("it lacks this run's `{name}`")));
+            let fields = kept.names.iter().map(|name| values(name).ok_or_else(|| lack(name)));
+            simulation.load(&kept, &fields.collect::<Result<Vec<_>, _>>()?)?;
         }
         simulation.go_on_from(&record.progress).map(|()| record)
     }

@@ -18,7 +18,7 @@ use super::{Format, Frame, RunPlan, Summary, identity};
 use crate::error::shortened;
 use crate::output::{Folder, FrameWriter, Layout, Records};
 use crate::time::Bookkeeping;
-use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
+use crate::{Error, Exact, Flow, Options, Precision, Problem, Ranks, Simulation, Until};
 
 /// The longest that the loop leaves to the stepper, unless one batch of steps takes longer.
 const PAUSE_AFTER: Duration = Duration::from_millis(500);
@@ -70,6 +70,19 @@ impl Destination {
             Self::Folder(path) if path.exists() => self.claim(layout).map(drop),
             _ => Ok(()),
         }
+    }
+
+    /// Claims it on the first rank, which tells the others where it is.
+    fn claim_for(&self, layout: &Layout, ranks: &Ranks) -> Result<Folder, Error> {
+        let claimed = ranks.agree(ranks.is_first().then(|| self.claim(layout)).transpose())?;
+        let numbered = ranks
+            .first_ranks(|| claimed.iter().flat_map(|own| own.path().to_string_lossy().as_bytes().to_vec()).collect());
+        Ok(claimed.unwrap_or_else(|| {
+            Folder::for_guest(match self {
+                Self::Numbered(_) => String::from_utf8_lossy(&numbered).as_ref().into(),
+                Self::Folder(path) | Self::Replace(path) | Self::Resume(path) => path.clone(),
+            })
+        }))
     }
 
     pub(crate) fn claim(&self, layout: &Layout) -> Result<Folder, Error> {
@@ -135,11 +148,14 @@ impl<'a> Run<'a> {
         let layout = Layout::new(&plan.formats, &options.outputs)?.with_records(problem)?;
         let setup = identity::describe(problem, plan, &options, case)?;
         let resumed = if let Destination::Resume(path) = destination { Some(path) } else { None };
-        let earlier = resumed.map_or(Ok(None), |path| Earlier::open(path, &layout, &setup, plan))?;
+        let earlier = resumed.map_or(Ok(None), |path| Earlier::find(path, &layout, &setup, plan, &options.ranks))?;
         let (folder, checkpoint) = earlier.map_or((None, None), |own| (Some(own.folder), own.checkpoint));
 
         // Steps that must all be alike may have shrunk to hit the earlier end.
-        let dt = checkpoint.as_ref().and_then(|checkpoint| checkpoint.record().progress.dt);
+        let dt = checkpoint
+            .as_ref()
+            .and_then(|checkpoint| checkpoint.record().progress.dt)
+            .filter(|_| problem.refinement.is_none());
         let (mut plan, mut notes) = (plan.clone(), Vec::new());
         if let (Some(dt), Some(end), Some(_)) = (dt, &mut plan.end, problem.method.wave()) {
             // A wave's step is not the user's choice, so its end moves to the next whole one.
@@ -160,13 +176,12 @@ impl<'a> Run<'a> {
             return Err(refusal(path, &why));
         }
         simulation.forget_horizon();
-        let record =
-            checkpoint.map(|own| own.restore(&mut simulation, options.precision.real().bytes())).transpose()?;
+        let record = checkpoint.map(|own| own.restore(&mut simulation)).transpose()?;
         let unsaved = resumed.filter(|_| record.is_none()).map(|path| path.display());
         let warnings = unsaved.map(|path| format!("{path} holds no checkpoint, so the run starts again from step 0"));
 
         // Last, so that bad input neither removes earlier results nor leaves an empty folder.
-        let folder = folder.map_or_else(|| destination.claim(&layout), Ok)?;
+        let folder = folder.map_or_else(|| destination.claim_for(&layout, &options.ranks), Ok)?;
         folder.note_setup(&setup)?;
         let (frames, baseline) = record.map_or((Vec::new(), None), |record| (record.frames, Some(record.baseline)));
         let (formats, precision) = (plan.formats.clone(), options.precision);
@@ -185,14 +200,7 @@ impl<'a> Run<'a> {
                 .collect(),
             totals: Totals::start(&folder, &simulation, plan.totals, baseline)?,
             records: Records::start(&folder, problem)?,
-            writer: FrameWriter::start(
-                &folder,
-                formats,
-                options.outputs,
-                precision,
-                simulation.solved_problem(),
-                &frames,
-            )?,
+            writer: FrameWriter::start(&folder, formats, options.outputs, &simulation, &frames)?,
             plan,
             frames,
             simulation,
@@ -259,7 +267,7 @@ impl<'a> Run<'a> {
 
     fn step_and_write(&mut self) -> Result<(), Error> {
         let first = self.now().step;
-        let mut progress = Progress::new(self.plan.until(), self.simulation.mesh().cell_count() as u64, first);
+        let mut progress = Progress::new(self.plan.until(), &self.simulation);
         loop {
             let (now, is_last) = (self.now(), self.is_over());
             let passed = std::iter::from_fn(|| self.inner_times.next_if(|&time| time <= now.time)).last();
@@ -272,7 +280,7 @@ impl<'a> Run<'a> {
 
             let is_alarmed = self.checkpoint_at.take_if(|&mut step| step <= now.step).is_some();
             let is_counted = self.plan.checkpoint.is_some_and(|gap| is_last || now.step > first && now.step % gap == 0);
-            let stops = is_alarmed && self.alarms.must_stop();
+            let stops = is_alarmed && self.simulation.ranks().any(self.alarms.must_stop());
             if is_alarmed || is_counted || is_last && self.has_checkpoint {
                 self.write_checkpoint()?;
             }
@@ -283,23 +291,31 @@ impl<'a> Run<'a> {
             if is_last || stops {
                 return Ok(());
             }
-            self.advance(&mut progress)?;
+            match self.advance(&mut progress) {
+                Err(why @ Error::Input(_)) if self.simulation.has_outgrown() => {
+                    self.warnings.push(why.to_string());
+                    return self.records.add(&self.simulation.take_samples()).and_then(|()| self.write_checkpoint());
+                }
+                outcome => outcome?,
+            }
             self.writer.check()?;
         }
     }
 
     /// Steps until something is due, or for a moment of wall time.
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
-        let (first, started) = (self.simulation.steps(), Instant::now());
+        let (first, started, ranks) = (self.simulation.steps(), Instant::now(), self.simulation.ranks().clone());
         // Some schemes guard a state only in the next step, or when they know it to be the last.
-        self.checkpoint_at = self.checkpoint_at.or(self.alarms.wants_checkpoint().then_some(first + 1));
+        self.checkpoint_at = self.checkpoint_at.or(ranks.any(self.alarms.wants_checkpoint()).then_some(first + 1));
         let gaps = self.plan.checkpoint.into_iter().chain([self.totals.gap]);
         let due =
             gaps.map(|gap| (first / gap + 1).saturating_mul(gap)).chain(self.checkpoint_at).chain(self.plan.steps);
         let until = Until { time: self.inner_times.peek().copied().or(self.plan.end), steps: due.min() };
         self.simulation.advance_while(until, &mut |steps, time| {
             progress.update(steps, time);
-            Flow::stop_if(steps > first && (started.elapsed() >= PAUSE_AFTER || self.alarms.wants_checkpoint()))
+            Flow::stop_if(
+                steps > first && ranks.any(started.elapsed() >= PAUSE_AFTER || self.alarms.wants_checkpoint()),
+            )
         })
     }
 

@@ -9,11 +9,17 @@ use super::{Frames, RunPlan};
 use crate::points::{PointSource, Points};
 use crate::simulation::Blueprint;
 use crate::time::Pace;
-use crate::{Boundary, Cell, Error, Options, Problem};
+use crate::{Boundary, Cell, Error, Options, Problem, Refinement};
 
 /// The keys of a case that change no result. `output.times` is compared by its values.
-const FREE: [[&str; 2]; 5] =
-    [["domain", "patch"], ["time", "end"], ["time", "steps"], ["output", "checkpoint"], ["output", "times"]];
+const FREE: [[&str; 2]; 6] = [
+    ["domain", "patch"],
+    ["time", "end"],
+    ["time", "steps"],
+    ["output", "checkpoint"],
+    ["output", "times"],
+    ["refine", "memory"],
+];
 
 /// A run's set-up: its resolved `case`, or what can be told of a problem that has none.
 pub(super) fn describe(
@@ -27,6 +33,10 @@ pub(super) fn describe(
         setup.get_mut(table).and_then(Value::as_object_mut).and_then(|table| table.shift_remove(key));
     }
     setup["output"]["times"] = if let Frames::At(times) = &plan.frames { json!(times) } else { json!([]) };
+    if problem.refinement.is_some() {
+        // There it decides which cells are refined.
+        setup["domain"]["patch"] = json!(problem.cut_for(options)?.mesh.patch());
+    }
     setup["precision"] = json!(options.precision);
     setup["release"] = json!(env!("CARGO_PKG_VERSION"));
     Ok(setup)
@@ -35,12 +45,13 @@ pub(super) fn describe(
 /// Closures are known by a checksum of the programs that they trace.
 fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<Value, Error> {
     let (mut formulas, mut parameters) = (BTreeMap::<_, crc32fast::Hasher>::new(), BTreeMap::new());
-    let blueprint = Blueprint::new(problem, options)?;
+    // Ranks have kernels that one process lacks.
+    let blueprint = Blueprint::new(problem, &Options { ranks: Default::default(), ..options.clone() })?;
     for program in &blueprint.kernels.programs {
         let part = match program.name.trim_end_matches(char::is_numeric) {
             "stage" | "update" => "equations",
             "boundary" | "mirror" => "boundary",
-            part @ ("initial" | "coefficients" | "absorb" | "point_source") => part,
+            part @ ("initial" | "coefficients" | "absorb" | "point_source" | "flag") => part,
             _ => continue,
         };
         let sum = formulas.entry(part).or_default();
@@ -80,6 +91,9 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
             Pace::Cfl(cfl) => json!({ "cfl": cfl }),
         },
         "output": { "formats": plan.formats, "variables": options.outputs, "every": every, "totals": plan.totals },
+        "refine": problem.refinement.as_ref().map(|Refinement { levels, subcycles, refluxes, regions, .. }| {
+            json!({ "levels": levels, "subcycle": subcycles, "reflux": refluxes, "region": regions })
+        }),
         "formulas": formulas,
         "data": problem.data_fingerprints(),
     }))

@@ -16,4 +16,4 @@ pub use driver::{Destination, run};
 pub use plan::{Format, Frames, RunPlan};
 pub use stop::Stop;
 pub(crate) use summary::failure_json;
-pub use summary::{Frame, Summary, VariableSummary};
+pub use summary::{Frame, Seconds, Summary, VariableSummary};

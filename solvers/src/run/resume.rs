@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::checkpoint::Checkpoint;
 use super::identity::differences;
 use super::{Frame, RunPlan};
-use crate::Error;
 use crate::error::shortened;
 use crate::output::{Folder, Layout, SUMMARY};
+use crate::{Error, Ranks};
 
 /// An earlier run's folder, in which no result has changed yet.
 pub(super) struct Earlier {
@@ -18,10 +18,28 @@ pub(super) struct Earlier {
 }
 
 impl Earlier {
+    /// What the first rank finds, and the others read after it.
+    pub fn find(
+        path: &Path,
+        layout: &Layout,
+        setup: &Value,
+        plan: &RunPlan,
+        ranks: &Ranks,
+    ) -> Result<Option<Self>, Error> {
+        let own = ranks.agree(ranks.is_first().then(|| Self::open(path, layout, setup, plan)).transpose())?.flatten();
+        let has_checkpoint = ranks.any(own.as_ref().is_some_and(|own| own.checkpoint.is_some()));
+        let guest = || {
+            let unseen = || refusal(path, "not every rank sees its checkpoint");
+            let checkpoint = has_checkpoint.then(|| Checkpoint::find(path, false)?.ok_or_else(unseen)).transpose()?;
+            Ok(Self { folder: Folder::for_guest(path.into()), checkpoint })
+        };
+        ranks.agree(ranks.any(own.is_some()).then(|| own.map_or_else(guest, Ok)).transpose())
+    }
+
     /// Refuses a run with another `setup`, and one that has come further than `plan` goes.
-    pub fn open(path: &Path, layout: &Layout, setup: &Value, plan: &RunPlan) -> Result<Option<Self>, Error> {
+    fn open(path: &Path, layout: &Layout, setup: &Value, plan: &RunPlan) -> Result<Option<Self>, Error> {
         let Some(folder) = Folder::reopen(path)? else { return Ok(None) };
-        let checkpoint = Checkpoint::find(path)?;
+        let checkpoint = Checkpoint::find(path, true)?;
         let (before, reached) = match checkpoint.as_ref().map(Checkpoint::record) {
             Some(record) => {
                 (Some(record.setup.clone()), Frame { step: record.progress.steps, time: record.progress.time })

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::totals::{Baseline, Exact};
 use crate::backends::Traffic;
 use crate::output::brief;
-use crate::{Error, Fallbacks, Norms, Simulation, Statistics};
+use crate::{Communication, Error, Fallbacks, LevelSize, Norms, Simulation, Statistics};
 
 /// The figures of a run, from its very start if it has resumed. It prints as a short report.
 ///
@@ -69,11 +69,47 @@ pub struct Summary {
     pub ranks: usize,
     /// The number of patches at the end.
     pub patches: usize,
+    /// On a refined mesh, the size of each level at the end.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub levels: Vec<LevelSize>,
+    /// There too, what the time loop's seconds went to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<Seconds>,
+    /// There too, what regridding has added to each total. Only water over a bed that each level samples has any.
+    #[serde(serialize_with = "as_table", skip_serializing_if = "Vec::is_empty")]
+    pub regridding: Vec<(String, f64)>,
+    /// With several ranks, what the first has said to the others in the time loop, since it last started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub communication: Option<Communication>,
     /// The frames, in the order of their files' numbers.
     pub frames: Vec<Frame>,
     /// The folder that holds the results.
     #[serde(serialize_with = "as_text")]
     pub folder: PathBuf,
+}
+
+/// The parts of a refined run's [`Summary::step_seconds`], on the first rank.
+///
+/// ```
+/// # let overrides = ["domain.cells=[40]", "time.end=0.05", "output.formats=[]", r#"refine={ levels = 1, where = "x > 0.5" }"#];
+/// # let (case, folder) = (patchflux::case::load("sod".as_ref(), &overrides.map(String::from))?, tempfile::tempdir()?);
+/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
+/// # let destination = patchflux::run::Destination::Folder(folder.path().into());
+/// let summary = case.run(&options, &destination)?;
+/// assert!(summary.seconds.is_some_and(|seconds| seconds.kernels < summary.step_seconds && seconds.communication == 0.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// In the stages' own kernels.
+    pub kernels: f64,
+    /// In filling ghosts, and in all else that passes between patches and levels.
+    pub ghosts: f64,
+    /// In laying levels out, and filling their new patches.
+    pub regridding: f64,
+    /// In sending to other ranks and waiting for them.
+    pub communication: f64,
 }
 
 /// What became of one evolved variable.
@@ -139,7 +175,11 @@ impl Summary {
             has_exploded: magnitude.0 > 0.0 && after.magnitude > 1e12 * largest,
             name: after.name.clone(),
         };
-        let cell_updates = simulation.steps() * simulation.mesh().cell_count() as u64;
+        let cell_updates = simulation.cell_updates();
+        let ([kernels, regridding], communication) =
+            (simulation.kernel_and_regrid_seconds(), simulation.step_communication());
+        let ghosts = (simulation.step_seconds() - kernels - regridding - communication.seconds).max(0.0);
+        let seconds = Seconds { kernels, ghosts, regridding, communication: communication.seconds };
         Self {
             is_stopped: false,
             steps: simulation.steps(),
@@ -158,8 +198,12 @@ impl Summary {
             traffic: simulation.device().map(|_| simulation.step_traffic()),
             precision,
             threads: simulation.threads(),
-            ranks: 1,
-            patches: simulation.mesh().patch_count(),
+            ranks: simulation.ranks().count(),
+            patches: simulation.levels().iter().map(|level| level.patches).sum(),
+            levels: if simulation.is_refined() { simulation.levels() } else { Vec::new() },
+            seconds: simulation.is_refined().then_some(seconds),
+            regridding: last.iter().map(|own| own.name.clone()).zip(simulation.regridded()).collect(),
+            communication: (simulation.ranks().count() > 1).then_some(communication),
             frames,
             folder: folder.to_owned(),
         }
@@ -186,8 +230,8 @@ fn by_name<S: Serializer>(variables: &[VariableSummary], serializer: S) -> Resul
     ])
 }
 
-fn as_table<S: Serializer>(errors: &[(String, Norms)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(errors.iter().map(|(name, norms)| (name, norms)))
+fn as_table<S: Serializer>(entries: &[(String, impl Serialize)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(entries.iter().map(|(name, value)| (name, value)))
 }
 
 /// A path need not be Unicode, which JSON must be.
@@ -204,7 +248,16 @@ impl fmt::Display for Summary {
         let steps = self.dt.map_or(steps.clone(), |dt| format!("{steps} of {}", brief(dt)));
         writeln!(f, "Reached t = {time} in {steps} and {step_seconds:.3} s: {mcups:.2} million cell updates a second")?;
         let place = self.device.as_ref().unwrap_or(&threads);
-        writeln!(f, "Backend {backend}, {precision}, {place}; compiled in {compile_seconds:.2} s")?;
+        let ranks = if self.ranks > 1 { format!(" on each of {} ranks", self.ranks) } else { String::new() };
+        writeln!(f, "Backend {backend}, {precision}, {place}{ranks}; compiled in {compile_seconds:.2} s")?;
+        if let Some(Seconds { kernels, ghosts, regridding, communication }) = self.seconds {
+            let cells: Vec<String> = self.levels.iter().map(|level| level.cells.to_string()).collect();
+            writeln!(f, "Cells on each level: {}, in {} patches", cells.join(", "), self.patches)?;
+            writeln!(
+                f,
+                "Seconds in kernels {kernels:.3}, ghosts {ghosts:.3}, regridding {regridding:.3}, communication {communication:.3}"
+            )?;
+        }
         if self.fallbacks != Fallbacks::default() {
             let (cells, steps) = (count(self.fallbacks.cells, "cell"), count(self.fallbacks.halvings, "step"));
             writeln!(f, "To stay admissible, {cells} fell back to first order and {steps} had to be halved")?;
@@ -217,6 +270,9 @@ impl fmt::Display for Summary {
         for VariableSummary { name, totals, drift, .. } in &self.variables {
             let drift = if *drift == 0.0 { "0".to_owned() } else { format!("{drift:.1e}") };
             writeln!(f, "  {name:width$} {:>13} {:>13} {drift:>10}", brief(totals[0]), brief(totals[1]))?;
+        }
+        for (name, gained) in self.regridding.iter().filter(|(_, gained)| *gained != 0.0) {
+            writeln!(f, "  Of the change in {name}, {} is from regridding", brief(*gained))?;
         }
         if !self.errors.is_empty() {
             writeln!(f, "\n  {:width$} {:>13} {:>13} {:>10}", "error", "L1", "L2", "max")?;

@@ -75,6 +75,7 @@ impl Totals {
             for (own, cause) in totals.latest.1.iter().zip(causes) {
                 let known = if cause == Cause::Unmeasured { 3 } else { COLUMNS.len() };
                 columns.extend(COLUMNS[..known].iter().map(|column| format!("{}_{column}", own.name)));
+                columns.extend(simulation.is_refined().then(|| format!("{}_regridding", own.name)));
             }
             totals.append(("step", "t", columns))?;
         }
@@ -94,16 +95,19 @@ impl Totals {
         let crossed: Vec<Exact> =
             self.baseline.crossed.iter().zip(recent).map(|(old, new)| Exact(old.0 + new)).collect();
         let (causes, initial, mut values) = (simulation.causes(), self.baseline.totals.clone(), Vec::new());
+        let mut regridded = simulation.regridded().into_iter();
         for ((own, initial), cause) in self.statistics(simulation)?.iter().zip(initial).zip(causes) {
-            let gain = own.total - initial.0;
-            values.extend([own.total, own.min, own.max]);
-            values.extend(match cause {
-                Cause::Unmeasured => continue,
-                Cause::Nothing => [0.0, 0.0],
-                Cause::Boundary => [gain, 0.0],
-                Cause::Sources => [0.0, gain],
-                Cause::Both(field) => [crossed[field].0, gain - crossed[field].0],
-            });
+            let regridded = regridded.next();
+            let gain = own.total - initial.0 - regridded.unwrap_or(0.0);
+            let parts = match cause {
+                Cause::Unmeasured => None,
+                Cause::Nothing => Some([0.0, 0.0]),
+                Cause::Boundary => Some([gain, 0.0]),
+                Cause::Sources => Some([0.0, gain]),
+                Cause::Both(field) => Some([crossed[field].0, gain - crossed[field].0]),
+            };
+            values
+                .extend([own.total, own.min, own.max].into_iter().chain(parts.into_iter().flatten()).chain(regridded));
         }
         // Only at these steps, since the frame at an earlier end must change no later rounding.
         if simulation.steps().is_multiple_of(self.gap) {

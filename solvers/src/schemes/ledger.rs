@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use patchflux_dsl::{Condition, Expr, Param, Real};
 
 use super::transport::areas;
-use super::{Earlier, Stage};
+use super::{Crossing, Earlier, Side, Stage};
 use crate::{Boundary, Cell};
 
 /// Notes on a stage's terms, taken while it is traced. Only [`Ledger::inflow`] adds to a program.
@@ -17,6 +17,8 @@ pub(crate) struct Ledger(RefCell<Notes>);
 struct Notes {
     /// For each axis, the fluxes through a cell's lower and upper face.
     fluxes: Vec<[Vec<Expr>; 2]>,
+    /// For each axis, what crosses the upper face, and the conserved variables and the coefficients at both faces.
+    faces: Vec<(Crossing, [Vec<Expr>; 2])>,
     /// In their place, twice what a cell loses, if a scheme works that out with no faces.
     outflows: Vec<Expr>,
     sourced: BTreeSet<usize>,
@@ -31,6 +33,28 @@ impl Ledger {
     /// Takes the axes in order.
     pub(super) fn note_fluxes(&self, fluxes: &[Vec<Expr>; 2]) {
         self.0.borrow_mut().fluxes.push(fluxes.clone());
+    }
+
+    /// Takes the axes in order too.
+    pub(super) fn note_faces(&self, crossing: &Crossing, faces: &[Side; 2]) {
+        self.note_changes(&crossing.leaving, &crossing.entering);
+        let values = faces.each_ref().map(|Side { cell, state }| [&state.conserved, cell.coefficients()].concat());
+        self.0.borrow_mut().faces.push((crossing.clone(), values));
+    }
+
+    /// The fluxes and the values at a cell's lower and upper face along `axis`, as its neighbours there have them.
+    pub(super) fn beyond_faces(&self, axis: usize) -> [Vec<[Expr; 2]>; 2] {
+        let Notes { fluxes, faces, .. } = &*self.0.borrow();
+        let ([lower, upper], (Crossing { leaving, entering }, values)) = (&fluxes[axis], &faces[axis]);
+        let flux = |own: usize| match leaving[own].is(entering[own]) {
+            true => [lower[own], upper[own]],
+            false => {
+                let product = leaving[own] - entering[own];
+                [lower[own] + product.at(axis, -1), upper[own] - product]
+            }
+        };
+        let values = values[0].iter().zip(&values[1]).map(|(lower, upper)| [upper.at(axis, -1), lower.at(axis, 1)]);
+        [(0..lower.len()).map(flux).collect(), values.collect()]
     }
 
     pub(super) fn note_outflows(&self, twice: &[Expr]) {

@@ -3,6 +3,8 @@
 pub(crate) mod centred;
 mod differences;
 mod face;
+mod family;
+mod flooding;
 mod hancock;
 mod implicit;
 mod integrator;
@@ -10,6 +12,7 @@ mod ledger;
 mod nonconvex;
 mod reconstruction;
 mod riemann;
+mod tolls;
 mod transport;
 mod update;
 mod viscous;
@@ -19,11 +22,13 @@ use patchflux_dsl::{Condition, Real};
 
 pub use differences::Differences;
 pub use face::{Crossing, Face, Side};
+pub(crate) use family::{Children, Family};
 pub(crate) use integrator::{Earlier, Stage};
 pub use integrator::{Integrator, Tableau};
 pub(crate) use ledger::{Ledger, shares};
 pub use reconstruction::{Limiter, Reconstruction, Shape, SlopeLimiter};
 pub use riemann::{Flux, RiemannSolver};
+pub(crate) use tolls::Tolls;
 pub(crate) use update::{Retry, Update, crossing_rate, sources};
 
 /// Choices print as their names, and are equal if those are.

@@ -67,11 +67,12 @@ impl Transport<'_> {
         areas(&centre.cell, axis).is_none() && self.viscous(centre, axis).is_none()
     }
 
-    /// Twice the [`Transport::outflows`], where a shorter way leads to them.
+    /// Twice the [`Transport::outflows`], where a shorter way leads to them. It has no faces for refluxing.
     pub fn centred_outflows(&self, centre: &Side) -> Option<Vec<Expr>> {
         let (system, Side { cell, state }) = (self.system, centre);
         let is_conservative = |axis| system.within(centre, [centre; 2], 1.0, axis).is_none();
         let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
+            && cell.problem().refinement.is_none()
             && !converts_by_place(system, centre)
             && (0..cell.dimensions()).all(|axis| is_conservative(axis) && self.is_plain(centre, axis))
             && !(0..cell.dimensions()).any(|axis| nonconvex::may_bend(system, centre, axis));
@@ -99,7 +100,7 @@ impl Transport<'_> {
                 crossing = diffusive.zipped(&crossing, |diffusive, sharp| drops[1].select(diffusive, sharp));
                 faces = [0, 1].map(|side| safe[side].or(&faces[side], drops[side]));
             }
-            self.ledger.note_changes(&crossing.leaving, &crossing.entering);
+            self.ledger.note_faces(&crossing, &faces);
             let below = mapped(&crossing.entering, |flux| flux.at(axis, -1));
             self.net(centre, &faces, [below, crossing.leaving], axis)
         })

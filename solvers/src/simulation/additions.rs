@@ -7,8 +7,9 @@ use std::array::from_fn;
 use patchflux_dsl::{AXIS_NAMES, Centring, Condition, Expr, Param, Program, Real};
 use patchflux_sdfg::graph::{LINE_BYTES, Record};
 
-use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
+use super::blueprint::{Blueprint, Extra, Job, Tracer};
 use super::kernels::Cells;
+use super::tables::Role;
 use super::taps::Interpolation;
 use crate::equations::{Depth, Wave};
 use crate::points::PointSource;
@@ -37,8 +38,9 @@ impl Blueprint {
             }
         }
         for source in &problem.points.sources {
-            jobs.extend(self.plan_source(tracer, source)?);
+            jobs.push(self.plan_source(tracer, source)?);
         }
+        jobs.retain(|job| self.is_divided() || !job.boxes.is_empty());
         Ok(jobs)
     }
 
@@ -65,20 +67,21 @@ impl Blueprint {
             let [lower, upper] = [first, end].map(|cell| (cell - patch.origin[axis]).clamp(0, patch.upper[axis]));
             (lower < upper).then(|| patch.along(axis, lower, upper))
         };
-        let kept: Vec<Record> = self.patches.iter().filter_map(within).collect();
+        let (kept, mut span) = (self.cover.patches().iter().filter_map(within).collect(), tracer.problem.mesh.span());
+        (span[0][axis], span[1][axis]) = (first, end);
         // Rows of whole, aligned vectors are faster, and nothing is absorbed in the cells that this adds.
         let line = (LINE_BYTES / self.kernels.precision.real().bytes()) as i32;
-        let widened = |own: &Record| {
-            let end = self.patches[own.patch as usize].upper[0];
-            own.along(0, own.lower[0] / line * line, end.min((own.upper[0] + line - 1) / line * line))
+        let widened = |patch: Record| {
+            let own = within(&patch)?;
+            Some(own.along(0, own.lower[0] / line * line, patch.upper[0].min((own.upper[0] + line - 1) / line * line)))
         };
-        let boxes: Vec<Record> = kept.iter().map(widened).collect();
+        let boxes: Vec<Record> = self.cover.patches().into_iter().filter_map(widened).collect();
         let hull = |a: Record, b: Record| Record {
             lower: from_fn(|axis| a.lower[axis].min(b.lower[axis])),
             upper: from_fn(|axis| a.upper[axis].max(b.upper[axis])),
             ..a
         };
-        let hull = boxes.iter().copied().reduce(hull).expect("a layer has cells");
+        let hull = self.cover.all().filter_map(|(.., patch)| widened(patch)).reduce(hull).expect("a layer has cells");
 
         let (store, field) = self.place_of(0);
         let (program, result) = self.addition(tracer, "absorb", 0, |cell| {
@@ -92,21 +95,20 @@ impl Blueprint {
         })?;
         let layout = self.kernels.layout_within(Wave::MEMORIES, &hull);
         let name = format!("layer_{}_{}", AXIS_NAMES[axis], ["lower", "upper"][side]);
-        let memory = self.add_extra(Extra { name, layout: layout.clone(), kept });
+        let memory = self.add_extra(Extra { name, layout: layout.clone(), kept: Some((span, kept)) });
         let call =
             self.kernels.program_with(program, Cells::Within(hull), Some((MEMORY, layout)), |name| match name {
                 MEMORY => memory,
                 RESULT => result,
                 _ => tracer.store_of(name),
             })?;
-        Ok(Job { call, boxes: boxes.into(), subject: Subject::Nothing, is_constant: false })
+        Ok(Job::new(call, boxes))
     }
 
     /// The weights are parameters, so that all sources with one kind of wavelet share a kernel.
-    fn plan_source(&mut self, tracer: &Tracer, source: &PointSource) -> Result<Option<Job>, Error> {
+    fn plan_source(&mut self, tracer: &Tracer, source: &PointSource) -> Result<Job, Error> {
         let problem = tracer.problem;
-        let variable = problem.evolved_names().iter().position(|name| *name == source.variable);
-        let variable = variable.expect("the problem was validated");
+        let variable = problem.evolved_place(&source.variable).expect("the problem was validated");
         let interpolation = Interpolation::accurate(problem, variable);
         let tap = interpolation.tap(problem, &source.at);
         let (program, result) = self.addition(tracer, "point_source", variable, |cell| {
@@ -129,12 +131,10 @@ impl Blueprint {
         let call = self
             .kernels
             .program(program, Cells::Any, |name| if name == RESULT { result } else { tracer.store_of(name) })?;
-        let boxes = tap.boxes(&problem.mesh, interpolation.width);
-        Ok((!boxes.is_empty()).then(|| Job {
-            call,
-            boxes: boxes.into(),
-            subject: Subject::Nothing,
-            is_constant: false,
-        }))
+        if self.is_refined() {
+            self.source_taps.push((tap, interpolation.width));
+            return Ok(Job::of(call, Role::Source(self.source_taps.len() - 1)));
+        }
+        Ok(Job::new(call, tap.boxes(&self.cover, interpolation.width)))
     }
 }

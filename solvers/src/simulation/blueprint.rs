@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use patchflux_dsl::{Centring, Footprint, Program, Trace};
+use patchflux_dsl::{Centring, Footprint, Offset, Program, Trace};
 use patchflux_sdfg::graph::{Layout, Record};
 
 use super::careful::Mending;
@@ -11,13 +11,23 @@ use super::kernels::{Call, Cells, Kernels, Supply};
 use super::medium::Medium;
 use super::observation::{OBSERVED, Observation};
 use super::pacing::Pacing;
+use super::parcels::Cargo;
 use super::recording::Recorder;
+use super::refined::Link;
+use super::tables::{Role, Tables};
+use super::taps::Tap;
 use super::{Options, validate};
 use crate::cell::{COEFFICIENTS, Cell, STEP};
 use crate::data::RASTERS;
+use crate::mesh::Cover;
+use crate::mesh::tree::Span;
 use crate::points::TRACKED;
 use crate::time::{Books, Clock, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
-use crate::{Error, Formulas, Problem};
+use crate::{Error, Formulas, Problem, Ranks};
+
+/// The cells of a level that kernels are tuned for on the host, and that a device's subscripts allow for.
+const POOL_CELLS: usize = 1 << 15;
+const DEVICE_POOL_CELLS: usize = 1 << 28;
 
 /// What a launch's guard watches.
 #[derive(Clone)]
@@ -40,8 +50,8 @@ pub(super) enum Subject {
 pub(super) struct Extra {
     pub name: String,
     pub layout: Layout,
-    /// The boxes whose values last from step to step.
-    pub kept: Vec<Record>,
+    /// If its values last from step to step: the cells that hold them, and this rank's boxes of those.
+    pub kept: Option<(Span, Vec<Record>)>,
 }
 
 /// One launch, before it has a backend.
@@ -52,6 +62,22 @@ pub(super) struct Job {
     pub subject: Subject,
     /// Whether it fills ghosts that never change, and so is no part of a step.
     pub is_constant: bool,
+    /// Where its boxes are looked up, if it has none of its own.
+    pub role: Option<Role>,
+    /// Whether it waits for all other jobs of its pass, and for what those get from other ranks.
+    pub is_late: bool,
+    pub cargo: Option<Cargo>,
+}
+
+impl Job {
+    pub fn new(call: Call, boxes: impl Into<Arc<[Record]>>) -> Self {
+        let (is_constant, role, is_late, cargo) = Default::default();
+        Self { call, boxes: boxes.into(), subject: Subject::Nothing, is_constant, role, is_late, cargo }
+    }
+
+    pub fn of(call: Call, role: Role) -> Self {
+        Self { role: Some(role), ..Self::new(call, []) }
+    }
 }
 
 /// One stage: a job on whole patches, and then those that fill its ghosts.
@@ -86,7 +112,14 @@ pub(crate) struct Blueprint {
     pub(super) pacing: Option<Pacing>,
     /// What guards the last state, if a step leaves that to the next one.
     pub(super) last_check: Option<Pass>,
-    pub(super) patches: Arc<[Record]>,
+    pub(super) ranks: Ranks,
+    pub(super) cover: Arc<Cover>,
+    pub(super) tables: Tables,
+    /// For each store, the ghosts that are filled.
+    pub(super) footprints: Vec<Footprint>,
+    /// On a refined mesh, what the level does beside its stages, and each point source's cells and their cube's width.
+    pub(super) link: Link,
+    pub(super) source_taps: Vec<(Tap, usize)>,
     /// What works out the output variables that have been asked for so far.
     pub(super) observations: Vec<Observation>,
     /// What traces the programs that take a failed stage again, if it can be.
@@ -101,12 +134,23 @@ pub(crate) struct Blueprint {
 impl Blueprint {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         validate::problem(problem)?;
+        let problem = &*problem.cut_for(options)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
         let wanted = Pace::of(problem)?;
         let is_deferred = wanted.adapts() && problem.method.wave().is_some();
         let pace = if is_deferred { Pace::Fixed(1.0) } else { wanted };
-        let Recipe { mut stores, state_stores, stages, rotation, guards_input, flexibility, forcing, retries, books } =
-            Recipe::new(problem, pace.adapts(), options)?;
+        let Recipe {
+            mut stores,
+            state_stores,
+            stages,
+            rotation,
+            guards_input,
+            flexibility,
+            forcing,
+            retries,
+            books,
+            tolls,
+        } = Recipe::new(problem, pace.adapts(), options)?;
         let clock =
             Clock::new(problem, pace, if is_deferred { Flexibility::Any } else { flexibility }, &options.times)?;
 
@@ -118,6 +162,8 @@ impl Blueprint {
             (TRACKED, problem.points.trackers.len()),
             (RASTERS, problem.rasters.len()),
         ];
+        let linking = if problem.refinement.is_some() { Link::stores(problem, &tolls.0, tolls.1) } else { Vec::new() };
+        let others = others.into_iter().chain(linking.iter().map(|&(name, count, _)| (name, count)));
         stores.extend(others.map(|(name, count)| Store {
             name: name.into(),
             variables: (0..count).collect(),
@@ -127,7 +173,8 @@ impl Blueprint {
         let tracer = Tracer { problem, stores: &stores, adapts: pace.adapts() };
         let initial = tracer.given("initial", &problem.initial, "initial", &(0..state_stores).collect::<Vec<_>>())?;
         let coefficients = tracer.coefficients()?;
-        let programs = || stages.iter().map(|(program, _)| program).chain([&initial, &coefficients]);
+        let flagging = tracer.flagging()?;
+        let programs = || stages.iter().map(|(program, _)| program).chain([&initial, &coefficients]).chain(&flagging);
         let mut footprints = vec![Footprint::default(); stores.len()];
         for program in programs() {
             for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {
@@ -144,9 +191,25 @@ impl Blueprint {
         let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
         footprints[rotation.len()] = widest;
 
-        let kernels = Kernels::new(problem, options, widest.reach.radius());
+        let (mesh, ranks) = (&problem.mesh, [options.ranks.rank(), options.ranks.count()]);
+        let (mut ghosts, mut patches) = (widest.reach.radius(), mesh.patch_count().div_ceil(ranks[1]));
+        if mesh.level().is_some() {
+            // Every level's ghosts are whole coarse cells, with corners, which the slopes of a window need.
+            let width = ghosts.into_iter().fold(2, usize::max).next_multiple_of(2);
+            ghosts = std::array::from_fn(|axis| if axis < mesh.dimensions() { width } else { 0 });
+            let corner = Offset(ghosts.map(|cells| cells as i32));
+            let all = Footprint::default().shifted(corner).union(Footprint::default().shifted(-corner));
+            let reaches =
+                |(store, own): &(usize, &mut Footprint)| [0, rotation.len()].contains(store) || !own.is_pointwise();
+            footprints.iter_mut().enumerate().filter(reaches).for_each(|(_, own)| *own = all);
+            let cells = if options.backend.has_devices() { DEVICE_POOL_CELLS } else { POOL_CELLS };
+            patches = (cells / mesh.patch().iter().product::<usize>()).max(2);
+        }
+        let mut kernels = Kernels::new(problem, options, ghosts, patches);
+        kernels.shapes.extend(linking.into_iter().map(|(name, _, shape)| (name, shape)));
         let footprints: Vec<Footprint> = footprints.into_iter().map(|footprint| kernels.stored(footprint)).collect();
-        let (setup, step, patches, observations, mendings, extras, recorder, medium) = Default::default();
+        let (setup, step, tables, link, source_taps, observations, mendings, extras, recorder, medium) =
+            Default::default();
         let writes_output = !options.outputs.is_empty();
         let mut blueprint = Self {
             kernels,
@@ -165,33 +228,51 @@ impl Blueprint {
             step,
             pacing: None,
             last_check: None,
-            patches,
+            ranks: options.ranks.clone(),
+            cover: Arc::new(Cover::empty(mesh, ranks)),
+            tables,
+            footprints: footprints.clone(),
+            link,
+            source_taps,
             observations,
             retries,
             mendings,
             survey: None,
             writes_output,
         };
-        if problem.mesh.patch_count() > 1 {
-            // The tables of many patches are large themselves.
-            validate::memory(problem, blueprint.bytes() + 4096 * problem.mesh.patch_count())?;
+        if mesh.level() <= Some(0) {
+            if mesh.patch_count() > 1 {
+                // The tables of many patches are large themselves.
+                options.ranks.agree(validate::memory(
+                    problem,
+                    4096 * mesh.patch_count().div_ceil(ranks[1]),
+                    &options.ranks,
+                ))?;
+            }
+            blueprint.cover = Arc::new(Cover::whole(mesh, ranks));
+            blueprint.tables.set(Role::Patches, blueprint.cover.patches());
         }
-        blueprint.patches = problem.mesh.patches().into();
         blueprint.plan_medium(&tracer, wanted, &options.times)?;
         blueprint.plan_recorder(&tracer, &options.outputs)?;
         blueprint.plan_step(&tracer, stages, &footprints)?;
         // Only the host knows a series, so it must know each step's times too.
         let mut supplies = blueprint.step.iter().flat_map(|pass| &pass.jobs).flat_map(|job| &job.call.parameters);
         let reads_series = supplies.any(|supply| matches!(supply, Supply::Series(_)));
-        if let (Pace::Cfl(cfl), true) = (pace, options.backend.has_devices() && !reads_series) {
+        if let (Pace::Cfl(cfl), true) =
+            (pace, options.backend.has_devices() && !reads_series && !blueprint.is_divided())
+        {
             blueprint.pacing =
                 Some(Pacing::new(&mut blueprint.kernels, &blueprint.step, cfl, forcing != Forcing::None));
         }
         if guards_input {
             blueprint.plan_last_check(&tracer)?;
         }
-        blueprint.plan_setup(&tracer, initial, &footprints)?;
-        blueprint.plan_rasters(&tracer, &footprints)?;
+        if mesh.level().is_some() {
+            blueprint.plan_link(&tracer, initial, tolls.0)?;
+        } else {
+            blueprint.plan_setup(&tracer, initial, &footprints)?;
+            blueprint.plan_rasters(&tracer, &footprints)?;
+        }
         if !observed.is_empty() {
             blueprint.plan_observation(&tracer, observed, tracer.store_of(OBSERVED))?;
         }
@@ -206,11 +287,30 @@ impl Blueprint {
         self.retries.as_ref().is_some_and(|stages| stages.is_stiff)
     }
 
-    /// The memory that the fields take, with one more for the copy that is being written out.
+    pub(super) fn is_refined(&self) -> bool {
+        self.cover.mesh.level().is_some()
+    }
+
+    /// Whether a pass involves other levels or ranks. Then every rank has every job, with or without boxes.
+    pub(super) fn is_divided(&self) -> bool {
+        self.is_refined() || !self.ranks.is_alone()
+    }
+
+    pub(super) fn store_named(&self, name: &str) -> usize {
+        store_named(&self.stores, name)
+    }
+
+    /// The memory that one patch's fields take, with one more for the copy that is being written out.
+    pub(super) fn patch_bytes(&self) -> usize {
+        let layouts = self.stores.iter().map(|store| self.kernels.layout_of(store));
+        let layouts = layouts.chain(self.writes_output.then(|| self.kernels.layout(1)));
+        layouts.map(|layout| layout.with_patches(1).used_bytes()).fold(0, usize::saturating_add)
+    }
+
+    /// The same for all of this rank's patches, and for the other arrays.
     pub(super) fn bytes(&self) -> usize {
-        let counts = self.stores.iter().map(|store| store.variables.len()).chain(self.writes_output.then_some(1));
         let extras = self.extras.iter().map(|extra| extra.layout.used_bytes());
-        counts.map(|fields| self.kernels.layout(fields).used_bytes()).chain(extras).fold(0, usize::saturating_add)
+        extras.fold(self.patch_bytes().saturating_mul(self.cover.slots()), usize::saturating_add)
     }
 
     /// The new array's number.
@@ -229,12 +329,12 @@ impl Blueprint {
         let stores = &self.stores[..self.state_stores];
         stores
             .iter()
-            .map(|store| self.kernels.layout(store.variables.len()).used_bytes())
+            .map(|store| self.kernels.layout_of(store).with_patches(self.cover.slots()).used_bytes())
             .fold(0, usize::saturating_add)
     }
 
     pub(super) fn on_patches(&self, call: Call, subject: Subject) -> Job {
-        Job { call, boxes: self.patches.clone(), subject, is_constant: false }
+        Job { subject, ..Job::of(call, Role::Patches) }
     }
 
     fn plan_step(
@@ -256,14 +356,13 @@ impl Blueprint {
             let mut jobs = vec![self.on_patches(call, Subject::Stored(written.clone()))];
             if number + 1 == count {
                 jobs.extend(self.plan_additions(tracer)?);
-                jobs.extend(self.recording_jobs(tracer, true));
+                jobs.extend(self.recording_jobs(true));
             }
             for (store, meaning) in written {
-                jobs.extend(
-                    self.ghost_jobs(tracer, store, meaning, footprints[meaning])?
-                        .into_iter()
-                        .filter(|job| !job.is_constant),
-                );
+                // The rest of a refined state's ghosts wait for the level below.
+                let is_left = self.is_refined() && number + 1 == count;
+                let ghosts = self.ghost_jobs(tracer, store, meaning, footprints[meaning])?.into_iter();
+                jobs.extend(ghosts.filter(|job| !(job.is_constant || job.is_late && is_left)));
             }
             self.step.push(Pass { jobs, span: [time, reaches] });
             time = reaches;
@@ -314,10 +413,14 @@ impl Blueprint {
         for (store, &footprint) in footprints.iter().enumerate().take(self.state_stores) {
             jobs.extend(self.ghost_jobs(tracer, store, store, footprint)?);
         }
-        jobs.extend(self.recording_jobs(tracer, false));
+        jobs.extend(self.recording_jobs(false));
         self.setup = passes.into_iter().chain([jobs]).map(|jobs| Pass { jobs, span: [0.0; 2] }).collect();
         Ok(())
     }
+}
+
+fn store_named(stores: &[Store], name: &str) -> usize {
+    stores.iter().position(|store| store.name == name).expect("programs declare only stores")
 }
 
 /// Traces the programs that write formulas' values.
@@ -330,7 +433,7 @@ pub(super) struct Tracer<'a> {
 
 impl Tracer<'_> {
     pub fn store_of(&self, name: &str) -> usize {
-        self.stores.iter().position(|store| store.name == name).expect("programs declare only stores")
+        store_named(self.stores, name)
     }
 
     /// A program that runs before a step's size is known.
@@ -356,7 +459,7 @@ impl Tracer<'_> {
         })
     }
 
-    fn coefficients(&self) -> Result<Program, Error> {
+    pub fn coefficients(&self) -> Result<Program, Error> {
         self.trace("coefficients", "coefficients", |trace| {
             let cell = Cell::without_coefficients(self.problem, trace).with_rasters();
             let held = Held::coefficients(&cell);

@@ -18,7 +18,7 @@ use crate::{Breakdown, Error};
 const HALVINGS: u32 = 12;
 /// A stiff source may begin with a layer that is far briefer than a step. So the first step is made of parts that
 /// start at 2 to the minus this power of it, and double.
-const RAMP: u32 = 10;
+pub(super) const RAMP: u32 = 10;
 /// How often a stage is launched again for its implicit solve. Far from its root, Newton's method gains little each time.
 const RELAUNCHES: usize = 40;
 
@@ -56,7 +56,7 @@ enum Outcome {
     Done,
     /// The first stage stirred up waves that are much too fast for it.
     Overshot,
-    Failed(Placed, Vec<Record>),
+    Failed(Box<Placed>, Vec<Record>),
 }
 
 impl Blueprint {
@@ -113,34 +113,8 @@ impl Stepper {
         let cfl = if let Pace::Cfl(cfl) = self.clock.pace { Some(cfl) } else { None };
         self.is_wary = false;
         while let Some((moment, halved)) = pending.pop() {
-            self.check_progress(engine, moment)?;
             let is_too_long = ramps && cfl.is_some_and(|cfl| self.rate * moment.dt > cfl);
-            let (rate, outcome) =
-                (self.rate, if is_too_long { Outcome::Overshot } else { self.attempt(engine, moment)? });
-            let (shorter, halved) = match (outcome, cfl) {
-                (Outcome::Done, _) => {
-                    engine.turn_by(1);
-                    self.last = moment;
-                    continue;
-                }
-                (Outcome::Failed(failed, boxes), _) => {
-                    let falls_back =
-                        engine.blueprint.retries.is_some() && matches!(failed.job.subject, Subject::Stored(_));
-                    if !(falls_back && halved < HALVINGS && self.is_stable(engine, moment)?) {
-                        let fault = Box::new(engine.diagnose(&failed, &boxes, moment, f64::INFINITY)?);
-                        return Err(Error::Breakdown(Breakdown {
-                            fault,
-                            step: self.clock.steps + 1,
-                            time: moment.start,
-                        }));
-                    }
-                    self.fallbacks.halvings += 1;
-                    (0.5 * moment.dt, halved + 1)
-                }
-                // The new rate grew with the step, so the right size lies between the old one and what that rate allows.
-                (Outcome::Overshot, cfl) => ((moment.dt * cfl.unwrap_or(1.0) / self.rate).sqrt(), halved),
-            };
-            self.rate = rate;
+            let Some((shorter, halved)) = self.try_step(engine, moment, halved, is_too_long)? else { continue };
             if cfl.is_some() && !ramps {
                 steps = Steps::shortened_to(shorter);
                 pending.push((whole(&self.clock, steps), halved));
@@ -152,11 +126,48 @@ impl Stepper {
         engine.record([self.clock.time].into_iter(), steps.dt)
     }
 
+    /// Takes a step that has been `halved` so often, unless it `is_too_long`. If that fails in a way that a shorter
+    /// one may not, it gives the size to try and the halvings by then.
+    pub(super) fn try_step(
+        &mut self,
+        engine: &mut Engine,
+        moment: Moment,
+        halved: u32,
+        is_too_long: bool,
+    ) -> Result<Option<(f64, u32)>, Error> {
+        self.check_progress(engine, moment)?;
+        let (rate, outcome) = (self.rate, if is_too_long { Outcome::Overshot } else { self.attempt(engine, moment)? });
+        let shorter = match outcome {
+            Outcome::Done => {
+                engine.turn_by(1);
+                self.last = moment;
+                return Ok(None);
+            }
+            Outcome::Failed(failed, boxes) => {
+                let falls_back = engine.blueprint.retries.is_some() && matches!(failed.job.subject, Subject::Stored(_));
+                if !(falls_back && halved < HALVINGS && self.is_stable(engine, moment)?) {
+                    let fault = Box::new(engine.diagnose(&failed, &boxes, moment, f64::INFINITY)?);
+                    return Err(Error::Breakdown(Breakdown { fault, step: self.clock.steps + 1, time: moment.start }));
+                }
+                self.fallbacks.halvings += 1;
+                (0.5 * moment.dt, halved + 1)
+            }
+            // The new rate grew with the step, so the right size lies between the old one and what that rate allows.
+            Outcome::Overshot => {
+                let cfl = if let Pace::Cfl(cfl) = self.clock.pace { cfl } else { 1.0 };
+                ((moment.dt * cfl / self.rate).sqrt(), halved)
+            }
+        };
+        self.rate = rate;
+        Ok(Some(shorter))
+    }
+
     /// Runs each stage. The state stays as it was, unless the last one overwrites it.
     fn attempt(&mut self, engine: &mut Engine, moment: Moment) -> Result<Outcome, Error> {
         let mut troubled = 0;
         for number in 0..engine.blueprint.step.len() {
-            let mut failure = self.run_once(engine, Passes::Plain([number, number + 1]), moment)?;
+            let passes = if self.leaves_ghosts { Passes::Bare(number) } else { Passes::Plain([number, number + 1]) };
+            let mut failure = self.run_once(engine, passes, moment)?;
             let is_mendable =
                 failure.as_ref().is_some_and(|(failed, _)| matches!(failed.job.subject, Subject::Stored(_)));
             if let Some(stages) = engine.blueprint.retries.clone().filter(|_| is_mendable) {
@@ -166,7 +177,7 @@ impl Stepper {
                 }
             }
             if let Some((failed, boxes)) = failure {
-                return Ok(Outcome::Failed(failed, boxes));
+                return Ok(Outcome::Failed(failed.into(), boxes));
             }
             let is_judged = number == 0 && engine.blueprint.forcing != Forcing::None;
             if is_judged && matches!(self.clock.pace, Pace::Cfl(cfl) if self.rate * moment.dt > OVERSHOOT * cfl) {

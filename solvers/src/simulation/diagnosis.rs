@@ -10,19 +10,23 @@ use super::kernels::Cells;
 use crate::cell::{COEFFICIENTS, Cell};
 use crate::equations::Requirement;
 use crate::time::Held;
-use crate::{Error, Fault};
+use crate::{Error, Fault, Problem};
+
+impl Problem {
+    /// The refusal of formulas that give a `fault` where they fill a new patch.
+    pub(super) fn bad_start(&self, subject: &Subject, fault: &Fault) -> Error {
+        let key = if let Subject::Given(_, key) = subject { key } else { "coefficients" };
+        let what = if key.starts_with("boundary") { "on the boundary" } else { "at the start" };
+        self.refusal(&format!("{key}.{}", fault.variable), format!("{what}, {fault}"))
+    }
+}
 
 impl Engine {
     /// The fastest of the current state's cells, when its `rate` leaves no time for a step.
     pub fn fastest_cell(&mut self, moment: Moment, rate: f64) -> Result<Fault, Error> {
         let call = self.blueprint.step[self.blueprint.step.len() - 1].jobs[0].call.clone();
-        let job = Job {
-            call,
-            boxes: self.blueprint.patches.clone(),
-            subject: Subject::Stored(vec![(0, 0)]),
-            is_constant: false,
-        };
-        self.diagnose(&Placed::at_start(job.clone()), &job.boxes, moment, 0.99 * rate)
+        let job = self.blueprint.on_patches(call, Subject::Stored(vec![(0, 0)]));
+        self.diagnose(&Placed::at_start(job), &self.blueprint.cover.patches(), moment, 0.99 * rate)
     }
 
     /// The first fault, in the grid's order, in the `boxes` of a launch whose guard failed.
@@ -74,7 +78,7 @@ impl Engine {
         let call = self.blueprint.kernels.program(program, Cells::Any, store_of)?;
         self.compile()?;
         let boxes: Vec<Record> = boxes.iter().map(|&record| Record { resume: 0, ..record }).collect();
-        let job = Job { call, boxes: boxes.clone().into(), subject: Subject::Nothing, is_constant: false };
+        let job = Job::new(call, boxes.clone());
         self.prepare_once(&[Pass { jobs: vec![job], span }], failed.step)?.run(|_| moment)?;
 
         let mut first: Option<([i64; 3], usize, f64)> = None;
@@ -95,9 +99,14 @@ impl Engine {
         })?;
 
         // The guard and this search round a rule's arithmetic differently only at its very edge.
-        let start =
-            [2, 1, 0].map(|axis| boxes.first().map_or(0, |first| i64::from(first.origin[axis] + first.lower[axis])));
-        let (cell, rule, value) = first.unwrap_or((start, usize::MAX, f64::NAN));
+        let start = boxes.first().map(|first| [2, 1, 0].map(|axis| i64::from(first.origin[axis] + first.lower[axis])));
+        let own = first.or(start.map(|start| (start, usize::MAX, f64::NAN)));
+        let own = own.map(|([z, y, x], rule, value)| {
+            [i64::from(rule == usize::MAX), z, y, x, rule as i64, value.to_bits() as i64]
+        });
+        let [_, z, y, x, rule, value] =
+            self.blueprint.ranks.gather(own.into_iter().collect()).into_iter().min().unwrap_or([0, 0, 0, 0, -1, -1]);
+        let (cell, rule, value) = ([z, y, x], rule as usize, f64::from_bits(value as u64));
         let otherwise = match self.blueprint.is_stiff() {
             true => ("stiff_source", "have, near here, a stable implicit solution that Newton's method finds"),
             false => ("a value near here", "be admissible"),

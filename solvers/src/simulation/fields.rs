@@ -1,5 +1,7 @@
-//! Reading fields, and their totals, back to the host.
+//! Reading fields back to the host.
 
+use std::array::from_fn;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -7,14 +9,13 @@ use num_traits::AsPrimitive;
 use patchflux_dsl::{Offset, Precision, Type};
 use patchflux_sdfg::graph::{Layout, Record};
 use patchflux_sdfg::runtime::Buffer;
-use rayon::prelude::*;
 
+use super::parcels::for_rows;
+use super::portions::Located;
+use super::refined::Level;
 use super::{Simulation, validate};
-use crate::mesh::padded;
-use crate::{Coordinates, Error, Mesh};
-
-/// The values that are worked on side by side.
-const LANES: usize = 8;
+use crate::Error;
+use crate::mesh::{Cover, padded};
 
 /// One variable over the whole grid, x fastest, in the run's precision.
 ///
@@ -35,6 +36,24 @@ pub enum Values {
 }
 
 impl Values {
+    pub(crate) fn zeros(precision: Precision, count: usize) -> Self {
+        if precision == Precision::F32 { Self::F32(vec![0.0; count]) } else { Self::F64(vec![0.0; count]) }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        match self {
+            Self::F32(values) => bytemuck::cast_slice(values),
+            Self::F64(values) => bytemuck::cast_slice(values),
+        }
+    }
+
+    pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::F32(values) => bytemuck::cast_slice_mut(values),
+            Self::F64(values) => bytemuck::cast_slice_mut(values),
+        }
+    }
+
     /// The same numbers as `f64`.
     pub fn into_f64(self) -> Vec<f64> {
         match self {
@@ -42,33 +61,6 @@ impl Values {
             Self::F64(values) => values,
         }
     }
-}
-
-/// Sums over the grid of one evolved variable. They are taken in `f64` and in the grid's order, whatever the run's
-/// precision, patches and threads.
-///
-/// ```
-/// # use patchflux::prelude::*;
-/// let problem = Problem::from_law(Mesh::new(&[-1.0], &[1.0], &[2])?, Burgers::<1>::new(0.0), |cell| cell.position(0));
-/// let u = &problem.on(BackendKind::Reference).build()?.statistics()?[0];
-/// assert_eq!((u.name.as_str(), u.total, u.magnitude, u.rms), ("u", 0.0, 1.0, 0.5));
-/// assert_eq!([u.min, u.max], [-0.5, 0.5]);
-/// # Ok::<(), Error>(())
-/// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct Statistics {
-    /// The variable.
-    pub name: String,
-    /// Its integral.
-    pub total: f64,
-    /// The integral of its absolute value.
-    pub magnitude: f64,
-    /// Its root mean square.
-    pub rms: f64,
-    /// Its smallest value.
-    pub min: f64,
-    /// Its largest value.
-    pub max: f64,
 }
 
 /// A buffer's contents, while they are lent to the host.
@@ -84,169 +76,117 @@ impl Reader<'_> {
         Ok(result)
     }
 
-    /// Appends one field's values in the first row of a box.
-    pub fn extend<T: Copy + 'static>(&self, row: &Record, field: usize, values: &mut Vec<T>)
+    /// Appends one field's values in a box, with x fastest.
+    pub fn extend<T: Copy + 'static>(&self, record: &Record, field: usize, values: &mut Vec<T>)
     where
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
-        fn converted<Stored: Pod + AsPrimitive<T>, T: Copy + 'static>(
-            bytes: &[u8],
-            first: usize,
-            count: usize,
-            to: &mut Vec<T>,
-        ) {
-            to.extend(bytemuck::cast_slice::<u8, Stored>(bytes)[first..][..count].iter().map(|value| value.as_()));
+        fn converted<Stored: Pod + AsPrimitive<T>, T: Copy + 'static>(bytes: &[u8], to: &mut Vec<T>) {
+            to.extend(bytemuck::cast_slice::<u8, Stored>(bytes).iter().map(|value| value.as_()));
         }
-        let [x, y, z] = row.lower.map(i64::from);
-        let (first, count) = (self.layout.position(&[row.patch.into(), field as i64, x, y, z]), row.extent(0) as usize);
-        match self.layout.ty() {
-            Type::F32 => converted::<f32, T>(self.bytes, first, count, values),
-            _ => converted::<f64, T>(self.bytes, first, count, values),
-        }
+        for_rows(self.layout, (record.patch, record.lower), record, field..field + 1, |_, row| {
+            match self.layout.ty() {
+                Type::F32 => converted::<f32, T>(&self.bytes[row], values),
+                _ => converted::<f64, T>(&self.bytes[row], values),
+            }
+        });
     }
 
-    /// Appends one field's values in a range of the whole grid's cells, counted with x fastest.
-    pub fn gather<T: Copy + 'static>(
-        &self,
-        mesh: &Mesh,
-        field: usize,
-        mut cells: std::ops::Range<usize>,
-        values: &mut Vec<T>,
-    ) where
+    /// Appends one field's values in a range of the whole grid's cells, counted with x fastest. Those that this rank
+    /// does not hold are 0.
+    pub fn gather<T: Copy + 'static>(&self, cover: &Cover, field: usize, mut cells: Range<usize>, values: &mut Vec<T>)
+    where
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
         while !cells.is_empty() {
-            let row = row_from(mesh, mesh.cell_numbered(cells.start));
+            let (row, is_own) = row_from(cover, cover.mesh.cell_numbered(cells.start));
             let count = cells.len().min(row.extent(0) as usize);
-            self.extend(&row.along(0, row.lower[0], row.lower[0] + count as i32), field, values);
+            match is_own {
+                true => self.extend(&row.along(0, row.lower[0], row.lower[0] + count as i32), field, values),
+                false => values.resize(values.len() + count, 0f32.as_()),
+            }
             cells.start += count;
         }
     }
 
-    /// One field's value in a cell, or in a ghost beyond the grid's edge.
-    pub fn at(&self, mesh: &Mesh, field: usize, cell: Offset) -> f64 {
-        let (row, mut value) = (row_from(mesh, cell), Vec::new());
-        self.extend(&row.along(0, row.lower[0], row.lower[0] + 1), field, &mut value);
-        value[0]
+    /// One field's value in a cell, or in a ghost beyond the grid's edge. It is 0 if this rank does not hold that.
+    pub fn at(&self, cover: &Cover, field: usize, cell: Offset) -> f64 {
+        let ((row, is_own), mut value) = (row_from(cover, cell), Vec::new());
+        if is_own {
+            self.extend(&row.along(0, row.lower[0], row.lower[0] + 1), field, &mut value);
+        }
+        value.first().copied().unwrap_or(0.0)
     }
 
-    fn whole<T: Copy + 'static>(&self, mesh: &Mesh, field: usize, mut values: Vec<T>) -> Vec<T>
+    fn whole<T: Copy + 'static>(&self, cover: &Cover, field: usize, mut values: Vec<T>) -> Vec<T>
     where
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
         values.clear();
-        values.reserve_exact(mesh.cell_count());
-        self.gather(mesh, field, 0..mesh.cell_count(), &mut values);
+        values.reserve_exact(cover.cell_count());
+        self.gather(cover, field, 0..cover.cell_count(), &mut values);
         values
     }
-
-    /// The sums of one field's values, magnitudes and squares, after scaling each value. The first two are
-    /// weighed by volume, in units of the first cell's. The smallest and the largest value follow, as they are.
-    pub fn sums(&self, mesh: &Mesh, field: usize, scale: f64) -> [f64; 5] {
-        const BLOCK: usize = 4096;
-        let volume = mesh.relative_volumes();
-        let block_sums = |values: &mut Vec<f64>, block: usize| {
-            values.clear();
-            self.gather(mesh, field, block * BLOCK..mesh.cell_count().min((block + 1) * BLOCK), values);
-            let scaled = |value: f64| value * scale;
-            let squares = pairwise(values, &|v| scaled(v).powi(2));
-            let [min, max] = extremes(values);
-            if mesh.coordinates() != Coordinates::Cartesian {
-                values.iter_mut().zip(block * BLOCK..).for_each(|(value, cell)| *value *= volume(cell));
-            }
-            [pairwise(values, &scaled), pairwise(values, &|v| scaled(v).abs()), squares, min, max]
-        };
-        let blocks = (0..mesh.cell_count().div_ceil(BLOCK)).into_par_iter().with_min_len(64);
-        let blocks: Vec<[f64; 5]> = blocks.map_init(Vec::new, block_sums).collect();
-        let [sum, magnitude, squares] = [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]));
-        let [min, max] = extremes(&blocks.iter().flat_map(|sums| [sums[3], sums[4]]).collect::<Vec<_>>());
-        [sum, magnitude, squares, min, max]
-    }
 }
 
-fn extremes(values: &[f64]) -> [f64; 2] {
-    let (mut low, mut high) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
-    for chunk in values.chunks(LANES) {
-        for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(chunk) {
-            (*low, *high) = (if value < *low { value } else { *low }, if value > *high { value } else { *high });
-        }
-    }
-    [low.into_iter().fold(f64::INFINITY, f64::min), high.into_iter().fold(f64::NEG_INFINITY, f64::max)]
-}
-
-/// The part of the patch nearest to `cell` that starts there.
-fn row_from(mesh: &Mesh, cell: Offset) -> Record {
-    let (size, cells) = (padded(mesh.patch()), padded(mesh.cells()));
-    let patch =
-        mesh.interior(std::array::from_fn(|axis| (cell[axis].max(0) as usize).min(cells[axis] - 1) / size[axis]));
-    Record { lower: std::array::from_fn(|axis| cell[axis] - patch.origin[axis]), ..patch }
-}
-
-/// A sum whose error grows with the logarithm of the number of terms.
-fn pairwise<T: Copy>(items: &[T], term: &impl Fn(T) -> f64) -> f64 {
-    if items.len() > 16 * LANES {
-        let (first, second) = items.split_at((items.len() / 2).next_multiple_of(LANES));
-        return pairwise(first, term) + pairwise(second, term);
-    }
-    let (whole, rest) = items.as_chunks::<LANES>();
-    let lanes =
-        whole.iter().fold([0.0; LANES], |sums, chunk| std::array::from_fn(|lane| sums[lane] + term(chunk[lane])));
-    lanes.into_iter().chain(rest.iter().map(|&item| term(item))).sum()
+/// The row that starts at `cell` in the patch nearest to it, and whether this rank holds that.
+fn row_from(cover: &Cover, cell: Offset) -> (Record, bool) {
+    let (size, cells) = (padded(cover.mesh.patch()), padded(cover.mesh.cells()));
+    let place = from_fn(|axis| (cell[axis].max(0) as usize).min(cells[axis] - 1) / size[axis]);
+    let own = cover.interior(place);
+    let patch = own.unwrap_or_else(|| cover.mesh.interior(place));
+    let lower: [i32; 3] = from_fn(|axis| cell[axis] - patch.origin[axis]);
+    (Record { lower, upper: [patch.upper[0], lower[1] + 1, lower[2] + 1], ..patch }, own.is_some())
 }
 
 impl Simulation {
-    /// The current values of one of [`Problem::output_names`](crate::Problem::output_names).
+    /// The current values of one of [`Problem::output_names`](crate::Problem::output_names), on [`Simulation::mesh`].
+    ///
+    /// Where a refined mesh is coarser, each value repeats. Every rank gets the whole field.
     pub fn field(&mut self, name: &str) -> Result<Values, Error> {
         self.field_in(name, None)
     }
 
     /// The same in the memory of `spent` values. Fresh pages would take longer than the copying does.
     pub(crate) fn field_in(&mut self, name: &str, mut spent: Option<Values>) -> Result<Values, Error> {
-        self.check_sound()?;
-        let problem = &self.engine.problem;
-        validate::output_name(problem, name)?;
-        let evolved = problem.evolved_names().iter().position(|known| known == name);
-        let (store, field) = match (evolved, problem.coefficients.iter().position(|(known, _)| known == name)) {
-            (Some(variable), _) => self.engine.blueprint.place_of(variable),
-            (None, Some(coefficient)) => (self.engine.blueprint.coefficient_store(), coefficient),
-            (None, None) => self.engine.observe(name, self.stepper.now())?,
-        };
-        let (buffer, mesh) = (self.engine.buffer(store, 0), self.mesh());
-        let values = Reader::with(buffer, |reader| {
-            Some(match (spent.take(), self.engine.blueprint.kernels.precision) {
-                (Some(Values::F32(spent)), Precision::F32) => Values::F32(reader.whole(mesh, field, spent)),
-                (Some(Values::F64(spent)), Precision::F64) => Values::F64(reader.whole(mesh, field, spent)),
-                (_, Precision::F32) => Values::F32(reader.whole(mesh, field, Vec::new())),
-                (_, Precision::F64) => Values::F64(reader.whole(mesh, field, Vec::new())),
+        if self.is_divided() {
+            return self.field_on(name, self.levels.len() - 1);
+        }
+        let ((store, field), precision, engine) = (self.locate(name)?[0], self.precision(), self.engine());
+        let values = Reader::with(engine.buffer(store, 0), |reader| {
+            let cover = &engine.blueprint.cover;
+            Some(match (spent.take(), precision) {
+                (Some(Values::F32(spent)), Precision::F32) => Values::F32(reader.whole(cover, field, spent)),
+                (Some(Values::F64(spent)), Precision::F64) => Values::F64(reader.whole(cover, field, spent)),
+                (_, Precision::F32) => Values::F32(reader.whole(cover, field, Vec::new())),
+                (_, Precision::F64) => Values::F64(reader.whole(cover, field, Vec::new())),
             })
         });
         Ok(values?.expect("a buffer that is read lends its bytes"))
     }
 
-    /// The current sums of each evolved variable.
-    pub fn statistics(&self) -> Result<Vec<Statistics>, Error> {
+    /// A whole field on the grid of one level.
+    pub(crate) fn field_on(&mut self, name: &str, level: usize) -> Result<Values, Error> {
+        let (field, problem, ranks) = (self.locate(name)?, &self.levels[level].engine.problem, self.ranks());
+        let cells = problem.mesh.cell_count();
+        ranks.agree(validate::memory(problem, cells * self.precision().real().bytes(), ranks))?;
+        self.sampled(&field, level, problem.mesh.span(), &vec![0..cells; ranks.count()])
+    }
+
+    /// Brings an output variable up to date, and says where it is.
+    pub(crate) fn locate(&mut self, name: &str) -> Result<Located, Error> {
         self.check_sound()?;
-        let mesh = self.mesh();
-        let volume = mesh.volume(0);
-        let statistics = |(variable, name)| {
-            let (store, field) = self.engine.blueprint.place_of(variable);
-            let ([sum, magnitude, squares, min, max], scale) = Reader::with(self.engine.buffer(store, 0), |reader| {
-                // Squares leave the range of `f64` long before the values do.
-                let sums = reader.sums(mesh, field, 1.0);
-                let scale = match sums[1] {
-                    1e120.. => 2f64.powi(-700),
-                    f64::MIN_POSITIVE..1e-120 => 2f64.powi(700),
-                    _ => return (sums, 1.0),
-                };
-                (reader.sums(mesh, field, scale), scale)
-            })?;
-            let rms = (squares / mesh.cell_count() as f64).sqrt() / scale;
-            Ok(Statistics { name, total: sum * volume / scale, magnitude: magnitude * volume / scale, rms, min, max })
+        let problem = &self.engine().problem;
+        validate::output_name(problem, name)?;
+        let held = (problem.evolved_place(name), problem.coefficients.iter().position(|(known, _)| known == name));
+        let place = |Level { engine, stepper, .. }: &mut Level| match held {
+            (Some(variable), _) => Ok(engine.blueprint.place_of(variable)),
+            (None, Some(coefficient)) => Ok((engine.blueprint.coefficient_store(), coefficient)),
+            (None, None) => engine.observe(name, stepper.now()),
         };
-        let (names, auxiliaries) = (self.engine.problem.evolved_names(), self.engine.problem.method.auxiliaries());
-        names.into_iter().enumerate().filter(|(variable, _)| !auxiliaries.contains(variable)).map(statistics).collect()
+        self.levels.iter_mut().map(place).collect()
     }
 }

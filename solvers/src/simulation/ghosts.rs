@@ -7,9 +7,11 @@ use patchflux_sdfg::graph::Record;
 
 use super::blueprint::{Blueprint, Job, Subject, Tracer};
 use super::kernels::Cells;
+use super::parcels::Cargo;
+use super::tables::{Role, Tables};
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP, complete};
 use crate::equations::State;
-use crate::mesh::{Exchange, Side};
+use crate::mesh::{Exchange, Moves, Side, Sides};
 use crate::time::{CROSSING_RATE, Held, Store};
 use crate::{Boundary, Error, Method, Problem, StateFormulas};
 
@@ -20,7 +22,53 @@ fn key(problem: &Problem, axis: usize, side: usize, kind: &str) -> String {
     format!("{}.{kind}", keys.iter().find(|key| problem.places.contains_key(*key)).unwrap_or(&keys[0]))
 }
 
+fn sides(problem: &Problem, evolves: bool) -> Sides {
+    from_fn(|axis| {
+        problem.boundaries[axis].each_ref().map(|boundary| match boundary {
+            Boundary::Periodic => Side::Wrap,
+            Boundary::Wall | Boundary::Mirror(_) | Boundary::Absorbing(_) | Boundary::Incoming { .. } => Side::Mirror,
+            Boundary::Value(_) if evolves => Side::Given,
+            Boundary::Value(_) | Boundary::Outflow => Side::Repeat,
+        })
+    })
+}
+
+/// Each axis with each of its sides.
+fn all_sides(problem: &Problem) -> impl Iterator<Item = (usize, usize)> + use<> {
+    (0..problem.mesh.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)])
+}
+
+/// Those of `ghosts` that hold a mirror image beyond one side.
+fn images<'a>(
+    problem: &Problem,
+    ghosts: impl IntoIterator<Item = &'a Record>,
+    axis: usize,
+    side: usize,
+) -> Vec<Record> {
+    let is_beyond = |ghosts: &&Record| {
+        let first = ghosts.origin[axis] + ghosts.lower[axis];
+        ghosts.flips >> axis & 1 == 1 && [first < 0, first >= problem.mesh.cells()[axis] as i32][side]
+    };
+    ghosts.into_iter().filter(is_beyond).copied().collect()
+}
+
 impl Blueprint {
+    fn exchange(&self, problem: &Problem, evolves: bool, footprint: Footprint) -> Result<Exchange, Error> {
+        self.cover.exchange(sides(problem, evolves), footprint).map_err(|axis| {
+            let (name, cells, reach) = (AXIS_NAMES[axis], problem.mesh.cells()[axis], footprint.reach.radius()[axis]);
+            let message =
+                format!("a wall that faces a `value` boundary needs {reach} cells in {name}, but there are {cells}");
+            problem.refusal("domain.cells", message)
+        })
+    }
+
+    /// The copies in boxes that are narrow in x, and the others. A device's threads take boxes of any shape alike.
+    fn by_width(&self, Moves { local, remote }: Moves) -> [Moves; 2] {
+        let (narrow, local): (Vec<_>, _) =
+            local.into_iter().partition(|own| own.extent(0) <= 2 && !self.kernels.is_on_device);
+        [narrow.into(), Moves { local, remote }]
+    }
+
     /// The jobs that give `store`'s buffer the ghosts that the store `meaning` needs.
     pub(super) fn ghost_jobs(
         &mut self,
@@ -30,89 +78,159 @@ impl Blueprint {
         footprint: Footprint,
     ) -> Result<Vec<Job>, Error> {
         let (problem, evolves) = (tracer.problem, meaning < self.coefficient_store());
-        let sides = from_fn(|axis| {
-            problem.boundaries[axis].each_ref().map(|boundary| match boundary {
-                Boundary::Periodic => Side::Wrap,
-                Boundary::Wall | Boundary::Mirror(_) | Boundary::Absorbing(_) | Boundary::Incoming { .. } => {
-                    Side::Mirror
-                }
-                Boundary::Value(_) if evolves => Side::Given,
-                Boundary::Value(_) | Boundary::Outflow => Side::Repeat,
-            })
-        });
-        let Exchange { given, copies } = problem.mesh.exchange(sides, footprint).map_err(|axis| {
-            let (name, cells, reach) = (AXIS_NAMES[axis], problem.mesh.cells()[axis], footprint.reach.radius()[axis]);
-            let message =
-                format!("a wall that faces a `value` boundary needs {reach} cells in {name}, but there are {cells}");
-            problem.refusal("domain.cells", message)
-        })?;
+        if footprint.is_pointwise() {
+            return Ok(Vec::new());
+        }
+        if self.is_refined() {
+            return self.level_ghosts(tracer, store, meaning);
+        }
+        let (Exchange { given, copies, .. }, is_shared) =
+            (self.exchange(problem, evolves, footprint)?, self.is_divided());
 
         // The given ghosts come first, then the copies, and then what turns a wall's copy into another image.
-        let (mut jobs, mut images) = (Vec::new(), Vec::new());
-        for (axis, side) in (0..problem.mesh.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)]).filter(|_| evolves) {
-            match &problem.boundaries[axis][side] {
-                Boundary::Value(formulas) if !given[axis][side].is_empty() => {
-                    let key = key(problem, axis, side, "value");
-                    let program = tracer.given("boundary", formulas, &key, &[meaning])?;
-                    let is_constant = !program.reads_scalar(NEXT_TIME) && !program.reads_scalar(STEP);
-                    let job = self.boundary_job(tracer, program, store, &given[axis][side], &key)?;
-                    jobs.push(Job { subject: Subject::Given(formulas.clone(), key), is_constant, ..job });
-                }
-                boundary if let Some(image) = problem.image(axis, side) => {
-                    let is_incoming = matches!(boundary, Boundary::Incoming { .. });
-                    let is_beyond = |ghosts: &&Record| {
-                        let first = ghosts.origin[axis] + ghosts.lower[axis];
-                        ghosts.flips >> axis & 1 == 1 && [first < 0, first >= problem.mesh.cells()[axis] as i32][side]
-                    };
-                    let boxes: Vec<Record> = copies.iter().filter(is_beyond).copied().collect();
-                    if !boxes.is_empty() {
-                        let key = key(problem, axis, side, if is_incoming { "incoming" } else { "mirror" });
-                        let store_of_meaning = &tracer.stores[meaning];
-                        let program = tracer.trace("mirror", &key, |trace| {
-                            let cell = Cell::new(problem, trace).afterwards();
-                            let new = reflect(&cell, store_of_meaning, &image, axis);
-                            // The wave may be faster than any inside.
-                            if is_incoming && tracer.adapts {
-                                let rate = Held::stored(&cell, &[(store_of_meaning, new)]).rate(&cell);
-                                rate.into_iter()
-                                    .for_each(|rate| trace.reduce(CROSSING_RATE, ReductionKind::Maximum, rate));
-                            }
-                        })?;
-                        images.push(self.boundary_job(tracer, program, store, &boxes, &key)?);
-                    }
-                }
-                _ => {}
+        let (mut jobs, mut turned) = (Vec::new(), Vec::new());
+        for (axis, side) in all_sides(problem).filter(|_| evolves) {
+            let (given, near) = (&given[axis][side], images(problem, &copies.local, axis, side));
+            if is_shared || !given.is_empty() {
+                let job = self.given_job(tracer, [store, meaning], axis, side)?;
+                jobs.extend(job.map(|job| Job { boxes: given[..].into(), ..job }));
+            }
+            if let Some(job) = (is_shared || !near.is_empty())
+                .then(|| self.image_job(tracer, [store, meaning], axis, side))
+                .transpose()?
+                .flatten()
+            {
+                let far = images(problem, copies.remote.received.values().flatten(), axis, side);
+                turned.extend(is_shared.then(|| Job { boxes: far.into(), is_late: true, ..job.clone() }));
+                turned.push(Job { boxes: near.into(), ..job });
             }
         }
-        // A device's threads take boxes of any shape alike.
-        let is_narrow = |ghosts: &Record| ghosts.extent(0) <= 2 && !self.kernels.is_on_device;
-        let (narrow, wide): (Vec<_>, Vec<_>) = copies.into_iter().partition(is_narrow);
-        for (copies, is_narrow) in [(narrow, true), (wide, false)].into_iter().filter(|(copies, _)| !copies.is_empty())
-        {
-            let all =
-                if evolves && copies.iter().any(|record| record.flips != 0) { problem.odd_axes() } else { Vec::new() };
-            let variables = self.stores[meaning].variables.iter();
-            let odd_axes: Vec<u8> = variables.map(|&variable| all.get(variable).copied().unwrap_or(0)).collect();
-            let call = self.kernels.copy(store, &odd_axes, is_narrow);
-            jobs.push(Job { call, boxes: copies.into(), subject: Subject::Nothing, is_constant: false });
+        for (Moves { local, remote }, is_narrow) in self.by_width(copies).into_iter().zip([true, false]) {
+            if is_shared || !local.is_empty() {
+                let flips = local.iter().chain(remote.received.values().flatten()).any(|record| record.flips != 0);
+                let mut job = self.copy_job(problem, [store, meaning], evolves && flips, is_narrow);
+                job.cargo.iter_mut().for_each(|cargo| cargo.remote = remote.clone().into());
+                jobs.push(Job { boxes: local.into(), ..job });
+            }
         }
-        Ok([jobs, images].concat())
+        Ok([jobs, turned].concat())
     }
 
-    fn boundary_job(
+    /// Puts the ghosts of a refined level in `tables`, and gives those that come from the level below.
+    pub(super) fn set_ghosts(&self, problem: &Problem, tables: &mut Tables) -> Result<Vec<Record>, Error> {
+        let Exchange { given, copies, coarse, mirrors } = self.exchange(problem, true, self.footprints[0])?;
+        for (moves, is_narrow) in self.by_width(copies).into_iter().zip([true, false]) {
+            tables.set(Role::Copies(is_narrow), moves);
+        }
+        for (axis, side) in all_sides(problem) {
+            tables.set(Role::Given(axis, side), given[axis][side].clone());
+            tables.set(Role::Images(axis, side), images(problem, &mirrors, axis, side));
+        }
+        let is_alike = sides(problem, true) == sides(problem, false);
+        let others =
+            if is_alike { mirrors.clone() } else { self.exchange(problem, false, self.footprints[0])?.mirrors };
+        tables.set(Role::Mirrors(false), others);
+        tables.set(Role::Mirrors(true), mirrors);
+        Ok(coarse)
+    }
+
+    /// On a refined mesh the copies come first, then the level below, and then the boundaries, which may read both.
+    fn level_ghosts(&mut self, tracer: &Tracer, store: usize, meaning: usize) -> Result<Vec<Job>, Error> {
+        let mut late = match (tracer.problem.mesh.level() > Some(0), meaning < self.coefficient_store()) {
+            (false, _) => Vec::new(),
+            (true, true) => self.prolonging(tracer, [store, meaning], Role::UnderFringe)?.into(),
+            (true, false) => {
+                vec![Job::of(self.kernels.fill(store, self.stores[store].variables.len(), 0.0), Role::Fringe)]
+            }
+        };
+        late.extend(self.level_boundaries(tracer, store, meaning)?);
+        let copies = self.level_copies(tracer.problem, store, meaning);
+        Ok(copies.into_iter().chain(late.into_iter().map(|job| Job { is_late: true, ..job })).collect())
+    }
+
+    pub(super) fn level_copies(&mut self, problem: &Problem, store: usize, meaning: usize) -> Vec<Job> {
+        let widths = [true, false].into_iter().skip(self.kernels.is_on_device.into());
+        let job = |is_narrow| Job {
+            role: Some(Role::Copies(is_narrow)),
+            ..self.copy_job(problem, [store, meaning], false, is_narrow)
+        };
+        widths.map(job).collect()
+    }
+
+    pub(super) fn level_boundaries(
         &mut self,
         tracer: &Tracer,
-        program: Program,
         store: usize,
-        boxes: &[Record],
-        key: &str,
-    ) -> Result<Job, Error> {
+        meaning: usize,
+    ) -> Result<Vec<Job>, Error> {
+        let (problem, evolves, mut jobs, mut turned) =
+            (tracer.problem, meaning < self.coefficient_store(), Vec::new(), Vec::new());
+        for (axis, side) in all_sides(problem).filter(|_| evolves) {
+            let given = self.given_job(tracer, [store, meaning], axis, side)?;
+            jobs.extend(given.map(|job| Job { role: Some(Role::Given(axis, side)), is_constant: false, ..job }));
+            let image = self.image_job(tracer, [store, meaning], axis, side)?;
+            turned.extend(image.map(|job| Job { role: Some(Role::Images(axis, side)), ..job }));
+        }
+        if all_sides(problem)
+            .any(|(axis, side)| matches!(sides(problem, evolves)[axis][side], Side::Mirror | Side::Repeat))
+        {
+            jobs.push(Job::of(self.copy_job(problem, [store, meaning], evolves, false).call, Role::Mirrors(evolves)));
+        }
+        Ok([jobs, turned].concat())
+    }
+
+    /// This and the next two have no boxes yet.
+    fn copy_job(&mut self, problem: &Problem, [store, meaning]: [usize; 2], flips: bool, is_narrow: bool) -> Job {
+        let (all, variables) = (if flips { problem.odd_axes() } else { Vec::new() }, &self.stores[meaning].variables);
+        let odd_axes: Vec<u8> = variables.iter().map(|&variable| all.get(variable).copied().unwrap_or(0)).collect();
+        let call = self.kernels.copy(store, &odd_axes, is_narrow);
+        Job { cargo: Some(Cargo { fields: 0..odd_axes.len(), odd_axes, ..Cargo::default() }), ..Job::new(call, []) }
+    }
+
+    fn given_job(
+        &mut self,
+        tracer: &Tracer,
+        [store, meaning]: [usize; 2],
+        axis: usize,
+        side: usize,
+    ) -> Result<Option<Job>, Error> {
+        let Boundary::Value(formulas) = &tracer.problem.boundaries[axis][side] else { return Ok(None) };
+        let key = key(tracer.problem, axis, side, "value");
+        let program = tracer.given("boundary", formulas, &key, &[meaning])?;
+        let is_constant = !program.reads_scalar(NEXT_TIME) && !program.reads_scalar(STEP);
+        let job = self.boundary_job(tracer, program, store, &key)?;
+        Ok(Some(Job { subject: Subject::Given(formulas.clone(), key), is_constant, ..job }))
+    }
+
+    fn image_job(
+        &mut self,
+        tracer: &Tracer,
+        [store, meaning]: [usize; 2],
+        axis: usize,
+        side: usize,
+    ) -> Result<Option<Job>, Error> {
+        let (problem, meaning) = (tracer.problem, &tracer.stores[meaning]);
+        let Some(image) = problem.image(axis, side) else { return Ok(None) };
+        let is_incoming = matches!(problem.boundaries[axis][side], Boundary::Incoming { .. });
+        let key = key(problem, axis, side, if is_incoming { "incoming" } else { "mirror" });
+        let program = tracer.trace("mirror", &key, |trace| {
+            let cell = Cell::new(problem, trace).afterwards();
+            let new = reflect(&cell, meaning, &image, axis);
+            // The wave may be faster than any inside.
+            if is_incoming && tracer.adapts {
+                let rate = Held::stored(&cell, &[(meaning, new)]).rate(&cell);
+                rate.into_iter().for_each(|rate| trace.reduce(CROSSING_RATE, ReductionKind::Maximum, rate));
+            }
+        })?;
+        self.boundary_job(tracer, program, store, &key).map(Some)
+    }
+
+    fn boundary_job(&mut self, tracer: &Tracer, program: Program, store: usize, key: &str) -> Result<Job, Error> {
         if program.ghost_width() != [0; 3] {
             return Err(tracer.problem.refusal(key, "a boundary's value cannot read coefficients at other cells"));
         }
         let store_of = |name: &str| if name == COEFFICIENTS { tracer.store_of(name) } else { store };
-        let call = self.kernels.program(program, Cells::Any, store_of)?;
-        Ok(Job { call, boxes: boxes.into(), subject: Subject::Nothing, is_constant: false })
+        Ok(Job::new(self.kernels.program(program, Cells::Any, store_of)?, []))
     }
 }
 

@@ -6,11 +6,15 @@ use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Precision, Program};
 use patchflux_sdfg::graph::{BoxShape, Layout, Record, SHORT_ROW_BYTES, Sdfg};
 use patchflux_sdfg::{Signature, lower};
 
+use patchflux_dsl::ReductionKind;
+use rustc_hash::FxHashMap;
+
 use super::pacing::Paced;
+use super::refined::SHARE;
 use crate::cell::{EPSILON, NEXT_TIME, STEP};
 use crate::data::SeriesScalar;
 use crate::mesh::padded;
-use crate::time::CROSSING_RATE;
+use crate::time::{CROSSING_RATE, Store};
 use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
 
 /// Where a kernel's parameter comes from.
@@ -21,6 +25,8 @@ pub(super) enum Supply {
     NextTime,
     Step,
     Series(SeriesScalar),
+    /// How far through the step of the level below the result lies.
+    Share,
     /// The crossing rate of a wave's medium, until that is known.
     Fastest,
     /// From the kernels that pace a device's steps, or for the first of them from the time loop.
@@ -48,26 +54,43 @@ pub(super) enum Cells {
     Within(Record),
 }
 
+/// The cells that a store has in each patch.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    Ghosted,
+    Bare,
+    /// Those of the level below that lie under it, with enough ghosts to make its own from.
+    Window,
+    BareWindow,
+}
+
 /// A run's graphs, and the geometry that they have baked in.
 pub(crate) struct Kernels {
     pub programs: Vec<Program>,
     pub graphs: Vec<Sdfg>,
     pub(super) precision: Precision,
     pub(super) mesh: Mesh,
-    ghosts: [usize; MAX_DIMENSIONS],
+    pub(super) ghosts: [usize; MAX_DIMENSIONS],
+    /// The patches that the kernels are made for. A pool may have others.
+    patches: usize,
+    /// By their names, the stores that are not [`Shape::Ghosted`].
+    pub(super) shapes: FxHashMap<&'static str, Shape>,
+    /// By their graphs, the kinds of the programs' results.
+    reductions: FxHashMap<usize, Vec<ReductionKind>>,
     /// Whether the rows are rings, and so have no ghosts.
     pub(super) has_rings: bool,
     pub(super) is_on_device: bool,
 }
 
 impl Kernels {
-    pub(super) fn new(problem: &Problem, options: &Options, ghosts: [usize; MAX_DIMENSIONS]) -> Self {
+    pub(super) fn new(problem: &Problem, options: &Options, ghosts: [usize; MAX_DIMENSIONS], patches: usize) -> Self {
         let (mesh, precision, is_on_device) = (&problem.mesh, options.precision, options.backend.has_devices());
         // Only vector code is quick to count round a row.
         let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp | BackendKind::Mlir)
             && matches!(problem.boundaries[0][0], Boundary::Periodic);
         let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
-        let suits = may_wrap && is_short && mesh.dimensions() > 1 && mesh.patch_count() == 1 && !problem.has_points();
+        let is_whole = mesh.patch()[0] == mesh.cells()[0] && mesh.level().is_none();
+        let suits = may_wrap && is_short && mesh.dimensions() > 1 && is_whole && !problem.has_points();
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
         Self {
             programs: Vec::new(),
@@ -75,6 +98,9 @@ impl Kernels {
             precision,
             mesh: mesh.clone(),
             ghosts,
+            patches,
+            shapes: FxHashMap::default(),
+            reductions: FxHashMap::default(),
             has_rings,
             is_on_device,
         }
@@ -84,14 +110,37 @@ impl Kernels {
     pub(super) fn layout(&self, fields: usize) -> Layout {
         let (real, cells) = (self.precision.real(), self.mesh.patch());
         let ring = self.has_rings.then(|| Layout::ring_field(real, fields, cells, &self.ghosts)).flatten();
-        let layout = ring.unwrap_or_else(|| Layout::field(real, self.mesh.patch_count(), fields, cells, &self.ghosts));
+        let layout = ring.unwrap_or_else(|| Layout::field(real, 1, fields, cells, &self.ghosts));
+        let layout = layout.with_patches(self.patches);
         if self.is_on_device { layout.by_plane() } else { layout }
+    }
+
+    /// The layout of the store or the array with this `name`.
+    pub(super) fn layout_named(&self, name: &str, fields: usize) -> Layout {
+        let (patch, none) = (self.mesh.patch(), [0; MAX_DIMENSIONS]);
+        let half: Vec<usize> = patch.iter().map(|cells| cells / 2).collect();
+        let (cells, ghosts) = match self.shapes.get(name).copied().unwrap_or(Shape::Ghosted) {
+            Shape::Ghosted => return self.layout(fields),
+            Shape::Bare => (patch, none),
+            Shape::Window => (&half[..], self.ghosts.map(|ghosts| ghosts / 2 + 1)),
+            Shape::BareWindow => (&half[..], none),
+        };
+        let layout = Layout::field(self.precision.real(), self.patches, fields, cells, &ghosts[..patch.len()]);
+        if self.is_on_device { layout.by_plane() } else { layout }
+    }
+
+    pub(super) fn layout_of(&self, store: &Store) -> Layout {
+        self.layout_named(&store.name, store.variables.len())
+    }
+
+    /// How each of a call's results is joined.
+    pub(super) fn reductions(&self, call: &Call) -> &[ReductionKind] {
+        self.reductions.get(&call.graph).map_or(&[], Vec::as_slice)
     }
 
     /// The layout of so many fields that exist only in the same `part` of each patch.
     pub(super) fn layout_within(&self, fields: usize, part: &Record) -> Layout {
-        let layout =
-            Layout::part_of_field(self.precision.real(), self.mesh.patch_count(), fields, part, self.mesh.dimensions());
+        let layout = Layout::part_of_field(self.precision.real(), self.patches, fields, part, self.mesh.dimensions());
         if self.is_on_device { layout.by_plane() } else { layout }
     }
 
@@ -124,7 +173,7 @@ impl Kernels {
                 Cells::Within(part) => part.extent(axis),
                 _ => (padded(mesh.patch())[axis] + 2 * with_ghosts * self.ghosts[axis]) as i32,
             }),
-            whole_rows: cells == Cells::Interior && mesh.cells()[0].is_multiple_of(mesh.patch()[0]),
+            whole_rows: cells == Cells::Interior && mesh.has_whole_rows(),
         }
     }
 
@@ -159,20 +208,16 @@ impl Kernels {
     ) -> Result<Call, Error> {
         let layout = |array: &patchflux_dsl::Array| match &special {
             Some((name, layout)) if array.name == *name => layout.clone(),
-            _ => self.layout(array.values.len()),
+            _ => self.layout_named(&array.name, array.values.len()),
         };
         let layouts = program.arrays.iter().map(layout).collect();
-        let signature = Signature {
-            precision: self.precision,
-            shape: self.shape(cells),
-            patches: self.mesh.patch_count(),
-            layouts,
-        };
+        let signature = Signature { precision: self.precision, shape: self.shape(cells), patches: 1, layouts };
         let (graph, is_new) = self.intern(lower(&program, &signature)?);
         let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
             (Some(value), _) => Supply::Constant(value),
             (None, EPSILON) => Supply::Constant(self.precision.epsilon()),
             (None, CROSSING_RATE) => Supply::Fastest,
+            (None, SHARE) => Supply::Share,
             (None, STEP) => Supply::Step,
             (None, NEXT_TIME) => Supply::NextTime,
             (None, name) => SeriesScalar::named(name).map_or(Supply::Time, Supply::Series),
@@ -183,6 +228,7 @@ impl Kernels {
             parameters: program.scalars.iter().map(supply).collect(),
             rate: program.reductions.iter().position(|reduction| reduction.name == CROSSING_RATE),
         };
+        self.reductions.insert(graph, program.reductions.iter().map(|reduction| reduction.kind).collect());
         self.programs.extend(is_new.then_some(program));
         Ok(call)
     }

@@ -15,15 +15,22 @@ mod kernels;
 mod medium;
 mod observation;
 mod pacing;
+mod parcels;
 mod picking;
+mod portions;
 mod profile;
 mod rasters;
 mod recording;
 mod reductions;
+mod refined;
+mod relay;
 pub(crate) mod sampling;
 mod saving;
 mod setup;
+mod slab;
+mod statistics;
 mod stepping;
+mod tables;
 mod taps;
 mod validate;
 mod watch;
@@ -34,24 +41,30 @@ use std::time::Instant;
 use patchflux_dsl::Precision;
 use patchflux_sdfg::Schedule;
 use patchflux_sdfg::library::Registry;
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 pub(crate) use blueprint::Blueprint;
 pub use builder::Builder;
 pub use callbacks::{Callback, Flow};
 pub use careful::Fallbacks;
-pub use fields::{Statistics, Values};
+pub use fields::Values;
 pub(crate) use picking::Effort;
+pub(crate) use portions::{Block, Located, rounds};
 pub(crate) use profile::Timed;
 pub use recording::Samples;
+pub use refined::LevelSize;
 pub(crate) use saving::Progress;
 pub(crate) use setup::Setup;
+pub use statistics::Statistics;
+pub(crate) use statistics::pairwise;
 
 use self::engine::Engine;
+use self::refined::{Adaptation, Level};
 use self::stepping::Stepper;
 use self::watch::Watch;
 use crate::backends::{BackendKind, Device, Traffic};
 use crate::time::{Bookkeeping, Forcing, Pace, Until};
-use crate::{Error, Mesh, Problem};
+use crate::{Communication, Error, Mesh, Problem, Ranks};
 
 /// How a problem is run. Only `precision`, and a backend with devices, can change a bit of the result.
 ///
@@ -71,6 +84,8 @@ pub struct Options {
     pub device: Option<String>,
     /// The most threads to use, or `None` for one on each core. A device uses all that it has.
     pub threads: Option<usize>,
+    /// The processes that share the run, each with those threads or that device.
+    pub ranks: Ranks,
     /// The type of the fields and of all arithmetic on them.
     pub precision: Precision,
     /// The variables that [`Simulation::field`] will be asked for, so that they are checked and prepared at the start.
@@ -92,7 +107,16 @@ pub struct Options {
 
 impl Options {
     pub(crate) fn thread_count(&self) -> usize {
-        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+        let allowed = || std::thread::available_parallelism().map_or(1, usize::from);
+        // Ranks that are not bound to cores of their own share all of the machine's.
+        let share = || match self.ranks.on_this_machine() {
+            1 => usize::MAX,
+            ranks => {
+                System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).cpus().len()
+                    / ranks
+            }
+        };
+        self.threads.unwrap_or_else(|| allowed().min(share()).max(1))
     }
 }
 
@@ -112,11 +136,13 @@ impl Options {
 /// # Ok::<(), patchflux::Error>(())
 /// ```
 pub struct Simulation {
-    engine: Engine,
-    stepper: Stepper,
+    /// From the base grid on.
+    levels: Vec<Level>,
+    adaptation: Adaptation,
     watch: Option<Watch>,
     step_seconds: f64,
     step_traffic: Traffic,
+    step_communication: Communication,
     /// After a breakdown the buffers hold parts of several stages, so nothing more is done with them.
     failure: Option<Error>,
 }
@@ -131,8 +157,10 @@ impl Simulation {
 
     /// It comes after the first look at the states, since a speed of 0 that is wrong is the likelier cause.
     pub(crate) fn check_moving(&self) -> Result<(), Error> {
-        match self.engine.blueprint.forcing == Forcing::Steady && self.stepper.rate == 0.0 {
-            true => Err(self.stepper.standstill(&self.engine)),
+        match self.engine().blueprint.forcing == Forcing::Steady
+            && self.levels.iter().all(|own| own.stepper.rate == 0.0)
+        {
+            true => Err(self.stepper().standstill(self.engine())),
             false => Ok(()),
         }
     }
@@ -172,24 +200,61 @@ impl Simulation {
         progress: &mut dyn FnMut(u64, f64) -> Flow,
     ) -> Result<(), Error> {
         self.check_sound()?;
-        self.watch.iter_mut().try_for_each(|watch| watch.before_steps(&self.engine, &self.stepper))?;
-        let (started, before, compiled) = (Instant::now(), self.engine.backend.traffic(), self.compile_seconds());
-        self.engine.forget_observations();
-        self.engine.problem.rasters.iter().for_each(|(_, raster)| raster.release());
-        let outcome = self.stepper.advance(&mut self.engine, until, &mut |engine, stepper| {
-            let flow = progress(stepper.clock.steps, stepper.clock.time);
-            self.watch.iter_mut().try_for_each(|watch| watch.between_steps(engine, stepper)).map(|()| flow)
-        });
+        let base = &self.levels[0];
+        self.watch.iter_mut().try_for_each(|watch| watch.before_steps(&base.engine, &base.stepper))?;
+        let (started, traffic, compiled) = (Instant::now(), base.engine.backend.traffic(), self.compile_seconds());
+        let communication = self.ranks().communication();
+        self.forget_observations();
+        let outcome = if self.is_refined() {
+            self.advance_refined(until, progress)
+        } else {
+            let Level { engine, stepper, .. } = &mut self.levels[0];
+            engine.problem.rasters.iter().for_each(|(_, raster)| raster.release());
+            stepper.advance(engine, until, &mut |engine, stepper| {
+                let flow = progress(stepper.clock.steps, stepper.clock.time);
+                self.watch.iter_mut().try_for_each(|watch| watch.between_steps(engine, stepper)).map(|()| flow)
+            })
+        };
+        let base = &self.levels[0];
         self.step_seconds += started.elapsed().as_secs_f64() - (self.compile_seconds() - compiled);
-        self.step_traffic.add_between(before, self.engine.backend.traffic());
-        self.failure = outcome.clone().err().filter(|error| !matches!(error, Error::Input(_)));
+        self.step_traffic.add_between(traffic, base.engine.backend.traffic());
+        self.step_communication.add_between(communication, base.engine.blueprint.ranks.communication());
+        // A refusal leaves the state sound, unless some levels are in the middle of a step.
+        let is_sound = |error: &Error| matches!(error, Error::Input(_)) && !self.adaptation.is_in_step;
+        self.failure = outcome.clone().err().filter(|error| !is_sound(error));
         outcome?;
-        self.watch.iter_mut().try_for_each(|watch| watch.after_steps(&self.engine, &self.stepper, until))
+        self.watch.iter_mut().try_for_each(|watch| watch.after_steps(&base.engine, &base.stepper, until))
+    }
+
+    /// The base level's.
+    fn engine(&self) -> &Engine {
+        &self.levels[0].engine
+    }
+
+    fn stepper(&self) -> &Stepper {
+        &self.levels[0].stepper
+    }
+
+    fn forget_observations(&mut self) {
+        self.levels.iter_mut().for_each(|level| level.engine.forget_observations());
+    }
+
+    /// Whether its cells lie on several levels or ranks.
+    pub(crate) fn is_divided(&self) -> bool {
+        self.engine().blueprint.is_divided()
+    }
+
+    pub(crate) fn ranks(&self) -> &Ranks {
+        &self.engine().blueprint.ranks
+    }
+
+    pub(crate) fn precision(&self) -> Precision {
+        self.engine().blueprint.kernels.precision
     }
 
     /// Sizes steps under timed forcing by the time that is stepped to, so that no later end has a say in them.
     pub(crate) fn forget_horizon(&mut self) {
-        self.engine.blueprint.horizon = 0.0;
+        self.levels[0].engine.blueprint.horizon = 0.0;
     }
 
     fn check_sound(&self) -> Result<(), Error> {
@@ -198,22 +263,23 @@ impl Simulation {
 
     /// The time that the state has reached.
     pub fn time(&self) -> f64 {
-        self.stepper.clock.time
+        self.stepper().clock.time
     }
 
     /// The steps taken so far.
     pub fn steps(&self) -> u64 {
-        self.stepper.clock.steps
+        self.stepper().clock.steps
     }
 
     /// How often the scheme has had to fall back so far.
     pub fn fallbacks(&self) -> Fallbacks {
-        self.stepper.fallbacks
+        let sum = |of: fn(Fallbacks) -> u64| self.levels.iter().map(|level| of(level.stepper.fallbacks)).sum();
+        Fallbacks { cells: sum(|own| own.cells), halvings: sum(|own| own.halvings) }
     }
 
     /// The size of a whole step, unless it adapts. It may have shrunk to hit [`Options::times`].
     pub fn fixed_step(&self) -> Option<f64> {
-        if let Pace::Fixed(dt) = self.stepper.clock.pace { Some(dt) } else { None }
+        if let Pace::Fixed(dt) = self.stepper().clock.pace { Some(dt) } else { None }
     }
 
     /// The wall time spent stepping, with ghosts, step sizes and health checks.
@@ -235,22 +301,22 @@ impl Simulation {
 
     /// The wall time spent on tracing, passes and the backend's compiler.
     pub fn compile_seconds(&self) -> f64 {
-        self.engine.compile_seconds
+        self.levels.iter().map(|level| level.engine.compile_seconds).sum()
     }
 
     /// The threads that the backend has.
     pub fn threads(&self) -> usize {
-        self.engine.backend.threads()
+        self.engine().backend.threads()
     }
 
     /// The name of the backend that runs it.
     pub fn backend_name(&self) -> &'static str {
-        self.engine.backend.name()
+        self.engine().backend.name()
     }
 
     /// The device that runs it, if the backend has devices.
     pub fn device(&self) -> Option<&Device> {
-        self.engine.backend.device()
+        self.engine().backend.device()
     }
 
     /// What has passed between the host and that device while stepping.
@@ -258,8 +324,23 @@ impl Simulation {
         self.step_traffic
     }
 
-    /// The grid.
+    /// What this rank has said to the others while stepping.
+    pub(crate) fn step_communication(&self) -> Communication {
+        self.step_communication
+    }
+
+    /// The cells that have been advanced, summed over the steps of all levels.
+    pub(crate) fn cell_updates(&self) -> u64 {
+        if self.is_refined() { self.adaptation.cell_updates } else { self.steps() * self.mesh().cell_count() as u64 }
+    }
+
+    /// On a refined mesh, the parts of [`Simulation::step_seconds`] that went to the stages' kernels and to regridding.
+    pub(crate) fn kernel_and_regrid_seconds(&self) -> [f64; 2] {
+        [self.adaptation.kernel_seconds, self.adaptation.regrid_seconds]
+    }
+
+    /// The grid that fields are given on. If the mesh is refined, it is that of the finest level.
     pub fn mesh(&self) -> &Mesh {
-        &self.engine.problem.mesh
+        &self.levels[self.levels.len() - 1].engine.problem.mesh
     }
 }

@@ -38,7 +38,18 @@ impl Tracer<'_> {
         state_stores: usize,
         body: impl FnOnce(&Cell, &State),
     ) -> Result<Program, Error> {
-        self.trace(name, "output.variables", |trace| {
+        self.on_state_for(name, "output.variables", state_stores, body)
+    }
+
+    /// The same for formulas that were written under another `key`.
+    pub(super) fn on_state_for(
+        &self,
+        name: &str,
+        key: &str,
+        state_stores: usize,
+        body: impl FnOnce(&Cell, &State),
+    ) -> Result<Program, Error> {
+        self.trace(name, key, |trace| {
             let stores = self.stores[..state_stores].iter();
             let mut held: Vec<(&usize, Expr)> =
                 stores.flat_map(|store| store.variables.iter().zip(store.read(trace))).collect();

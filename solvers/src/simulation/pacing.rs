@@ -109,7 +109,7 @@ impl Writer {
         self.give("guard", verdict, Some(Combine::Guard));
         self.graph.body.push(self.block.once());
         let call = kernels.on_scalars(self.graph, self.supplies);
-        Pass { jobs: vec![Job { call, boxes: [].into(), subject: Subject::Pace, is_constant: false }], span: [0.0; 2] }
+        Pass { jobs: vec![Job { subject: Subject::Pace, ..Job::new(call, []) }], span: [0.0; 2] }
     }
 }
 

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use patchflux_dsl::Offset;
 use rustc_hash::FxHashSet;
 
+use super::blueprint::Blueprint;
 use super::engine::Engine;
 use super::fields::Reader;
 use super::{Simulation, stepping::Stepper};
@@ -42,9 +43,10 @@ impl Scan {
     }
 
     /// The cells with a field's least and greatest value, and then one from each of so many `bins` between those.
-    fn typical(&self, reader: &Reader, mesh: &Mesh, field: usize, bins: usize) -> [Vec<usize>; 2] {
+    fn typical(&self, reader: &Reader, blueprint: &Blueprint, field: usize, bins: usize) -> [Vec<usize>; 2] {
         let mut values: Vec<f64> = Vec::with_capacity(RUN * self.0.len());
-        self.0.iter().for_each(|run| reader.gather(mesh, field, run.clone(), &mut values));
+        self.0.iter().for_each(|run| reader.gather(&blueprint.cover, field, run.clone(), &mut values));
+        blueprint.ranks.merge(&mut values);
         let (mut least, mut greatest) = ((values[0], 0), (values[0], 0));
         for (place, &value) in values.iter().enumerate() {
             least = if value < least.0 { (value, place) } else { least };
@@ -83,9 +85,13 @@ impl Engine {
         let (count, scan) = (effort.states(problem), Scan::new(mesh, effort.cells, &mut random));
         let bins = count.div_ceil(variables + coefficients);
         let typical = |reader: &Reader, fields| -> Vec<_> {
-            (0..fields).map(|field| scan.typical(reader, mesh, field, bins)).collect()
+            (0..fields).map(|field| scan.typical(reader, &self.blueprint, field, bins)).collect()
         };
-        let values = |reader: &Reader, fields, cell| (0..fields).map(|field| reader.at(mesh, field, cell)).collect();
+        let values = |reader: &Reader, fields, cell| {
+            let mut values: Vec<f64> = (0..fields).map(|field| reader.at(&self.blueprint.cover, field, cell)).collect();
+            self.blueprint.ranks.merge(&mut values);
+            values
+        };
 
         let medium = (coefficients > 0).then(|| self.buffer(self.blueprint.coefficient_store(), 0));
         let in_medium =
@@ -125,6 +131,6 @@ impl Engine {
 
 impl Simulation {
     pub(crate) fn samples(&self, effort: Effort) -> Result<Vec<Sample>, Error> {
-        self.engine.samples(&self.stepper, effort)
+        self.engine().samples(self.stepper(), effort)
     }
 }

@@ -8,12 +8,15 @@ use patchflux_sdfg::runtime::{Kernel, Stop};
 use super::Simulation;
 use super::blueprint::Subject;
 use super::engine::{Engine, Moment, Prepared};
+use super::tables::Role;
 use crate::{Error, Sweep};
 
 /// One kernel's launches so far.
 pub(crate) struct Timed {
     pub kernel: Arc<dyn Kernel>,
     pub cells: usize,
+    /// Whether it makes a stage's result, and not its ghosts.
+    pub is_stage: bool,
     /// Summed over the threads.
     pub seconds: f64,
 }
@@ -39,7 +42,12 @@ pub(super) fn run(
             (&engine.kernels[placed.job.call.graph], placed.job.boxes.iter().map(Record::cells).sum());
         match profile.iter_mut().find(|known| Arc::ptr_eq(&known.kernel, kernel)) {
             Some(known) => (known.cells, known.seconds) = (known.cells + cells, known.seconds + seconds),
-            None => profile.push(Timed { kernel: kernel.clone(), cells, seconds }),
+            None => profile.push(Timed {
+                kernel: kernel.clone(),
+                cells,
+                is_stage: placed.job.role == Some(Role::Patches),
+                seconds,
+            }),
         }
     }
     Ok(stop)
@@ -48,19 +56,19 @@ pub(super) fn run(
 impl Simulation {
     /// Times every launch from now on, and keeps to the current sweep.
     pub(crate) fn start_profile(&mut self) {
-        self.stepper.profile = Some(Vec::new());
+        self.levels[0].stepper.profile = Some(Vec::new());
     }
 
-    pub(crate) fn into_profile(self) -> Vec<Timed> {
-        self.stepper.profile.unwrap_or_default()
+    pub(crate) fn into_profile(mut self) -> Vec<Timed> {
+        self.levels[0].stepper.profile.take().unwrap_or_default()
     }
 
     pub(crate) fn sweep(&self) -> Sweep {
-        self.stepper.tuner.sweep()
+        self.stepper().tuner.sweep()
     }
 
     /// The memory that the fields take.
     pub(crate) fn bytes(&self) -> usize {
-        self.engine.blueprint.bytes()
+        self.engine().blueprint.bytes()
     }
 }

@@ -1,20 +1,25 @@
 //! The store that lends the problem's rasters to the set-up.
 
 use patchflux_dsl::{Footprint, Offset};
+use patchflux_sdfg::graph::Record;
 
 use super::blueprint::{Blueprint, Pass, Tracer};
 use super::engine::{Engine, Moment};
 use super::writing::upload;
 use crate::data::{RASTERS, Raster};
-use crate::time::Store;
-use crate::{Error, Problem};
+use crate::mesh::tree::span_of;
+use crate::{Error, Mesh, Problem};
 
 impl Problem {
-    /// Each raster's values at some `cells`, or at all.
-    pub(crate) fn sample_rasters(&self, cells: Option<&[Offset]>) -> Result<Vec<Vec<f64>>, Error> {
-        let sample =
-            |(key, own): &(String, Raster)| own.values(&self.mesh, cells).map_err(|why| self.refusal(key, why));
+    /// Each raster's values at some `cells` of `mesh`.
+    pub(crate) fn sample_rasters(&self, mesh: &Mesh, cells: &[Offset]) -> Result<Vec<Vec<f64>>, Error> {
+        let sample = |(key, own): &(String, Raster)| own.values(mesh, cells).map_err(|why| self.refusal(key, why));
         self.rasters.iter().map(sample).collect()
+    }
+
+    /// Refuses rasters that leave a part of the domain without data.
+    pub(super) fn check_rasters(&self) -> Result<(), Error> {
+        self.rasters.iter().try_for_each(|(key, own)| own.check(&self.mesh).map_err(|why| self.refusal(key, why)))
     }
 }
 
@@ -29,13 +34,25 @@ impl Blueprint {
 }
 
 impl Engine {
+    /// Samples the rasters in some `boxes` of their store.
+    pub fn upload_rasters(&self, boxes: &[Record]) -> Result<(), Error> {
+        let (problem, spans) = (&self.problem, boxes.iter().map(span_of).collect::<Vec<_>>());
+        for (field, (key, raster)) in problem.rasters.iter().enumerate().filter(|_| !boxes.is_empty()) {
+            let values = raster.values_in(&problem.mesh, &spans).map_err(|why| problem.refusal(key, why))?;
+            let parts =
+                boxes.iter().zip(&spans).zip(&values).map(|((&own, &span), values)| (own, field, span, &values[..]));
+            upload(self.buffer(self.blueprint.store_named(RASTERS), 0), parts)?;
+        }
+        Ok(())
+    }
+
     /// Runs `set_up` while the rasters' store holds them, and then frees that.
     pub fn with_rasters<T>(&mut self, set_up: impl FnOnce(&mut Self) -> Result<T, Error>) -> Result<T, Error> {
-        let holds_rasters = |store: &Store| store.name == RASTERS && !store.variables.is_empty();
-        let Some(store) = self.blueprint.stores.iter().position(holds_rasters) else { return set_up(self) };
-        let fields = self.problem.sample_rasters(None)?;
-        upload(self.buffer(store, 0), &self.problem.mesh, &fields.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
-        drop(fields);
+        if self.problem.rasters.is_empty() {
+            return set_up(self);
+        }
+        let store = self.blueprint.store_named(RASTERS);
+        self.upload_rasters(&self.blueprint.cover.patches())?;
         if !self.blueprint.raster_ghosts.is_empty() {
             self.prepare_once(&self.blueprint.raster_ghosts, 0)?.run(|_| Moment { start: 0.0, end: 0.0, dt: 0.0 })?;
         }

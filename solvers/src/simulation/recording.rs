@@ -3,11 +3,12 @@
 //! After each step, jobs copy the cells round each point to that step's slot in one array. They follow the step tile by
 //! tile, as ghosts do, so steps still share a sweep or a device's queue. The host then interpolates all slots at once.
 
-use patchflux_dsl::{Centring, Condition, Offset, Program, Sampler, Type};
+use patchflux_dsl::{Centring, Condition, Offset, Program, Sampler};
 use patchflux_sdfg::graph::{Layout, Record};
 
 use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
 use super::engine::Engine;
+use super::fields::Reader;
 use super::sampling::Scalars;
 use super::taps::{Interpolation, Tap};
 use super::{Simulation, validate};
@@ -85,11 +86,16 @@ impl Recorder {
         &self.gathers[self.gathers.len() - 1]
     }
 
-    fn take_in<T: Copy + Into<f64>>(&mut self, slot: &[T], scalars: Scalars, series: &[(String, Series)]) {
+    fn take(&mut self) -> Samples {
+        let (variables, receivers) = (self.samples.variables.clone(), vec![Vec::new(); self.samples.receivers.len()]);
+        std::mem::replace(&mut self.samples, Samples { variables, receivers, ..Samples::default() })
+    }
+
+    fn take_in(&mut self, slot: &[f64], scalars: Scalars, series: &[(String, Series)]) {
         self.samples.times.push(scalars.time);
         if let Some(Gauges { sampler, arrays, cells, places, sums }) = &self.gauges {
             let field = |array: usize, field: usize, cell: usize| {
-                slot[places[cell] + (arrays[array] + field) * self.gathers[0].cube].into()
+                slot[places[cell] + (arrays[array] + field) * self.gathers[0].cube]
             };
             let values = sampler.sample(cells, |name| scalars.get(name, series), field);
             let count = self.samples.variables.len();
@@ -122,18 +128,18 @@ impl Blueprint {
             self.plan_gauges(tracer, outputs, &mut recorder)?;
         }
         for set in &problem.points.receivers {
-            let variable = problem.evolved_names().iter().position(|name| *name == set.variable);
-            let variable = variable.expect("the problem was validated");
+            let variable = problem.evolved_place(&set.variable).expect("the problem was validated");
             let interpolation = Interpolation::accurate(problem, variable);
             let taps = set.at.iter().map(|at| interpolation.tap(problem, at)).collect();
             recorder.add(vec![self.place_of(variable)], taps, interpolation.width, dimensions);
             recorder.samples.receivers.push(Vec::new());
         }
         if !recorder.gathers.is_empty() {
-            recorder.slots = (VALUES / recorder.stride.max(1)).clamp(SLOTS[1], SLOTS[0]);
+            let slots = (VALUES / recorder.stride.max(1)).clamp(SLOTS[1], SLOTS[0]);
+            recorder.slots = if self.is_divided() { 1 } else { slots };
             validate::recorded_values(problem, recorder.slots * recorder.stride)?;
             let layout = Layout::dense(self.kernels.precision.real(), &[1, 1, recorder.slots * recorder.stride]);
-            recorder.store = self.add_extra(Extra { name: "samples".into(), layout, kept: Vec::new() });
+            recorder.store = self.add_extra(Extra { name: "samples".into(), layout, kept: None });
             self.recorder = Some(recorder);
         }
         Ok(())
@@ -186,34 +192,37 @@ impl Blueprint {
     }
 
     /// The jobs that fill a slot from the state that a step has made, or else from the current one.
-    pub(super) fn recording_jobs(&mut self, tracer: &Tracer, follows_step: bool) -> Vec<Job> {
-        let (Some(recorder), mut jobs) = (&self.recorder, Vec::new()) else { return Vec::new() };
+    pub(super) fn recording_jobs(&mut self, follows_step: bool) -> Vec<Job> {
+        let (Some(recorder), false, mut jobs) = (&self.recorder, self.is_refined(), Vec::new()) else {
+            return Vec::new();
+        };
         let layout = &self.extras[recorder.store - self.stores.len()].layout;
         for Gather { fields, taps, width, cube, first } in &recorder.gathers {
             let mut first = *first;
             for own in fields.chunk_by(|a, b| a.0 == b.0) {
                 let placed = |(number, tap): (usize, &Tap)| {
                     let start = (first + number * fields.len() * cube) as i32;
-                    let boxes = tap.boxes(&tracer.problem.mesh, *width).into_iter();
+                    let boxes = tap.boxes(&self.cover, *width).into_iter();
                     boxes.map(move |record| Record { flips: record.flips + start, ..record })
                 };
                 let (store, copied): (_, Vec<usize>) = (own[0].0, own.iter().map(|(_, field)| *field).collect());
                 let mut call = self.kernels.gather(self.stores[store].variables.len(), &copied, *width, layout);
                 call.stores =
                     vec![*self.rotation.get(store).filter(|_| follows_step).unwrap_or(&store), recorder.store];
-                let (boxes, subject) =
-                    (taps.iter().enumerate().flat_map(placed).collect(), Subject::Slots(recorder.stride));
-                jobs.push(Job { call, boxes, subject, is_constant: false });
+                let boxes: Vec<Record> = taps.iter().enumerate().flat_map(placed).collect();
+                jobs.push(Job { subject: Subject::Slots(recorder.stride), ..Job::new(call, boxes) });
                 first += own.len() * cube;
             }
         }
-        jobs.retain(|job| !job.boxes.is_empty());
+        jobs.retain(|job| self.is_divided() || !job.boxes.is_empty());
         jobs
     }
 
     /// The most steps that one sequence may take.
     pub(super) fn most_steps(&self) -> usize {
-        self.recorder.as_ref().map_or(usize::MAX, |recorder| recorder.slots)
+        // If a step can be taken again, ranks must agree that it has passed before they overwrite its start.
+        let is_single = self.is_refined() || !self.ranks.is_alone() && self.retries.is_some();
+        if is_single { 1 } else { self.recorder.as_ref().map_or(usize::MAX, |recorder| recorder.slots) }
     }
 }
 
@@ -223,33 +232,78 @@ impl Engine {
         let (precision, Some(recorder)) = (self.blueprint.kernels.precision, &mut self.blueprint.recorder) else {
             return Ok(());
         };
-        let (buffer, stride, mut times) = (&self.buffers[recorder.store], recorder.stride, times.enumerate());
-        Ok(buffer.read(&mut |bytes| {
-            for (slot, time) in &mut times {
-                let (first, scalars) =
-                    (buffer.layout().position(&[]) + slot * stride, Scalars::new(time, dt, precision));
-                match precision.real() {
-                    Type::F32 => recorder.take_in(
-                        &bytemuck::cast_slice::<u8, f32>(bytes)[first..],
-                        scalars,
-                        &self.problem.series,
-                    ),
-                    _ => recorder.take_in(
-                        &bytemuck::cast_slice::<u8, f64>(bytes)[first..],
-                        scalars,
-                        &self.problem.series,
-                    ),
-                }
+        let (buffer, stride, times) =
+            (&self.buffers[recorder.store], recorder.stride as i32, times.collect::<Vec<_>>());
+        let slots = Record { upper: [stride * times.len() as i32, 1, 1], ..Record::default() };
+        let mut values = Vec::new();
+        Reader::with(buffer, |reader| reader.extend(&slots, 0, &mut values))?;
+        self.blueprint.ranks.merge(&mut values);
+        for (slot, time) in times.into_iter().enumerate() {
+            let scalars = Scalars::new(time, dt, precision);
+            recorder.take_in(&values[slot * recorder.stride..], scalars, &self.problem.series);
+        }
+        Ok(())
+    }
+
+    /// What a refined level has at the points now, and for each whether it has all the cells round it.
+    fn record_level(&mut self, time: f64, dt: f64) -> Result<(Samples, Vec<Vec<bool>>), Error> {
+        let (Some(recorder), cover) = (&self.blueprint.recorder, &*self.blueprint.cover) else {
+            return Ok(Default::default());
+        };
+        let is_held = |gather: &Gather| gather.taps.iter().map(|tap| tap.lies_in(cover)).collect();
+        let held: Vec<Vec<bool>> = recorder.gathers.iter().map(is_held).collect();
+        if !held.concat().contains(&true) {
+            return Ok(Default::default());
+        }
+        let mut slot = vec![0.0; recorder.stride];
+        for Gather { fields, taps, width, cube, first } in &recorder.gathers {
+            for (place, &(store, field)) in fields.iter().enumerate() {
+                Reader::with(self.buffer(store, 0), |reader| {
+                    for (number, tap) in taps.iter().enumerate() {
+                        let own = &mut slot[first + (number * fields.len() + place) * cube..];
+                        tap.cells(*width).into_iter().for_each(|(cell, _, at)| own[at] = reader.at(cover, field, cell));
+                    }
+                })?;
             }
-        })?)
+        }
+        self.blueprint.ranks.merge(&mut slot);
+        let (scalars, series) = (Scalars::new(time, dt, self.blueprint.kernels.precision), &self.problem.series);
+        let samples = self.blueprint.recorder.as_mut().map(|recorder| {
+            let earlier = recorder.take();
+            recorder.take_in(&slot, scalars, series);
+            std::mem::replace(&mut recorder.samples, earlier)
+        });
+        Ok((samples.unwrap_or_default(), held))
     }
 }
 
 impl Simulation {
     /// What has been recorded since this was last called. Samples are kept in memory until then.
     pub fn take_samples(&mut self) -> Samples {
-        let Some(Recorder { samples, .. }) = &mut self.engine.blueprint.recorder else { return Samples::default() };
-        let (variables, receivers) = (samples.variables.clone(), vec![Vec::new(); samples.receivers.len()]);
-        std::mem::replace(samples, Samples { variables, receivers, ..Samples::default() })
+        self.levels[0].engine.blueprint.recorder.as_mut().map(Recorder::take).unwrap_or_default()
+    }
+
+    /// Records each point from the finest level that has the cells round it.
+    pub(super) fn record_levels(&mut self, dt: f64) -> Result<(), Error> {
+        let time = self.time();
+        let (mut best, _) = self.levels[0].engine.record_level(time, dt)?;
+        for level in &mut self.levels[1..] {
+            let (finer, held) = level.engine.record_level(time, dt)?;
+            let gauges =
+                Some((&mut best.gauges, &finer.gauges)).filter(|_| !level.engine.problem.points.gauges.is_empty());
+            for ((best, finer), held) in
+                gauges.into_iter().chain(best.receivers.iter_mut().zip(&finer.receivers)).zip(held)
+            {
+                let width = best.len() / held.len().max(1);
+                let values = best.iter_mut().zip(finer).enumerate();
+                values.filter(|(place, _)| held[place / width]).for_each(|(_, (best, finer))| *best = *finer);
+            }
+        }
+        if let Some(Recorder { samples, .. }) = &mut self.levels[0].engine.blueprint.recorder {
+            samples.times.push(time);
+            samples.gauges.extend(best.gauges);
+            samples.receivers.iter_mut().zip(best.receivers).for_each(|(all, new)| all.extend(new));
+        }
+        Ok(())
     }
 }

@@ -1,11 +1,11 @@
 //! One number from all cells, worked out where the fields are.
 
-use std::array::from_fn;
+use patchflux_dsl::{Expr, Footprint, MAX_DIMENSIONS, Program, ReductionKind};
 
-use patchflux_dsl::{Expr, Footprint, MAX_DIMENSIONS, Offset, Program, ReductionKind};
-
-use super::blueprint::{Blueprint, Pass, Subject, Tracer};
+use super::blueprint::{Blueprint, Job, Pass, Tracer};
 use super::kernels::Cells;
+use super::refined::Level;
+use super::relay::{identity, joined};
 use super::{Simulation, validate};
 use crate::equations::State;
 use crate::{Cell, Error};
@@ -56,10 +56,7 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn integral_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
-        let axis = self.mesh().coordinates().curved_axis();
-        let weight = |cell: &Cell| cell.coordinates().volume(cell.position(axis), cell.spacing(axis));
-        let sum = self.reduce(ReductionKind::Sum, &|cell, state| value(cell, state).times(weight(cell)))?;
-        Ok(sum * self.mesh().box_volume())
+        self.reduce(ReductionKind::Sum, &|cell, state| value(cell, state).times(cell.relative_volume()))
     }
 
     /// The smallest value of such a formula, or NaN if it is NaN in any cell.
@@ -73,24 +70,34 @@ impl Simulation {
     }
 
     fn output(&self, name: &str) -> Result<impl Fn(&Cell, &State) -> Expr + use<>, Error> {
-        validate::output_name(&self.engine.problem, name)?;
+        validate::output_name(&self.engine().problem, name)?;
         let names = [name.to_owned()];
         Ok(move |cell: &Cell, state: &State| cell.problem().outputs(&names, cell, state)[0])
     }
 
     fn reduce(&mut self, kind: ReductionKind, value: &dyn Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
         self.check_sound()?;
-        let pass = self.engine.extend(|blueprint, tracer| {
-            let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
-                cell.trace().reduce("result", kind, value(cell, state));
+        let mut total = identity(kind);
+        for level in (0..self.levels.len())
+            .filter(|&level| level == 0 || self.covers().nth(level).is_some_and(|own| own.cell_count() > 0))
+            .collect::<Vec<_>>()
+        {
+            let (boxes, Level { engine, stepper, .. }) =
+                (self.bare_boxes(level, true).concat(), &mut self.levels[level]);
+            let call = engine.extend(|blueprint, tracer| {
+                let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
+                    cell.trace().reduce("result", kind, value(cell, state));
+                })?;
+                blueprint.check_neighbours(tracer, &program)?;
+                let cells = if blueprint.is_refined() { Cells::Any } else { Cells::Interior };
+                blueprint.kernels.program(program, cells, |name| tracer.store_of(name))
             })?;
-            blueprint.check_neighbours(tracer, &program)?;
-            let call = blueprint.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
-            Ok(Pass { jobs: vec![blueprint.on_patches(call, Subject::Nothing)], span: [0.0; 2] })
-        })?;
-        let (mut prepared, now) = (self.engine.prepare_once(&[pass], 0)?, self.stepper.now());
-        prepared.run(|_| now)?;
-        Ok(prepared.scalars[0].results[0])
+            let mut prepared = engine.prepare_once(&[Pass { jobs: vec![Job::new(call, boxes)], span: [0.0; 2] }], 0)?;
+            prepared.run(|_| stepper.now())?;
+            let volume = if kind == ReductionKind::Sum { engine.problem.mesh.box_volume() } else { 1.0 };
+            total = joined(kind, total, volume * prepared.scalars[0].results[0]);
+        }
+        Ok(total)
     }
 }
 
@@ -99,7 +106,7 @@ impl Blueprint {
     fn check_neighbours(&self, tracer: &Tracer, program: &Program) -> Result<(), Error> {
         for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {
             let read = fields.into_iter().fold(Footprint::default(), Footprint::union);
-            let (needed, filled) = (self.kernels.stored(read), self.filled_ghosts(tracer.store_of(&array.name)));
+            let (needed, filled) = (self.kernels.stored(read), self.footprints[tracer.store_of(&array.name)]);
             let stored_axes = needed.reach.span().axes();
             let lacks_corner = |axes: u8| axes & !stored_axes == 0 && needed.crosses(axes) && !filled.crosses(axes);
             // Rows that count round have no ghosts, but still a limit.
@@ -116,16 +123,6 @@ impl Blueprint {
         }
         Ok(())
     }
-
-    /// The neighbours that are valid between steps, in a store of the state or of the coefficients.
-    fn filled_ghosts(&self, store: usize) -> Footprint {
-        let pass = &self.setup[if store == self.coefficient_store() { 0 } else { self.setup.len() - 1 }];
-        let (jobs, first) = (pass.jobs[1..].iter().filter(|job| job.call.stores.contains(&store)), self.patches[0]);
-        let boxes = jobs.flat_map(|job| job.boxes.iter()).filter(|ghosts| ghosts.patch == first.patch);
-        let farthest =
-            boxes.map(|own| from_fn(|axis| own.lower[axis].min(0) + (own.upper[axis] - first.upper[axis]).max(0)));
-        farthest.fold(Footprint::default(), |all, offset| all.union(Footprint::default().shifted(Offset(offset))))
-    }
 }
 
 #[cfg(test)]
@@ -136,13 +133,13 @@ mod tests {
     fn each_reduction_and_each_kind_of_write_is_compiled_once() -> Result<(), Error> {
         let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Burgers::<1>::new(0.0), |_| 1.0.into());
         let mut simulation = problem.on(BackendKind::Reference).build()?;
-        let (kernels, buffers) = (simulation.engine.kernels.len(), simulation.engine.buffers.len());
+        let (kernels, buffers) = (simulation.engine().kernels.len(), simulation.engine().buffers.len());
         for value in [2.0, 3.0, 4.0] {
             simulation.step()?;
             simulation.set_field("u", &[value; 4])?;
             let scale = Param::new("scale", value);
             assert_eq!(simulation.integral_of(|_, state| state.conserved[0] * scale.get::<Expr>())?, value * value);
-            assert_eq!((simulation.engine.kernels.len(), simulation.engine.buffers.len()), (kernels + 2, buffers));
+            assert_eq!((simulation.engine().kernels.len(), simulation.engine().buffers.len()), (kernels + 2, buffers));
         }
         Ok(())
     }

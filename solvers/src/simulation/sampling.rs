@@ -57,7 +57,7 @@ impl Mesh {
 impl Simulation {
     /// The problem, with the patches that it really runs on.
     pub(crate) fn solved_problem(&self) -> &Problem {
-        &self.engine.problem
+        &self.engine().problem
     }
 
     /// The size of the next whole step. It is infinite if it adapts and no wave moves.
@@ -67,11 +67,11 @@ impl Simulation {
 
     /// Divides the longest step that forcing which reads the time allows.
     pub(crate) fn refine_forcing(&mut self, factor: f64) {
-        self.stepper.timed_steps *= factor;
+        self.levels[0].stepper.timed_steps *= factor;
     }
 
     pub(crate) fn scalars(&self) -> Scalars {
-        self.engine.scalars(&self.stepper)
+        self.engine().scalars(self.stepper())
     }
 }
 

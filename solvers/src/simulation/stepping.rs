@@ -8,7 +8,7 @@ use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
 use rustc_hash::FxHashMap;
 
-use super::blueprint::Subject;
+use super::blueprint::{Pass, Subject};
 use super::careful::Fallbacks;
 use super::engine::{Engine, Moment, Prepared};
 use super::pacing::{Leg, Paced, Tick};
@@ -31,6 +31,8 @@ pub(super) enum Passes {
     Paced,
     /// The first of a step's passes, and one past the last.
     Plain([usize; 2]),
+    /// A stage that fills no ghosts.
+    Bare(usize),
     /// What marks a stage's troubled cells.
     Marking(usize),
     /// A stage again, and whether leniently.
@@ -72,6 +74,10 @@ pub(super) struct Stepper {
     pub fallbacks: Fallbacks,
     pub tuner: Tuner,
     pub profile: Option<Vec<Timed>>,
+    /// The times around the current step of the level below.
+    pub within: [f64; 2],
+    /// Whether a step of a refined level leaves all of its result's ghosts for later.
+    pub leaves_ghosts: bool,
     /// By the turn of the buffers that they start on.
     prepared: FxHashMap<(usize, Stretch), Prepared>,
 }
@@ -81,7 +87,13 @@ impl Stretch {
         let Self { passes, steps, mut sweep, is_checked } = self;
         let blueprint = &engine.blueprint;
         let pacing = blueprint.pacing.as_ref().filter(|_| passes == Passes::Paced);
+        let bare;
         let passes = match passes {
+            Passes::Bare(stage) => {
+                let Pass { jobs, span } = &blueprint.step[stage];
+                bare = [Pass { jobs: jobs.iter().filter(|job| job.cargo.is_none()).cloned().collect(), span: *span }];
+                &bare[..]
+            }
             Passes::Paced => pacing.map_or(&blueprint.step[..], |pacing| &pacing.step),
             Passes::Plain([first, end]) => &blueprint.step[first..end],
             Passes::Marking(stage) => blueprint.mendings[&stage].mark.as_slice(),
@@ -116,50 +128,82 @@ impl Stepper {
         instant(&self.clock)
     }
 
-    /// Makes the initial state.
+    /// A clock at zero, for a state that has yet to be made.
+    pub fn new(engine: &Engine) -> Self {
+        let clock = engine.blueprint.clock.clone();
+        Self {
+            last: instant(&clock),
+            clock,
+            rate: 0.0,
+            constant_rate: 0.0,
+            least_rate: 0.0,
+            timed_steps: TIMED_STEPS,
+            leg: None,
+            is_wary: engine.blueprint.is_stiff(),
+            fallbacks: Fallbacks::default(),
+            tuner: Tuner::default(),
+            profile: None,
+            within: [0.0, f64::INFINITY],
+            leaves_ghosts: false,
+            prepared: FxHashMap::default(),
+        }
+    }
+
+    /// Makes the initial state of a uniform mesh.
     pub fn start(engine: &mut Engine) -> Result<Self, Error> {
         let medium = engine.survey_medium(instant(&engine.blueprint.clock))?;
-        let clock = engine.blueprint.clock.clone();
-        let moment = instant(&clock);
-        let mut setup = engine.prepare_once(&engine.blueprint.setup, 0)?;
+        let mut stepper = Self::new(engine);
+        let (moment, mut setup) = (stepper.now(), engine.prepare_once(&engine.blueprint.setup, 0)?);
         if let Some(Stop { launch, boxes }) = setup.run(|_| moment)? {
             let placed = &setup.launches[launch];
             let fault = engine.diagnose(placed, &boxes, moment, f64::INFINITY)?;
-            let key = if let Subject::Given(_, key) = &placed.job.subject { key } else { "coefficients" };
-            let what = if key.starts_with("boundary") { "on the boundary" } else { "at the start" };
-            return Err(engine.problem.refusal(&format!("{key}.{}", fault.variable), format!("{what}, {fault}")));
+            return Err(engine.problem.bad_start(&placed.job.subject, &fault));
         }
         medium?;
-        engine.record([clock.time].into_iter(), moment.dt)?;
-        let (rate, constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
-        let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass, 0)).collect();
+        engine.record([moment.start].into_iter(), moment.dt)?;
+        (stepper.rate, stepper.constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
+        stepper.least_rate = stepper.constant_rate;
+        let ranks = &engine.blueprint.ranks;
+        if !ranks.is_alone() && (engine.backend.device().is_some() || !engine.problem.mesh.is_cut_into_slabs()) {
+            return Ok(stepper);
+        }
+        let stages: Vec<_> = engine.blueprint.step.iter().map(|pass| engine.stage(pass)).collect();
         // A step that adapts must see the one before it done, and one that may be taken again must keep its start.
-        let is_single = clock.pace.adapts() || engine.blueprint.retries.is_some();
-        let tuner = engine
+        let is_single = stepper.clock.pace.adapts() || engine.blueprint.retries.is_some();
+        stepper.tuner = engine
             .backend
             .tuner(&stages, if is_single { 1 } else { engine.blueprint.most_steps() }.saturating_mul(stages.len()));
+        if !ranks.is_alone() {
+            // All ranks must take the same batches of steps.
+            let own = ranks.first_ranks(|| serde_json::to_vec(stepper.tuner.candidates()).expect("sweeps are numbers"));
+            stepper.tuner = Tuner::new(serde_json::from_slice(&own).expect("all ranks run one program"), None);
+        }
         if engine.backend.device().is_some() {
             let (started, is_checked) = (Instant::now(), engine.blueprint.last_check.is_some());
-            Stretch { passes: Passes::Paced, steps: 1, sweep: tuner.sweep(), is_checked }
+            Stretch { passes: Passes::Paced, steps: 1, sweep: stepper.tuner.sweep(), is_checked }
                 .prepare(engine)?
                 .sequence
                 .rehearse()?;
             engine.compile_seconds += started.elapsed().as_secs_f64();
         }
-        Ok(Self {
-            clock,
-            rate,
-            constant_rate,
-            least_rate: constant_rate,
-            timed_steps: TIMED_STEPS,
-            last: moment,
-            leg: None,
-            is_wary: engine.blueprint.is_stiff(),
-            fallbacks: Fallbacks::default(),
-            tuner,
-            profile: None,
-            prepared: FxHashMap::default(),
-        })
+        Ok(stepper)
+    }
+
+    /// To be called when the boxes or the buffers change.
+    pub fn forget_sequences(&mut self) {
+        self.prepared.clear();
+    }
+
+    /// Checks where stepping is to stop, and keeps the steps to there short enough for forcing that reads the time.
+    pub fn aim_at(&mut self, engine: &Engine, until: Until) -> Result<(), Error> {
+        until.check_bounded()?;
+        until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
+        let horizon = engine.blueprint.horizon.max(until.time.unwrap_or(0.0));
+        if let (Pace::Cfl(cfl), Forcing::Timed, true) = (self.clock.pace, engine.blueprint.forcing, horizon > 0.0) {
+            self.least_rate = self.constant_rate.max(cfl * self.timed_steps / horizon);
+            self.rate = self.rate.max(self.least_rate);
+        }
+        Ok(())
     }
 
     pub fn standstill(&self, engine: &Engine) -> Error {
@@ -173,14 +217,8 @@ impl Stepper {
         until: Until,
         between: &mut dyn FnMut(&Engine, &Self) -> Result<Flow, Error>,
     ) -> Result<(), Error> {
-        until.check_bounded()?;
-        until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
+        self.aim_at(engine, until)?;
         let is_driven = engine.blueprint.forcing != Forcing::None;
-        let horizon = engine.blueprint.horizon.max(until.time.unwrap_or(0.0));
-        if let (Pace::Cfl(cfl), Forcing::Timed, true) = (self.clock.pace, engine.blueprint.forcing, horizon > 0.0) {
-            self.least_rate = self.constant_rate.max(cfl * self.timed_steps / horizon);
-            self.rate = self.rate.max(self.least_rate);
-        }
         while let Some(steps) = self.clock.next(until, self.rate) {
             if self.clock.pace.adapts() && self.rate == 0.0 && (is_driven || until.time.is_none()) {
                 return Err(self.standstill(engine));
@@ -220,7 +258,10 @@ impl Stepper {
             match self.launch(engine, stretch, moment)? {
                 (prepared, None) => {
                     self.rate = prepared.rate(|_| true).max(self.least_rate);
-                    started.inspect(|started| self.tuner.record(taken as u64, started.elapsed().as_secs_f64()));
+                    if let Some(started) = started {
+                        let seconds = engine.blueprint.ranks.gather_equal(&[started.elapsed().as_secs_f64()]);
+                        self.tuner.record(taken as u64, seconds.into_iter().fold(0.0, f64::max));
+                    }
                 }
                 (prepared, Some(Stop { launch, boxes })) => {
                     let failed = prepared.launches[launch].clone();
@@ -337,6 +378,7 @@ impl Stepper {
         moment: impl Fn(usize) -> Moment,
     ) -> Result<(&Prepared, Option<Stop>), Error> {
         let prepared = prepared(&mut self.prepared, engine, stretch)?;
+        prepared.within = self.within;
         let stop = profile::run(&mut self.profile, engine, prepared, moment)?;
         Ok((prepared, stop))
     }

@@ -7,9 +7,9 @@ use patchflux_dsl::{MAX_DIMENSIONS, Offset, Program};
 use patchflux_sdfg::graph::Record;
 
 use crate::equations::State;
-use crate::mesh::padded;
+use crate::mesh::{Cover, padded};
 use crate::schemes::Reconstruction;
-use crate::{Boundary, Cell, Mesh, Method, Problem};
+use crate::{Boundary, Cell, Method, Problem};
 
 /// How one variable is interpolated.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,12 +27,7 @@ pub(super) struct Tap(pub [Vec<(usize, f64)>; MAX_DIMENSIONS]);
 impl Interpolation {
     /// Between the nearest two cells, and level beyond the last. It makes no new extrema.
     pub fn linear(problem: &Problem, name: &str) -> Self {
-        let variable = problem.evolved_names().iter().position(|known| known == name);
-        let staggered_axes = match (&problem.method, variable) {
-            (Method::Stencil(stencil), Some(field)) => stencil.staggered_axes[field],
-            _ => 0,
-        };
-        Self { width: 2, staggered_axes, signs: Default::default() }
+        Self { width: 2, staggered_axes: problem.staggered_axes(name), signs: Default::default() }
     }
 
     /// Of the scheme's own order, for an evolved variable.
@@ -109,17 +104,17 @@ impl Tap {
     }
 
     /// The weighted sum of a cube of this `width`.
-    pub fn sum<T: Copy + Into<f64>>(&self, cube: &[T], width: usize) -> f64 {
+    pub fn sum(&self, cube: &[f64], width: usize) -> f64 {
         let weighed = |axis: usize, value: &dyn Fn(usize) -> f64| -> f64 {
             self.0[axis].iter().enumerate().map(|(number, (_, weight))| weight * value(number)).sum()
         };
-        let row = |first: usize| self.0[0].iter().zip(&cube[first..]).map(|((_, weight), &v)| weight * v.into()).sum();
+        let row = |first: usize| self.0[0].iter().zip(&cube[first..]).map(|((_, weight), &v)| weight * v).sum();
         weighed(2, &|z| weighed(1, &|y| row(width * (y + width * z))))
     }
 
-    /// The boxes that hold the cells. In each, a cell's place in the cube is `flips + x + width (y + width z)`.
-    pub fn boxes(&self, mesh: &Mesh, width: usize) -> Vec<Record> {
-        let patch = padded(mesh.patch());
+    /// This rank's boxes that hold the cells. In each, a cell's place in the cube is `flips + x + width (y + width z)`.
+    pub fn boxes(&self, cover: &Cover, width: usize) -> Vec<Record> {
+        let patch = padded(cover.mesh.patch());
         // Runs of neighbours in one patch: the first one's number in the list, its cell, and the count.
         let runs: [Vec<[usize; 3]>; MAX_DIMENSIONS] = from_fn(|axis| {
             let numbered: Vec<_> = self.0[axis].iter().map(|(cell, _)| *cell).enumerate().collect();
@@ -127,12 +122,18 @@ impl Tap {
             runs.map(|run| [run[0].0, run[0].1, run.len()]).collect()
         });
         let record = |runs: [[usize; 3]; MAX_DIMENSIONS]| {
-            let whole = mesh.interior(from_fn(|axis| runs[axis][1] / patch[axis]));
+            let whole = cover.interior(from_fn(|axis| runs[axis][1] / patch[axis]))?;
             let lower: [i32; MAX_DIMENSIONS] = from_fn(|axis| (runs[axis][1] % patch[axis]) as i32);
             let flips =
                 (0..MAX_DIMENSIONS).rev().fold(0, |sum, axis| sum * width as i32 + runs[axis][0] as i32 - lower[axis]);
-            Record { lower, upper: from_fn(|axis| lower[axis] + runs[axis][2] as i32), flips, ..whole }
+            Some(Record { lower, upper: from_fn(|axis| lower[axis] + runs[axis][2] as i32), flips, ..whole })
         };
-        combinations(&runs).map(record).collect()
+        combinations(&runs).filter_map(record).collect()
+    }
+
+    /// Whether `cover` has all the cells.
+    pub fn lies_in(&self, cover: &Cover) -> bool {
+        let patch = padded(cover.mesh.patch());
+        combinations(&self.0).all(|own| cover.number(from_fn(|axis| own[axis].0 / patch[axis])).is_some())
     }
 }

@@ -7,7 +7,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::backends::Device;
 use crate::points::Points;
-use crate::{Boundary, Coordinates, Error, Method, Problem};
+use crate::{Boundary, Coordinates, Error, Method, Problem, Ranks};
 
 /// The most evolved variables that a problem may have.
 const MAX_VARIABLES: usize = 1024;
@@ -171,23 +171,44 @@ pub(super) fn output_name(problem: &Problem, name: &str) -> Result<(), Error> {
     Err(problem.refusal("output.variables", format!("there is no variable `{name}`; there are {}", known.join(", "))))
 }
 
-/// The system lends more memory than it has, and would end the run without a word once that was touched.
-pub(super) fn memory(problem: &Problem, needed: usize) -> Result<(), Error> {
-    /// Not worth asking about.
-    const LITTLE: usize = 32 << 20;
-    if needed <= LITTLE || !sysinfo::IS_SUPPORTED_SYSTEM {
-        return Ok(());
+/// The memory that is free for each of so many `ranks` on this machine. The system lends more than it has, and would
+/// end the run without a word once that was touched.
+fn host_memory(ranks: usize) -> usize {
+    if !sysinfo::IS_SUPPORTED_SYSTEM {
+        return usize::MAX;
     }
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()));
     let own = if cfg!(target_os = "linux") { system.available_memory() } else { system.total_memory() };
-    let available = system.cgroup_limits().map_or(own, |limits| own.min(limits.total_memory));
-    fit(problem, needed, "this machine", available as usize)
+    let available = system.cgroup_limits().map_or(own, |limits| own.min(limits.total_memory)) / ranks as u64;
+    #[cfg(target_os = "linux")]
+    let available =
+        rustix::process::getrlimit(rustix::process::Resource::As).current.map_or(available, |own| own.min(available));
+    available as usize
+}
+
+/// The same on a `device`, if there is one. It may be the host, with a copy for the host of what is read.
+pub(super) fn free_memory(device: Option<&Device>, ranks: usize) -> usize {
+    let on_host = host_memory(ranks) / if device.is_some() { 2 } else { 1 };
+    device.and_then(|device| device.memory_bytes).map_or(on_host, |own| own.min(on_host))
+}
+
+pub(super) fn memory(problem: &Problem, needed: usize, ranks: &Ranks) -> Result<(), Error> {
+    /// Not worth asking about.
+    const LITTLE: usize = 32 << 20;
+    let owner = if ranks.is_alone() { "this machine" } else { "one rank" };
+    if needed <= LITTLE { Ok(()) } else { fit(problem, needed, owner, host_memory(ranks.on_this_machine())) }
 }
 
 /// The fields must fit a device's memory, and a copy of the `state` the host's.
-pub(super) fn device_memory(problem: &Problem, device: &Device, needed: usize, state: usize) -> Result<(), Error> {
-    memory(problem, if device.is_cpu { needed.saturating_add(state) } else { state })?;
+pub(super) fn device_memory(
+    problem: &Problem,
+    device: &Device,
+    needed: usize,
+    state: usize,
+    ranks: &Ranks,
+) -> Result<(), Error> {
+    memory(problem, if device.is_cpu { needed.saturating_add(state) } else { state }, ranks)?;
     fit(problem, needed, &format!("the device `{}`", device.name), device.memory_bytes.unwrap_or(usize::MAX))
 }
 

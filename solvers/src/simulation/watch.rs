@@ -88,25 +88,26 @@ impl Watch {
     }
 }
 
-impl Stepper {
+impl Simulation {
     /// Keeps the steps of a scalar law short enough for all the values that lie between those at the start.
-    pub fn allow_for_range(&mut self, engine: &Engine) -> Result<(), Error> {
-        let is_scalar =
-            matches!(&engine.problem.method, Method::FiniteVolume(system, _) if system.variables().len() == 1);
-        if is_scalar && self.clock.pace.adapts() {
-            let samples = engine.samples(self, Effort { cells: FIRST_SCAN, entries: ENTRIES[1] })?;
-            let least = rate_within(&engine.problem, &samples, engine.scalars(self))?;
-            [&mut self.rate, &mut self.constant_rate, &mut self.least_rate]
-                .into_iter()
-                .for_each(|rate| *rate = rate.max(least));
+    pub(super) fn allow_for_range(&mut self) -> Result<(), Error> {
+        let problem = &self.engine().problem;
+        let is_scalar = matches!(&problem.method, Method::FiniteVolume(system, _) if system.variables().len() == 1);
+        if is_scalar && self.stepper().clock.pace.adapts() {
+            let samples = self.samples(Effort { cells: FIRST_SCAN, entries: ENTRIES[1] })?;
+            let least = rate_within(problem, &samples, self.scalars())?;
+            for (level, stepper) in self.levels.iter_mut().map(|level| &mut level.stepper).enumerate() {
+                [&mut stepper.rate, &mut stepper.constant_rate, &mut stepper.least_rate]
+                    .into_iter()
+                    .for_each(|rate| *rate = rate.max(least * (1 << level) as f64));
+            }
         }
         Ok(())
     }
-}
 
-impl Simulation {
     /// Looks at the current state as a run's last, unless that has been done.
     pub(crate) fn conclude(&mut self) -> Result<(), Error> {
-        self.watch.as_mut().map_or(Ok(()), |watch| watch.look(&self.engine, &self.stepper, |_| 1))
+        let base = &self.levels[0];
+        self.watch.as_mut().map_or(Ok(()), |watch| watch.look(&base.engine, &base.stepper, |_| 1))
     }
 }

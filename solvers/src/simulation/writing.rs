@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use patchflux_dsl::{Centring, Condition, Expr, Precision, Real, Type};
+use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::{Buffer, Stop};
 
 use super::Simulation;
@@ -15,9 +16,9 @@ use super::kernels::Cells;
 use super::watch::Watch;
 use crate::cell::{Cell, zipped};
 use crate::equations::State;
-use crate::mesh::padded;
+use crate::mesh::tree::{Span, number_in, span_of};
 use crate::time::Held;
-use crate::{Error, Fault, Mesh, Method, Problem};
+use crate::{Error, Fault, Method, Problem};
 
 /// The array of the new values. If they are primitive, its last field marks the cells in which any has changed.
 const GIVEN: &str = "given";
@@ -128,16 +129,18 @@ impl Blueprint {
     }
 }
 
-/// Copies `fields`, each with x fastest, to the cells of a buffer's patches.
-pub(super) fn upload(buffer: &Arc<dyn Buffer>, mesh: &Mesh, fields: &[&[f64]]) -> Result<(), Error> {
-    let (layout, [width, height, _]) = (buffer.layout(), padded(mesh.cells()));
+/// Fills some boxes, each in one field and from the values of a span of the grid.
+pub(super) fn upload<'a>(
+    buffer: &Arc<dyn Buffer>,
+    mut parts: impl Iterator<Item = (Record, usize, Span, &'a [f64])>,
+) -> Result<(), Error> {
+    let layout = buffer.layout();
     Ok(buffer.access(&mut |bytes| {
-        for row in mesh.patches().iter().flat_map(|patch| patch.tiles([i32::MAX, 1, 1])) {
-            let [x, y, z] = [0, 1, 2].map(|axis| (row.origin[axis] + row.lower[axis]) as usize);
-            for (field, values) in (0..).zip(fields) {
-                let values = &values[x + width * (y + height * z)..][..row.extent(0) as usize];
+        for (record, field, span, values) in &mut parts {
+            for row in record.tiles([i32::MAX, 1, 1]) {
+                let values = &values[number_in(span, span_of(&row)[0])..][..row.extent(0) as usize];
                 let [x, y, z] = row.lower.map(i64::from);
-                let first = layout.position(&[row.patch.into(), field, x, y, z]);
+                let first = layout.position(&[row.patch.into(), field as i64, x, y, z]);
                 if layout.ty() == Type::F32 {
                     let stored = &mut bytemuck::cast_slice_mut::<u8, f32>(bytes)[first..];
                     stored.iter_mut().zip(values).for_each(|(stored, &value)| *stored = value as f32);
@@ -157,7 +160,9 @@ impl Engine {
     /// Writes `values`, and gives the crossing rate everywhere and that in the ghosts that never change.
     fn write(&mut self, targets: &Targets, values: &[&[f64]], now: Moment) -> Result<[f64; 2], Error> {
         let given = self.add_store(targets.fields)?;
-        upload(self.buffer(given, 0), &self.problem.mesh, values)?;
+        let (patches, span) = (self.blueprint.cover.patches(), self.problem.mesh.span());
+        let fields = |&patch| values.iter().enumerate().map(move |(field, &values)| (patch, field, span, values));
+        upload(self.buffer(given, 0), patches.iter().flat_map(fields))?;
         let passes = self.extend(|blueprint, tracer| blueprint.plan_writing(tracer, targets, given))?;
         let mut prepared = self.prepare_once(&passes, 0)?;
         match prepared.run(|_| now)? {
@@ -226,33 +231,37 @@ impl Simulation {
     /// ```
     pub fn set_fields(&mut self, fields: &[(&str, &[f64])]) -> Result<(), Error> {
         self.check_sound()?;
+        if self.is_refined() {
+            return Err(Error::Input("the fields of a refined mesh cannot be written".into()));
+        }
         let (names, mut values): (Vec<&str>, Vec<&[f64]>) = fields.iter().copied().unzip();
-        let targets = Targets::of(&self.engine.problem, &names)?;
+        let targets = Targets::of(&self.engine().problem, &names)?;
         let changes = self.changes(fields)?;
         if !changes.contains(&1.0) {
             return Ok(());
         }
         values.extend(targets.are_primitive.then_some(&changes[..]));
 
-        let (backup, stores, now) = (self.engine.back_up(&targets)?, self.engine.buffers.len(), self.stepper.now());
-        let outcome = self.engine.write(&targets, &values, now);
-        self.engine.buffers.truncate(stores);
+        let (backup, stores, now) =
+            (self.engine().back_up(&targets)?, self.engine().buffers.len(), self.stepper().now());
+        let outcome = self.levels[0].engine.write(&targets, &values, now);
+        self.levels[0].engine.buffers.truncate(stores);
         if outcome.is_err() {
-            self.failure = self.engine.restore(&backup, now).err();
+            self.failure = self.engine().restore(&backup, now).err();
         }
-        let ([rate, constant_rate], stepper) = (outcome?, &mut self.stepper);
+        let ([rate, constant_rate], stepper) = (outcome?, &mut self.levels[0].stepper);
         if constant_rate != stepper.constant_rate {
             (stepper.constant_rate, stepper.least_rate) = (constant_rate, constant_rate);
         }
         stepper.rate = rate.max(stepper.least_rate);
-        self.engine.forget_observations();
+        self.forget_observations();
         self.watch.iter_mut().for_each(Watch::forget);
         Ok(())
     }
 
     /// For each cell, 1 if any of `fields` differs there from what would be read, and 0 otherwise.
     fn changes(&mut self, fields: &[(&str, &[f64])]) -> Result<Vec<f64>, Error> {
-        let (mesh, is_single) = (self.mesh().clone(), self.engine.blueprint.kernels.precision == Precision::F32);
+        let (mesh, is_single) = (self.mesh().clone(), self.engine().blueprint.kernels.precision == Precision::F32);
         let mut changes = vec![0.0; mesh.cell_count()];
         for &(name, values) in fields {
             if values.len() != changes.len() {

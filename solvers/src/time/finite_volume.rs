@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use patchflux_dsl::{Centring, Condition, Expr, Param, Precision, Program, Real, ReductionKind, Trace};
 
-use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
-use crate::cell::{Cell, NEXT_TIME, TIME};
+use super::{Bookkeeping, Books, Flexibility, Forcing, Held, Recipe, Store};
+use crate::cell::{Cell, NEXT_TIME, TIME, zipped};
 use crate::equations::{Advance, State, System};
-use crate::schemes::{Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Update, sources};
+use crate::schemes::{Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Tolls, Update, shares, sources};
 use crate::{Boundary, Coordinates, Error, Options, Problem};
 
 /// The array that marks the cells in which a stage's result was not admissible.
 pub(crate) const TROUBLE: &str = "trouble";
+
+/// The arrays in which the stages add up a step's tolls, by turns. The sum ends in the first.
+pub(crate) const TOLLS: [&str; 2] = ["tolls", "earlier_tolls"];
 
 /// The stages of a step and their stores.
 ///
@@ -30,6 +33,7 @@ pub(crate) struct Stages {
     adapts: bool,
     forcing: Forcing,
     books: Books,
+    tolls: Tolls,
     /// Whether troubled cells drop to first order, and steps are halved.
     pub falls_back: bool,
     pub is_stiff: bool,
@@ -78,13 +82,28 @@ pub(super) fn recipe(
     rotation.swap(0, if in_place { 0 } else { stages.len() });
 
     let (system, scheme, is_stiff) = (system.clone(), *scheme, traits.is_stiff);
-    let guards_input = stages.len() == 1 && !adapts && !may_retry;
+    let guards_input = stages.len() == 1 && !adapts && !may_retry && problem.refinement.is_none();
     let (precision, books) = (options.precision, Books::default());
-    let mut plan =
-        Stages { system, scheme, precision, stages, stores, in_place, adapts, forcing, books, falls_back, is_stiff };
+    let refluxes = problem.refinement.as_ref().is_some_and(|refinement| refinement.refluxes);
+    let tolls = if refluxes { Tolls::of(problem, &*system)? } else { Tolls::default() };
+    let mut plan = Stages {
+        system,
+        scheme,
+        precision,
+        stages,
+        stores,
+        in_place,
+        adapts,
+        forcing,
+        books,
+        tolls,
+        falls_back,
+        is_stiff,
+    };
     let mut sourced = BTreeSet::new();
     let mut programs = plan.programs(problem, guards_input, &mut sourced)?;
-    plan.books = Books::new(problem, options.bookkeeping, &plan.stages, &sourced, &mut plan.stores, &mut rotation);
+    let keeping = if problem.refinement.is_some() { Bookkeeping::None } else { options.bookkeeping };
+    plan.books = Books::new(problem, keeping, &plan.stages, &sourced, &mut plan.stores, &mut rotation);
     if plan.books.store.is_some() {
         programs = plan.programs(problem, guards_input, &mut sourced)?;
     }
@@ -92,6 +111,7 @@ pub(super) fn recipe(
         stages: programs,
         books: plan.books.clone(),
         stores: plan.stores.clone(),
+        tolls: (plan.tolls.clone(), plan.paying().len().min(TOLLS.len())),
         state_stores: 1,
         rotation,
         guards_input,
@@ -174,11 +194,29 @@ impl Stages {
             self.stores[store_of(Earlier::Known(number))].write(trace, &advanced.known);
         }
         self.books.keep(cell, number, &self.stores, ledger);
+        self.add_tolls(cell, number, ledger);
         if guards_input {
             return Held::stored(cell, &[(&self.stores[0], held[0].clone())]).watch(cell, false);
         }
         let measures_speed = self.adapts && number + 1 == count || self.forcing != Forcing::None && number == 0;
         Held::stored(&after, &[(store, new)]).provided(advanced.has_converged).watch(&after, measures_speed);
+    }
+
+    /// The stages that pay tolls, each with its share in the step.
+    fn paying(&self) -> Vec<(usize, f64)> {
+        let pays = |(_, share): &(usize, f64)| share.abs() > 1e-14 && self.tolls.width() > 0;
+        shares(&self.stages).into_iter().enumerate().filter(pays).collect()
+    }
+
+    /// A stage never overwrites the sum that it adds to, so it can be taken again.
+    fn add_tolls(&self, cell: &Cell, number: usize, ledger: &Ledger) {
+        let paying = self.paying();
+        let Some(place) = paying.iter().position(|&(stage, _)| stage == number) else { return };
+        let (mut tolls, later) = (self.tolls.paid(cell, ledger, paying[place].1 * cell.dt()), paying.len() - place);
+        if place > 0 {
+            tolls = zipped(&cell.trace().inputs(TOLLS[later % 2], tolls.len(), Centring::Cell), &tolls, Expr::plus);
+        }
+        cell.trace().outputs(TOLLS[(later - 1) % 2], &tolls, Centring::Cell);
     }
 
     /// Marks the cells in which a stage's result is not admissible, and counts them.

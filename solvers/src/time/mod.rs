@@ -17,9 +17,10 @@ pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
 pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 
-pub(crate) use finite_volume::{Stages, TROUBLE};
+pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE};
 
 use crate::equations::{State, System};
+use crate::schemes::Tolls;
 use crate::{Cell, Error, Method, Options, Problem};
 
 /// An array of a run: some of the evolved variables, at some stage.
@@ -69,6 +70,8 @@ pub(crate) struct Recipe {
     /// What traces the programs that mend a stage, if a failed one can be taken again.
     pub retries: Option<Stages>,
     pub books: Books,
+    /// On a refined mesh, what refluxing needs, and the number of [`TOLLS`] that the stages write it to.
+    pub tolls: (Tolls, usize),
 }
 
 /// Which step sizes leave a step as accurate as it is.

@@ -133,5 +133,6 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
         forcing: Forcing::None,
         retries: None,
         books: Books::default(),
+        tolls: Default::default(),
     })
 }

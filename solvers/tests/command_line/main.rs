@@ -7,8 +7,11 @@ mod folders;
 mod frames;
 mod library;
 mod mlir;
+#[cfg(unix)]
+mod ranks;
 mod readers;
 mod records;
+mod refinement;
 mod replies;
 mod resuming;
 mod schema;

@@ -53,6 +53,7 @@ fn the_schema_has_the_keys_and_choices_that_the_reader_offers() {
             "series." => in_3d(&["define.a={ file = 'a', ? = 1 }"]),
             "boundary." => &in_3d(&["boundary.?=1"]) | &in_3d(&["boundary.all={ ? = 1 }"]),
             "boundary.incoming." => in_3d(&["boundary.all={ incoming = { ? = 1 } }"]),
+            "refine.region." => in_3d(&["refine={ levels = 1, region = { ? = 1 } }"]),
             "source.wavelet." => in_3d(&["source={ at = [0.1, 0.1, 0.1], wavelet = { ? = 1 } }"]),
             _ if let Some((name, key)) = place.strip_prefix("equations(").and_then(|rest| rest.split_once(").")) => {
                 let law = "variables = ['q'], flux = { x = 0, y = 0, z = 0 }, speed = { x = 0, y = 0, z = 0 }";

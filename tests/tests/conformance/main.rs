@@ -51,6 +51,7 @@ macro_rules! conforms {
             conforms!(@ $kind, $arithmetic, $ignored, runs::the_other_schemes_agree);
             conforms!(@ $kind, $arithmetic, $ignored, runs::boundaries_are_right_on_many_patches);
             conforms!(@ $kind, $arithmetic, $ignored, runs::forcing_is_followed_and_output_times_are_hit);
+            conforms!(@ $kind, $arithmetic, $ignored, runs::refined_water_agrees_and_repeats);
             conforms!(@ $kind, $arithmetic, $ignored, runs::a_breakdown_is_located);
             conforms!(@ $kind, $arithmetic, $ignored, runs::steps_keep_to_the_device);
         }

@@ -54,7 +54,9 @@ fn assert_agrees(subject: Subject, problem: &Problem, precision: Precision, targ
 }
 
 pub fn the_examples_agree_and_repeat(subject: Subject) {
-    for (name, precision) in EXAMPLES.iter().flat_map(|example| PRECISIONS.map(|precision| (example.name, precision))) {
+    // Refinement has a test of its own, on a far smaller mesh.
+    let uniform = EXAMPLES.iter().filter(|example| !example.text.contains("[refine]"));
+    for (name, precision) in uniform.flat_map(|example| PRECISIONS.map(|precision| (example.name, precision))) {
         let whole = example(name, &[]);
         let cells = format!("domain.cells={}", ["[211]", "[45, 38]", "[19, 14, 11]"][whole.mesh.dimensions() - 1]);
         let thinner =
@@ -158,5 +160,20 @@ pub fn steps_keep_to_the_device(subject: Subject) {
         assert!(traffic.waits == 2 && (128..=128 * launches).contains(&traffic.launches), "{name}: {traffic:?}");
         // A few scalars for each launch, where the smallest field has 13,680 bytes.
         assert!(traffic.bytes_to_device.max(traffic.bytes_to_host) < 128 * 600, "{name}: {traffic:?}");
+    }
+}
+
+pub fn refined_water_agrees_and_repeats(subject: Subject) {
+    let settings = [
+        "domain.cells=[18,7]",
+        "domain.patch=[8,4]",
+        "refine={ levels = 2, where = 'abs(x - 14 - 4*t) < 2 and y < 9' }",
+        "output.maximum=['h']",
+        "gauge={ name = 'a', at = [15, 5] }",
+    ];
+    let (problem, targets) = (example("dam-break", &settings), [Until::steps(4)]);
+    let first = assert_agrees(subject, &problem, Precision::F64, &targets, "refined water");
+    for _ in 0..4 {
+        assert!(solve(&problem, &subject.options(Precision::F64), &targets).unwrap().1 == first);
     }
 }

@@ -5,19 +5,30 @@ use tiny_skia::PathBuilder;
 use super::axes::{self, ABOVE, BELOW, LEFT, Side};
 use super::canvas::{Area, Canvas, Colour};
 use super::scale::{Scale, Ticks};
-use super::{Axis, share};
+use super::{Axis, Outline, share};
 
 pub(super) const AREA: Area = Area { left: LEFT, top: ABOVE, width: 744, height: 436 };
 const RIGHT: usize = 44;
 const GRID: Colour = [229, 232, 237];
 pub(super) const LINE: Colour = [31, 104, 178];
+const PATCH: Colour = [214, 140, 60];
+const PATCH_HEIGHT: f32 = 5.0;
 /// Up to this many cells, each is marked with a dot.
 const MAX_DOTS: usize = 64;
 
-pub(super) fn draw(title: &str, name: &str, axis: &Axis, value: impl Fn(usize) -> f64) -> Canvas {
+pub(super) fn draw(title: &str, name: &str, axis: &Axis, value: impl Fn(usize) -> f64, outlines: &[Outline]) -> Canvas {
     let scale = Scale::covering((0..axis.cells).map(&value)).padded();
     let ticks = [axes::level_ticks(AREA, axis.scale, axis.name), axes::upright_ticks(AREA, scale, name)];
-    framed(title, &ticks, |canvas| stroke(canvas, trace(axis, scale, value), LINE))
+    framed(title, &ticks, |canvas| {
+        // The patches are rows of boxes along the bottom, a row for each level.
+        for &(level, corners) in outlines {
+            let [left, right] = corners.map(|corner| AREA.x(corner[0] as f32));
+            let [top, bottom] = [level, level - 1].map(|level| AREA.y(0.0) - PATCH_HEIGHT * level as f32);
+            canvas.rule([left, right], [top; 2], PATCH);
+            [left, right].into_iter().for_each(|x| canvas.rule([x; 2], [top, bottom], PATCH));
+        }
+        stroke(canvas, trace(axis, scale, value), LINE);
+    })
 }
 
 /// The line through the values, and their dots.

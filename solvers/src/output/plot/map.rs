@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::axes::{self, ABOVE, BELOW, LEFT, Side};
 use super::canvas::{Area, Canvas, Colour, INK};
 use super::scale::Scale;
-use super::{Axis, Shore, share};
+use super::{Axis, Outline, Shore, share};
 
 /// The bounds of a map's sides, in pixels. A domain too thin to fit them is stretched.
 const LONG_SIDE: f64 = 640.0;
@@ -15,6 +15,22 @@ const LEAST_WIDTH: usize = 320;
 const BAR_GAP: usize = 28;
 const BAR_WIDTH: usize = 20;
 const NOT_FINITE: Colour = [190, 190, 190];
+/// How much of white a patch's outline has, so that the colours show through.
+const OUTLINE_TINT: f32 = 0.3;
+
+/// For each pixel of a map of this `size` over two `axes`, whether an outline passes there.
+fn outline_pixels(outlines: &[Outline], axes: [usize; 2], size @ [width, height]: [usize; 2]) -> Vec<bool> {
+    let mut pixels = vec![false; width * height];
+    for (_, corners) in outlines {
+        let pixel =
+            |corner: [f64; 3], along: usize| ((corner[axes[along]] * size[along] as f64) as usize).min(size[along] - 1);
+        let [[left, bottom], [right, top]] = corners.map(|corner| [0, 1].map(|along| pixel(corner, along)));
+        let level = (left..=right).flat_map(|column| [(column, bottom), (column, top)]);
+        let upright = (bottom..=top).flat_map(|row| [(left, row), (right, row)]);
+        level.chain(upright).for_each(|(column, row)| pixels[column + width * row] = true);
+    }
+    pixels
+}
 
 pub(super) fn draw(
     title: &str,
@@ -22,6 +38,7 @@ pub(super) fn draw(
     [across, up]: [&Axis; 2],
     value: impl Fn(usize, usize) -> f64,
     shore: Option<Shore>,
+    outlines: &[Outline],
 ) -> Canvas {
     // Even sizes suit video encoders.
     let side = |ratio: f64| 2 * (0.5 * (LONG_SIDE * ratio).clamp(SHORT_SIDE, LONG_SIDE)).round() as usize;
@@ -42,7 +59,7 @@ pub(super) fn draw(
     let columns: Vec<_> = (0..width).map(|column| share(column, width, across.cells)).collect();
     let rows: Vec<_> = (0..height).map(|row| share(row, height, up.cells)).collect();
     let middle = |cells: &Range<usize>| cells.start + cells.len() / 2;
-    canvas.paint(area, |column, row| {
+    let pixel = |column: usize, row: usize| {
         if let Some((land, _)) = shore {
             let is_dry = |column: usize, row: usize| {
                 land.covers(middle(&columns[column.min(width - 1)]), middle(&rows[row.min(height - 1)]), false)
@@ -58,6 +75,11 @@ pub(super) fn draw(
         let fractions = values_in(columns[column].clone(), rows[row].clone()).map(|value| scale.fraction(value));
         let (sum, count) = fractions.fold((0.0, 0.0), |(sum, count), own| (sum + f64::from(own), count + 1.0));
         if sum.is_finite() { colour(sum / count) } else { NOT_FINITE }
+    };
+    let is_outline = outline_pixels(outlines, [across.number, up.number], [width, height]);
+    canvas.paint(area, |column, row| match (pixel(column, row), is_outline[column + width * row]) {
+        (colour, true) => colour.map(|own| own + ((255 - own) as f32 * OUTLINE_TINT) as u8),
+        (colour, false) => colour,
     });
     canvas.paint(bar, |_, row| colour((row as f64 + 0.5) / height as f64));
 

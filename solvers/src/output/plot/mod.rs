@@ -18,10 +18,43 @@ use patchflux_dsl::AXIS_NAMES;
 use scale::Scale;
 
 use super::brief;
+use crate::mesh::padded;
+use crate::mesh::tree::Span;
 use crate::{Mesh, Values, VariableErrors};
 
 /// The land in a map, and whether the variable remembers where water has been, as a running maximum does.
 type Shore<'a> = (&'a Land, bool);
+
+/// A finer patch's level, and its corners as shares of the domain.
+pub(super) type Outline = (usize, [[f64; 3]; 2]);
+
+/// What a plot shows.
+pub(super) struct View<'a> {
+    pub mesh: &'a Mesh,
+    /// If the values are only those of its [`section`], their number along each axis.
+    pub section: Option<[usize; 3]>,
+    pub outlines: Vec<Outline>,
+}
+
+impl<'a> View<'a> {
+    pub fn of(mesh: &'a Mesh) -> Self {
+        Self { mesh, section: None, outlines: Vec::new() }
+    }
+}
+
+/// The axis across which a 3D mesh is cut. That with the fewest cells shows the most.
+fn normal(mesh: &Mesh) -> Option<usize> {
+    (0..3).rev().filter(|_| mesh.dimensions() == 3).min_by_key(|&axis| mesh.cells()[axis])
+}
+
+/// The cells that a plot shows.
+pub(super) fn section(mesh: &Mesh) -> Span {
+    let [mut lower, mut upper] = mesh.span();
+    if let Some(axis) = normal(mesh) {
+        (lower[axis], upper[axis]) = (upper[axis] / 2, upper[axis] / 2 + 1);
+    }
+    [lower, upper]
+}
 
 /// One of the mesh's axes.
 struct Axis {
@@ -31,10 +64,12 @@ struct Axis {
     cells: usize,
     /// The distance in the values between neighbours along it.
     stride: usize,
+    number: usize,
 }
 
 impl Axis {
-    fn new(mesh: &Mesh, axis: usize) -> Self {
+    fn new(&View { mesh, section, .. }: &View, axis: usize) -> Self {
+        let cells = section.unwrap_or(padded(mesh.cells()));
         let (lower, upper) = (mesh.lower()[axis], mesh.upper()[axis]);
         let coordinates = mesh.coordinates();
         // Shapes are true at the middle latitude.
@@ -44,23 +79,24 @@ impl Axis {
             name: if coordinates.is_lonlat() { ["longitude", "latitude"][axis] } else { AXIS_NAMES[axis] },
             scale: Scale::new(lower, upper),
             length: shrinking * (upper - lower),
-            cells: mesh.cells()[axis],
-            stride: mesh.cells()[..axis].iter().product(),
+            cells: cells[axis],
+            stride: cells[..axis].iter().product(),
+            number: axis,
         }
     }
 }
 
 pub(super) fn write(
     file: impl Write,
-    mesh: &Mesh,
+    view: &View,
     time: f64,
     name: &str,
     values: &Values,
     shore: Option<Shore>,
 ) -> io::Result<()> {
     let canvas = match values {
-        Values::F32(values) => draw(mesh, time, name, values, shore),
-        Values::F64(values) => draw(mesh, time, name, values, shore),
+        Values::F32(values) => draw(view, time, name, values, shore),
+        Values::F64(values) => draw(view, time, name, values, shore),
     };
     canvas.write_png(file)
 }
@@ -73,26 +109,21 @@ pub(super) fn write_record(file: impl Write, name: &str, variable: &str, rows: &
     record::draw(name, variable, rows, count).write_png(file)
 }
 
-fn draw<T: Copy + Into<f64>>(mesh: &Mesh, time: f64, name: &str, values: &[T], shore: Option<Shore>) -> Canvas {
-    let mut title = format!("{name} at t = {}", brief(time));
-    let mut axes: Vec<Axis> = (0..mesh.dimensions()).map(|axis| Axis::new(mesh, axis)).collect();
+fn draw<T: Copy + Into<f64>>(view: &View, time: f64, name: &str, values: &[T], shore: Option<Shore>) -> Canvas {
+    let (mesh, mut title) = (view.mesh, format!("{name} at t = {}", brief(time)));
+    let mut axes: Vec<Axis> = (0..mesh.dimensions()).map(|axis| Axis::new(view, axis)).collect();
     let mut first = 0;
-    if axes.len() == 3 {
-        // Cutting across the axis with the fewest cells shows the most.
-        let normal = (0..3).rev().min_by_key(|&axis| axes[axis].cells).unwrap_or(2);
+    if let Some(normal) = normal(mesh) {
         let Axis { name, cells, stride, .. } = axes.remove(normal);
-        title += &format!(", {name} = {}", brief(mesh.centre(normal, cells as i64 / 2)));
+        title += &format!(", {name} = {}", brief(mesh.centre(normal, section(mesh)[0][normal].into())));
         first = cells / 2 * stride;
     }
     match &axes[..] {
-        [across, up] => map::draw(
-            &title,
-            name,
-            [across, up],
-            |i, j| values[first + i * across.stride + j * up.stride].into(),
-            shore,
-        ),
-        _ => line::draw(&title, name, &axes[0], |cell| values[cell].into()),
+        [across, up] => {
+            let value = |i: usize, j: usize| values[first + i * across.stride + j * up.stride].into();
+            map::draw(&title, name, [across, up], value, shore, &view.outlines)
+        }
+        _ => line::draw(&title, name, &axes[0], |cell| values[cell].into(), &view.outlines),
     }
 }
 
@@ -125,7 +156,7 @@ mod tests {
             let mesh = Mesh::new(&vec![0.0; cells.len()], &vec![1.0; cells.len()], cells).unwrap();
             let values = Values::F64((0..cells.iter().product()).map(value).collect());
             let mut file = Vec::new();
-            write(&mut file, &mesh, 0.5, "u", &values, shore).unwrap();
+            write(&mut file, &View::of(&mesh), 0.5, "u", &values, shore).unwrap();
             let mut reader = png::Decoder::new(io::Cursor::new(file)).read_info().unwrap();
             let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
             let width = reader.next_frame(&mut pixels).unwrap().width as usize;

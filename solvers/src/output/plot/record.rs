@@ -24,8 +24,8 @@ pub(super) fn draw(name: &str, variable: &str, rows: &[f64], count: usize) -> Ca
     let limit = *sizes.select_nth_unstable_by((SPANNED * values.len() as f64) as usize, f64::total_cmp).1;
     let limit = if limit > 0.0 { limit } else { f64::INFINITY };
 
-    let axis = |name, scale, cells| Axis { name, scale, length: 1.0, cells, stride: 1 };
+    let axis = |name, scale, cells| Axis { name, scale, length: 1.0, cells, stride: 1, number: 0 };
     let axes =
         [axis("receiver", Scale::new(-0.5, count as f64 - 0.5), width), axis("t", Scale::new(start, end), SHOWN)];
-    map::draw(name, variable, axes.each_ref(), |i, j| values[i + width * j].clamp(-limit, limit), None)
+    map::draw(name, variable, axes.each_ref(), |i, j| values[i + width * j].clamp(-limit, limit), None, &[])
 }

@@ -1,0 +1,235 @@
+//! Fields whose cells lie on several levels or ranks, in an order that depends on neither.
+
+use std::array::from_fn;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use patchflux_dsl::{Offset, Precision};
+use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::runtime::Buffer;
+use rayon::prelude::*;
+
+use super::fields::Reader;
+use super::{Simulation, Values};
+use crate::mesh::tree::{Span, number_in};
+use crate::{Coordinates, Error, Mesh, Ranks};
+
+/// The cells of a uniform grid that are summed together.
+const BLOCK: usize = 4096;
+/// The most cells that one rank takes at a time, as a multiple of a block.
+const PORTION: usize = 1 << 22;
+
+/// For each level, a store and a field of it.
+pub(crate) type Located = Vec<(usize, usize)>;
+
+/// Some boxes of one field, each of whose cells stands for `scale` along each axis.
+pub(super) struct Piece<'a> {
+    pub buffer: &'a Arc<dyn Buffer>,
+    pub field: usize,
+    pub boxes: Vec<Record>,
+    pub scale: [i32; 3],
+}
+
+/// Rounds in which the ranks take turns through so many `cells`. Each has a range for each rank.
+pub(crate) fn rounds(cells: usize, ranks: usize) -> impl Iterator<Item = Vec<Range<usize>>> {
+    let size = cells.div_ceil(ranks).next_multiple_of(BLOCK).clamp(BLOCK, PORTION);
+    let range = move |first: usize| first.min(cells)..(first + size).min(cells);
+    (0..cells).step_by(size * ranks).map(move |first| (0..ranks).map(|rank| range(first + rank * size)).collect())
+}
+
+/// Gives each rank its range of the cells of `span`, from the `pieces` of all. The ranges must not fall.
+pub(super) fn deal(
+    ranks: &Ranks,
+    pieces: &[Piece],
+    span: Span,
+    ranges: &[Range<usize>],
+    precision: Precision,
+) -> Result<Values, Error> {
+    let (own, size) = (ranges[ranks.rank()].clone(), precision.real().bytes());
+    let mut values = Values::zeros(precision, own.len());
+    let mut place = |first: usize, bytes: &[u8]| {
+        values.bytes_mut()[(first - own.start) * size..][..bytes.len()].copy_from_slice(bytes);
+    };
+    let (mut parts, mut row) = (vec![Vec::new(); ranges.len()], Vec::new());
+    for Piece { buffer, field, boxes, scale } in pieces {
+        buffer.read(&mut |bytes| {
+            for record in boxes {
+                let scaled = |cell: [i32; 3], axis: usize| (record.origin[axis] + cell[axis]) * scale[axis];
+                let lower: [i32; 3] = from_fn(|axis| scaled(record.lower, axis).max(span[0][axis]));
+                let upper: [i32; 3] = from_fn(|axis| scaled(record.upper, axis).min(span[1][axis]));
+                let is_wanted = (0..3).all(|axis| lower[axis] < upper[axis])
+                    && number_in(span, lower) < ranges[ranges.len() - 1].end
+                    && number_in(span, upper.map(|end| end - 1)) >= ranges[0].start;
+                if !is_wanted {
+                    continue;
+                }
+                let width = (upper[0] - lower[0]) as usize;
+                for (y, z) in (lower[2]..upper[2]).flat_map(|z| (lower[1]..upper[1]).map(move |y| (y, z))) {
+                    let first = number_in(span, [lower[0], y, z]);
+                    let takers = ranges.iter().enumerate().skip(ranges.partition_point(|range| range.end <= first));
+                    for (rank, range) in takers.take_while(|(_, range)| range.start < first + width) {
+                        let taken = range.start.max(first)..range.end.min(first + width);
+                        let x = lower[0] + (taken.start - first) as i32;
+                        let [left, y, z] = [0, 1, 2].map(|axis| [x, y, z][axis] / scale[axis] - record.origin[axis]);
+                        let at = buffer.layout().position(&[record.patch, *field as i32, left, y, z].map(i64::from));
+                        let taken_bytes = if scale[0] == 1 {
+                            &bytes[at * size..][..taken.len() * size]
+                        } else {
+                            row.clear();
+                            let source = |cell: i32| at + (cell / scale[0] - x / scale[0]) as usize;
+                            (x..).take(taken.len()).for_each(|cell| row.extend(&bytes[source(cell) * size..][..size]));
+                            &row[..]
+                        };
+                        if rank == ranks.rank() {
+                            place(taken.start, taken_bytes);
+                        } else {
+                            parts[rank].extend(bytemuck::bytes_of(&[taken.start, taken_bytes.len()]));
+                            parts[rank].extend(taken_bytes);
+                        }
+                    }
+                }
+            }
+        })?;
+    }
+    for (_, message) in ranks.deal(parts) {
+        let mut unread = &message[..];
+        while let Some(header) = unread.split_off(..size_of::<[usize; 2]>()) {
+            let [first, length]: [usize; 2] = bytemuck::pod_read_unaligned(header);
+            place(first, unread.split_off(..length).expect("a row follows its header"));
+        }
+    }
+    Ok(values)
+}
+
+/// Some cells of one level that no finer level covers, and their values.
+pub(crate) struct Block<'a> {
+    pub mesh: &'a Mesh,
+    pub values: &'a mut [f64],
+    /// The boxes that they fill, or else the first one's number in the grid.
+    place: Result<&'a [Record], usize>,
+}
+
+impl<'a> Block<'a> {
+    pub fn cells(&self) -> Box<dyn Iterator<Item = Offset> + 'a> {
+        let (mesh, count) = (self.mesh, self.values.len());
+        let cell = |own: Record| Offset(from_fn(|axis| own.origin[axis] + own.lower[axis]));
+        match self.place {
+            Ok(boxes) => Box::new(boxes.iter().flat_map(|own| own.tiles([1; 3])).map(cell)),
+            Err(first) => Box::new((first..first + count).map(|number| mesh.cell_numbered(number))),
+        }
+    }
+
+    /// The product of a cell's spacings, in units of that on the base level.
+    pub fn size(&self) -> f64 {
+        0.5f64.powi((self.mesh.level().unwrap_or(0) * self.mesh.dimensions()) as i32)
+    }
+
+    /// Multiplies each value by its cell's volume over that product, unless that is 1.
+    pub fn weigh(&mut self) {
+        let (mesh, axis, mut last) = (self.mesh, self.mesh.coordinates().curved_axis(), (-1, 0.0));
+        if mesh.coordinates() != Coordinates::Cartesian {
+            for (cell, value) in self.cells().zip(self.values.iter_mut()) {
+                if cell[axis] != last.0 {
+                    last = (
+                        cell[axis],
+                        mesh.coordinates().volume(mesh.centre(axis, cell[axis].into()), mesh.spacing(axis)),
+                    );
+                }
+                *value *= last.1;
+            }
+        }
+    }
+}
+
+impl Simulation {
+    /// This rank's patches of a level, each as the boxes that the `next` level leaves bare, if that counts.
+    pub(crate) fn bare_boxes(&self, level: usize, next: bool) -> Vec<Vec<Record>> {
+        let finer = self.levels.get(level + 1).filter(|_| next).map(|finer| &*finer.engine.blueprint.cover);
+        let cover = &self.levels[level].engine.blueprint.cover;
+        cover.own().map(|(place, patch)| cover.uncovered(place, patch, finer)).collect()
+    }
+
+    /// This rank's range of the cells in `span` of one `level`'s grid. Where that has no patch, coarser cells repeat.
+    pub(crate) fn sampled(
+        &self,
+        field: &Located,
+        level: usize,
+        span: Span,
+        ranges: &[Range<usize>],
+    ) -> Result<Values, Error> {
+        let piece = |(own, &(store, field)): (usize, &(usize, usize))| Piece {
+            buffer: self.levels[own].engine.buffer(store, 0),
+            field,
+            boxes: self.bare_boxes(own, own < level).concat(),
+            scale: from_fn(|axis| if axis < self.mesh().dimensions() { 1 << (level - own) } else { 1 }),
+        };
+        let pieces: Vec<Piece> = field[..=level].iter().enumerate().map(piece).collect();
+        deal(self.ranks(), &pieces, span, ranges, self.precision())
+    }
+
+    /// One field's values in some `boxes` of a level, one box after another.
+    pub(crate) fn values_in(&self, field: &Located, level: usize, boxes: &[Record]) -> Result<Values, Error> {
+        let ((store, field), precision) = (field[level], self.precision());
+        let mut values = Values::zeros(precision, 0);
+        Reader::with(self.levels[level].engine.buffer(store, 0), |reader| {
+            boxes.iter().for_each(|own| match &mut values {
+                Values::F32(values) => reader.extend(own, field, values),
+                Values::F64(values) => reader.extend(own, field, values),
+            });
+        })?;
+        Ok(values)
+    }
+
+    /// What `work` makes of a field in each of this rank's `patches` of a level, each of which is some boxes.
+    pub(super) fn level_blocks<T: Pod + Send>(
+        &self,
+        field: &Located,
+        level: usize,
+        patches: &[Vec<Record>],
+        work: impl Fn(Block) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let mesh = &self.levels[level].engine.problem.mesh;
+        let mut values = self.values_in(field, level, &patches.concat())?.into_f64();
+        let mut unread = &mut values[..];
+        let block = |boxes| {
+            let values = unread.split_off_mut(..<[Record]>::iter(boxes).map(Record::cells).sum())?;
+            (!values.is_empty()).then_some(Block { mesh, values, place: Ok(boxes) })
+        };
+        let blocks: Vec<Block> = patches.iter().map(Vec::as_slice).filter_map(block).collect();
+        Ok(self.ranks().gather(blocks.into_par_iter().with_min_len(1024).map(&work).collect()))
+    }
+
+    /// The same for each block of the whole domain. No block depends on the number of ranks.
+    pub(crate) fn blocks<T: Pod + Send>(
+        &self,
+        field: &Located,
+        work: impl Fn(Block) -> T + Sync,
+    ) -> Result<Vec<T>, Error> {
+        let (ranks, mesh, mut all) = (self.ranks(), self.mesh(), Vec::new());
+        if self.is_refined() {
+            for level in 0..self.levels.len() {
+                all.extend(self.level_blocks(field, level, &self.bare_boxes(level, true), &work)?);
+            }
+        } else if ranks.is_alone() {
+            let ((store, field), engine) = (field[0], self.engine());
+            let (cover, numbers) = (&*engine.blueprint.cover, 0..mesh.cell_count().div_ceil(BLOCK));
+            all = Reader::with(engine.buffer(store, 0), |reader| {
+                let block = |values: &mut Vec<f64>, number: usize| {
+                    values.clear();
+                    reader.gather(cover, field, number * BLOCK..mesh.cell_count().min((number + 1) * BLOCK), values);
+                    work(Block { mesh, values, place: Err(number * BLOCK) })
+                };
+                numbers.clone().into_par_iter().with_min_len(16).map_init(Vec::new, block).collect()
+            })?;
+        } else {
+            for ranges in rounds(mesh.cell_count(), ranks.count()) {
+                let mut values = self.sampled(field, 0, mesh.span(), &ranges)?.into_f64();
+                let blocks = values.chunks_mut(BLOCK).zip(ranges[ranks.rank()].clone().step_by(BLOCK));
+                let block = |(values, first)| work(Block { mesh, values, place: Err(first) });
+                all.extend(ranks.gather(blocks.map(block).collect()));
+            }
+        }
+        Ok(all)
+    }
+}

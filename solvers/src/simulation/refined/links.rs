@@ -1,0 +1,357 @@
+//! The stores and the passes that tie a level to the one below, and that fill a new patch.
+
+use std::ops::Range;
+
+use patchflux_dsl::{Centring, Condition, Expr, Program, Real, ReductionKind, Trace};
+use rustc_hash::FxHashMap;
+
+use super::graphs::End;
+use crate::cell::{COEFFICIENTS, Cell, TIME, zipped};
+use crate::data::RASTERS;
+use crate::equations::{State, System};
+use crate::points::TRACKED;
+use crate::schemes::{Children, Family, Tolls, crossing_rate};
+use crate::simulation::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
+use crate::simulation::engine::PARENT;
+use crate::simulation::kernels::{Call, Cells, Shape};
+use crate::simulation::parcels::Cargo;
+use crate::simulation::tables::Role;
+use crate::time::{CROSSING_RATE, TOLLS};
+use crate::{Error, Method, Problem};
+
+/// The scalar that holds how far through its parent's step a program's result lies, from 0 to 1.
+pub(in crate::simulation) const SHARE: &str = "parent_share";
+/// The array that marks the cells to refine.
+pub(super) const FLAGS: &str = "flags";
+
+/// A window's state at the start and at the end of the parent's step, its coefficients and its tracked fields.
+const START: &str = "window_start";
+const END: &str = "window_end";
+const GROUND: &str = "window_coefficients";
+const TRACKS: &str = "window_tracked";
+/// For each of a window's cells, the state and the coefficients of all its children.
+const CHILDREN: &str = "children";
+const CHILD_GROUND: &str = "children_coefficients";
+/// At the level's edge, the state of the coarse cell beyond, and by how much that has been overpaid.
+const OUTER: &str = "outer";
+const EXCESS: &str = "excess";
+/// There too, what neither side could take.
+pub(super) const LOST: &str = "lost";
+
+/// Some passes that run together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Routine {
+    /// The state's ghosts: from the same level, from the one below, and at the boundaries.
+    Copies,
+    Fringe,
+    Boundaries,
+    /// Fills the windows before and after the parent's step.
+    BeforeParent,
+    AfterParent,
+    /// Takes the parent's tolls, and then from those a step's own.
+    Charge,
+    Deduct,
+    /// Puts the children in their windows, and corrects the coarse cells along one axis, where those can take it.
+    Collect,
+    Reflux(usize),
+    /// Shares what they cannot take with the children.
+    GiveBack(usize),
+    Return(usize),
+    Restrict,
+    Flag,
+    /// Leaves the tracked fields to the parent.
+    Bequeath,
+    Migrate,
+    /// The coefficients of the patches that have arrived.
+    Furnish,
+    /// The state of new patches, from the formulas or from the parent.
+    Initial,
+    Prolong,
+}
+
+#[derive(Default)]
+pub(in crate::simulation) struct Link {
+    pub(super) routines: FxHashMap<Routine, Vec<Pass>>,
+    tolls: Tolls,
+    /// Whether the criterion reads the time, so that no wave speed bounds how fast it moves.
+    pub(super) reads_time: bool,
+    /// The stores that the next step does not make again.
+    pub lasting: Vec<usize>,
+}
+
+impl Problem {
+    /// Whether it is water over a bed, which each level samples for itself.
+    pub(crate) fn has_bed(&self) -> bool {
+        self.method.water().is_some() && self.coefficients.iter().any(|(name, _)| name == "bed")
+    }
+}
+
+impl Link {
+    /// The stores of a level of `problem`: each a name, its fields and its shape.
+    pub fn stores(problem: &Problem, tolls: &Tolls, toll_stores: usize) -> Vec<(&'static str, usize, Shape)> {
+        let (dimensions, variables, coefficients) =
+            (problem.mesh.dimensions(), problem.evolved_names().len(), problem.coefficients.len());
+        let (children, tolls) = (1 << dimensions, dimensions * tolls.width());
+        let mut stores = vec![(FLAGS, 1, Shape::Bare)];
+        stores.extend(TOLLS[..toll_stores].iter().map(|&name| (name, tolls, Shape::Bare)));
+        let windows = [
+            (START, variables, Shape::Window),
+            (END, variables, Shape::Window),
+            (GROUND, coefficients, Shape::Window),
+            (CHILDREN, children * variables, Shape::Window),
+            (CHILD_GROUND, children * coefficients, Shape::Window),
+            (TRACKS, problem.points.trackers.len(), Shape::Window),
+            (OUTER, variables, Shape::BareWindow),
+            (LOST, variables, Shape::BareWindow),
+            (EXCESS, tolls, Shape::BareWindow),
+        ];
+        stores.extend(windows.into_iter().filter(|_| problem.mesh.level() > Some(0)));
+        stores
+    }
+}
+
+fn pass(jobs: Vec<Job>) -> Pass {
+    Pass { jobs, span: [0.0; 2] }
+}
+
+/// Each job after the one before.
+fn in_turn(jobs: impl IntoIterator<Item = Job>) -> Vec<Pass> {
+    jobs.into_iter().map(|job| pass(vec![job])).collect()
+}
+
+fn overwrite(trace: &Trace, old: &[Expr], new: &[Expr]) {
+    old.iter().zip(new).for_each(|(&old, &new)| trace.overwrite(old, new));
+}
+
+impl Tracer<'_> {
+    fn read(&self, trace: &Trace, name: &str) -> Vec<Expr> {
+        Some(&self.stores[self.store_of(name)])
+            .filter(|own| !own.variables.is_empty())
+            .map_or(Vec::new(), |own| own.read(trace))
+    }
+
+    fn system(&self) -> &dyn System {
+        let Method::FiniteVolume(system, _) = &self.problem.method else { unreachable!("a stencil is not refined") };
+        &**system
+    }
+
+    /// The program that `body` makes of a window's cell and its children.
+    fn on_family(&self, name: &str, body: impl FnOnce(&Trace, &Family)) -> Result<Program, Error> {
+        let coarse = self.problem.on_level(self.problem.mesh.level().unwrap_or(1) - 1);
+        Ok(Program::trace_in(coarse.mesh.dimensions(), name, |trace| {
+            let cell =
+                Cell::without_coefficients(&coarse, trace).afterwards().with_coefficients(self.read(trace, GROUND));
+            body(trace, &Family::new(self.system(), cell, &self.read(trace, CHILD_GROUND)));
+        })?)
+    }
+
+    fn children(&self, trace: &Trace) -> Children {
+        self.read(trace, CHILDREN).chunks(self.stores[0].variables.len()).map(Vec::from).collect()
+    }
+
+    /// Marks the cells to refine, if the problem has a criterion.
+    pub fn flagging(&self) -> Result<Option<Program>, Error> {
+        let criterion = self.problem.refinement.as_ref().and_then(|own| own.criterion.as_ref());
+        let program = |criterion: &crate::refinement::Criterion| {
+            self.on_state_for("flag", "refine.where", 1, |cell, state| {
+                cell.trace().output(FLAGS, criterion(cell, state).select(1.0, 0.0));
+            })
+        };
+        criterion.map(program).transpose()
+    }
+}
+
+impl Blueprint {
+    fn end(&self, store: usize) -> End {
+        (store, self.kernels.layout_of(&self.stores[store % PARENT]))
+    }
+
+    fn on_role(&mut self, tracer: &Tracer, program: Program, role: Role) -> Result<Job, Error> {
+        let cells = if matches!(role, Role::Patches | Role::Created) { Cells::Interior } else { Cells::Any };
+        Ok(Job::of(self.kernels.program(program, cells, |name| tracer.store_of(name))?, role))
+    }
+
+    /// Copies some `fields`, or all, from one store to another, on this rank or between ranks.
+    fn moving(&mut self, [from, to]: [usize; 2], fields: Option<Range<usize>>, role: Role) -> Job {
+        let fields = fields.unwrap_or(0..self.stores[to % PARENT].variables.len());
+        let is_narrow = matches!(role, Role::EdgeFromParent(0) | Role::FromOuter(0) | Role::ToOuter(0));
+        let call = self.kernels.transfer([from, to].map(|store| self.end(store)), fields.clone(), is_narrow);
+        Job { cargo: Some(Cargo { fields, ..Cargo::default() }), ..Job::of(call, role) }
+    }
+
+    fn collecting(&mut self, stores: [usize; 2], role: Role) -> Job {
+        Job::of(self.kernels.collect(stores.map(|store| self.end(store))), role)
+    }
+
+    fn scattering(&mut self, stores: [usize; 2], role: Role) -> Job {
+        Job::of(self.kernels.scatter(stores.map(|store| self.end(store))), role)
+    }
+
+    /// The jobs that give the boxes of `role` in `store`, which stands for the store `meaning`, the parent's state.
+    pub(in crate::simulation) fn prolonging(
+        &mut self,
+        tracer: &Tracer,
+        [store, meaning]: [usize; 2],
+        role: Role,
+    ) -> Result<[Job; 2], Error> {
+        let program = tracer.on_family("prolong", |trace, family| {
+            let (share, system) = (trace.scalar(SHARE), family.system);
+            let between = |start: Expr, end: Expr| share.gt(0.0).select(start + share * (end - start), start);
+            let parent = zipped(&tracer.read(trace, START), &tracer.read(trace, END), between);
+            let stored = |(cell, own): (&Cell, Vec<Expr>)| match self.stores[meaning].primitive {
+                true => State::of_conserved(system, cell, own).primitive,
+                false => own,
+            };
+            let children: Children = family.children.iter().zip(family.prolonged(&parent)).map(stored).collect();
+            trace.outputs(CHILDREN, &children.concat(), Centring::Cell);
+            // A wave that comes in may be faster than any on this level.
+            if tracer.adapts {
+                let rate = crossing_rate(system, &family.parent, &State::of_conserved(system, &family.parent, parent));
+                trace.reduce(CROSSING_RATE, ReductionKind::Maximum, 2.0 * rate);
+            }
+        })?;
+        Ok([self.on_role(tracer, program, role)?, self.scattering([tracer.store_of(CHILDREN), store], role)])
+    }
+
+    /// Pays the coarse cells across `axis` all that they are owed, or with `gives_back` what they can take.
+    fn refluxing(&mut self, tracer: &Tracer, axis: usize, gives_back: bool) -> Result<Job, Error> {
+        let tolls = &self.link.tolls;
+        let program = tracer.on_family(if gives_back { "give_back" } else { "reflux" }, |trace, family| {
+            let (cell, all) = (family.outer_cell(axis), tracer.read(trace, EXCESS));
+            let (outer, excess) = (
+                State::of_conserved(family.system, &cell, tracer.read(trace, OUTER)),
+                &all[axis * tolls.width()..][..tolls.width()],
+            );
+            let owed = tolls.owed(family.system, &cell, &outer, excess, axis);
+            let chosen = |mask: patchflux_dsl::Mask, new: &[Expr], old: &[Expr]| {
+                overwrite(trace, old, &zipped(new, old, |new, old| mask.select(new, old)));
+            };
+            if gives_back {
+                let (children, is_open) =
+                    (tracer.children(trace), excess.iter().map(|own| own.abs()).sum::<Expr>().gt(0.0));
+                let settled = family.shared(&cell, &outer, &owed, &children);
+                chosen(is_open, &settled.outer, &outer.conserved);
+                chosen(is_open, &settled.children.concat(), &children.concat());
+                let lost: Vec<Expr> = settled.left.iter().map(|&left| is_open.select(left, 0.0)).collect();
+                trace.outputs(LOST, &lost, Centring::Cell);
+                trace.reduce("lost", ReductionKind::Maximum, lost.iter().map(|own| own.abs()).sum::<Expr>());
+            } else {
+                let (paid, holds) = family.paid(&cell, &outer, &owed, 1.0);
+                chosen(holds, &paid, &outer.conserved);
+                chosen(holds, &vec![0.0.into(); excess.len()], excess);
+                trace.reduce("unpaid", ReductionKind::Maximum, holds.select(0.0, 1.0));
+            }
+        })?;
+        self.on_role(tracer, program, Role::Edge(axis))
+    }
+
+    /// Few runs need it, so it is compiled only then.
+    pub(super) fn plan_giving_back(&mut self, tracer: &Tracer, axis: usize) -> Result<(), Error> {
+        let jobs =
+            [self.refluxing(tracer, axis, true)?, self.scattering([tracer.store_of(CHILDREN), 0], Role::Edge(axis))];
+        self.link.routines.insert(Routine::GiveBack(axis), in_turn(jobs));
+        Ok(())
+    }
+
+    /// Plans all that a level does beside its stages.
+    pub(in crate::simulation) fn plan_link(
+        &mut self,
+        tracer: &Tracer,
+        initial: Program,
+        tolls: Tolls,
+    ) -> Result<(), Error> {
+        let (problem, coefficients, tracked) = (tracer.problem, self.coefficient_store(), tracer.store_of(TRACKED));
+        let (has_coefficients, trackers) = (!problem.coefficients.is_empty(), problem.points.trackers.len());
+        let lasts = |&store: &usize| [COEFFICIENTS, TRACKED, GROUND, CHILD_GROUND].contains(&&*self.stores[store].name);
+        let lasting = (0..coefficients).chain((0..self.stores.len()).filter(lasts)).collect();
+        self.link = Link { tolls, lasting, ..Link::default() };
+
+        let (mut routines, mut furnish) = (FxHashMap::default(), Vec::new());
+        routines.insert(Routine::Copies, vec![pass(self.level_copies(problem, 0, 0))]);
+        routines.insert(Routine::Boundaries, in_turn(self.level_boundaries(tracer, 0, 0)?));
+        if let Some(program) = tracer.flagging()? {
+            self.link.reads_time = program.reads_scalar(TIME);
+            routines.insert(Routine::Flag, in_turn([self.on_role(tracer, program, Role::Patches)?]));
+        }
+        let reads_other_cells = |program: &Program| {
+            let mut arrays = program.arrays.iter().zip(program.field_footprints());
+            arrays.any(|(array, fields)| array.name == RASTERS && fields.iter().any(|own| !own.is_pointwise()))
+        };
+        if reads_other_cells(&initial) || reads_other_cells(&tracer.coefficients()?) {
+            return Err(problem.refusal("refine", "on a refined mesh, no formula can read a data file at other cells"));
+        }
+        if has_coefficients {
+            furnish.push(Job {
+                subject: Subject::Coefficients,
+                ..self.on_role(tracer, tracer.coefficients()?, Role::Arrived)?
+            });
+            furnish.extend(self.level_boundaries(tracer, coefficients, coefficients)?);
+        }
+        let subject = Subject::Given(problem.initial.clone(), "initial".into());
+        let mut start = vec![Job { subject, ..self.on_role(tracer, initial, Role::Created)? }];
+        start.extend((trackers > 0).then(|| Job::of(self.kernels.fill(tracked, trackers, f64::NAN), Role::Created)));
+        routines.insert(Routine::Initial, in_turn(start));
+        routines.insert(Routine::Furnish, in_turn(furnish));
+        self.link.routines = routines;
+        if problem.mesh.level() > Some(0) { self.plan_windows(tracer) } else { Ok(()) }
+    }
+
+    fn plan_windows(&mut self, tracer: &Tracer) -> Result<(), Error> {
+        let (problem, coefficients, width) = (tracer.problem, self.coefficient_store(), self.link.tolls.width());
+        let [start, end, ground, tracks, children, child_ground, outer, excess, tracked] =
+            [START, END, GROUND, TRACKS, CHILDREN, CHILD_GROUND, OUTER, EXCESS, TRACKED]
+                .map(|name| tracer.store_of(name));
+        let mut routines = std::mem::take(&mut self.link.routines);
+        let mut add = |routine: Routine, passes: Vec<Pass>| routines.entry(routine).or_default().extend(passes);
+
+        add(Routine::Fringe, in_turn(self.prolonging(tracer, [0, 0], Role::UnderFringe)?));
+        add(Routine::BeforeParent, in_turn([self.moving([PARENT, start], None, Role::FromParent)]));
+        add(Routine::AfterParent, in_turn([self.moving([PARENT, end], None, Role::FromParent)]));
+        let mut charges = Vec::new();
+        for axis in (0..problem.mesh.dimensions()).filter(|_| width > 0) {
+            let (tolls, fields) = (tracer.store_of(TOLLS[0]), axis * width..(axis + 1) * width);
+            charges.push(self.moving([PARENT + tolls, excess], Some(fields.clone()), Role::EdgeFromParent(axis)));
+            let deduct: Call = self.kernels.deduct([tolls, excess].map(|store| self.end(store)), fields, axis);
+            add(Routine::Deduct, in_turn([Job::of(deduct, Role::Edge(axis))]));
+            let fetch = self.moving([PARENT, outer], None, Role::FromOuter(axis));
+            add(Routine::Reflux(axis), in_turn([fetch, self.refluxing(tracer, axis, false)?]));
+            add(Routine::Return(axis), in_turn([self.moving([outer, PARENT], None, Role::ToOuter(axis))]));
+        }
+        add(Routine::Charge, (width > 0).then(|| pass(charges)).into_iter().collect());
+        add(Routine::Collect, in_turn([self.collecting([0, children], Role::Windows)]));
+        let restrict = tracer.on_family("restrict", |trace, family| {
+            let old = tracer.read(trace, END);
+            overwrite(trace, &old, &family.restricted(&tracer.children(trace), &old));
+        })?;
+        let restrict = self.on_role(tracer, restrict, Role::Windows)?;
+        add(Routine::Restrict, in_turn([restrict, self.moving([end, PARENT], None, Role::ToParent)]));
+
+        if !problem.coefficients.is_empty() {
+            let copy = self.moving([PARENT + coefficients, ground], None, Role::ArrivedFromParent);
+            add(Routine::Furnish, in_turn([copy, self.collecting([coefficients, child_ground], Role::UnderArrived)]));
+        }
+        add(Routine::Prolong, in_turn([self.moving([PARENT, start], None, Role::ArrivedFromParent)]));
+        add(Routine::Prolong, in_turn(self.prolonging(tracer, [0, 0], Role::UnderCreated)?));
+        let mut migrating = vec![0];
+        if !problem.points.trackers.is_empty() {
+            let copy = self.moving([PARENT + tracked, tracks], None, Role::ArrivedFromParent);
+            add(Routine::Prolong, in_turn([copy, self.scattering([tracks, tracked], Role::UnderCreated)]));
+            let takes_least: Vec<bool> =
+                problem.tracked_names().iter().map(|name| name.ends_with("_arrival")).collect();
+            let pool =
+                Job::of(self.kernels.pool([tracked, tracks].map(|store| self.end(store)), &takes_least), Role::Windows);
+            add(Routine::Bequeath, in_turn([pool, self.moving([tracks, PARENT + tracked], None, Role::ToParent)]));
+            migrating.push(tracked);
+        }
+        // No patch moves within a rank, so these need no kernel of their own.
+        let idle = self.moving([PARENT, start], None, Role::Migrated);
+        let migration = |store: usize| Job {
+            call: Call { stores: vec![store], ..idle.call.clone() },
+            cargo: Some(Cargo { fields: 0..self.stores[store].variables.len(), ..Cargo::default() }),
+            ..idle.clone()
+        };
+        add(Routine::Migrate, vec![pass(migrating.into_iter().map(migration).collect())]);
+        self.link.routines = routines;
+        Ok(())
+    }
+}
