@@ -14,14 +14,14 @@ mod spread;
 mod sums;
 
 pub(crate) use arithmetic::fix_arithmetic;
-pub use options::{Machine, Schedule};
+pub use options::{Schedule, Sweep};
 pub(crate) use reuse::rows;
 pub use spread::Sharing;
 pub(crate) use spread::Transients;
 
 use crate::Error;
-use crate::device::Device;
 use crate::graph::Sdfg;
+use crate::hardware::{Device, Machine};
 use crate::library::Registry;
 
 type Pass = fn(&mut Sdfg, &Pipeline) -> Result<(), Error>;

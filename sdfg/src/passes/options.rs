@@ -1,39 +1,10 @@
-//! What the cost models know of the machine, and the choices that can override them.
+//! The choices that can override the cost models.
 
 use patchflux_dsl::MAX_DIMENSIONS;
 use serde::{Deserialize, Serialize};
 
 use super::Sharing;
 use crate::graph::Prefetch;
-use crate::plan::Sweep;
-
-/// One core of a processor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Machine {
-    /// The width of a vector: 16, 32 or 64.
-    pub vector_bytes: usize,
-    /// The number of vector registers.
-    pub vector_registers: usize,
-    /// The first-level data cache.
-    pub level1_bytes: usize,
-    /// The second-level cache.
-    pub level2_bytes: usize,
-    /// The third-level cache, which it shares with other cores.
-    pub level3_bytes: usize,
-}
-
-/// A modest core.
-impl Default for Machine {
-    fn default() -> Self {
-        Self {
-            vector_bytes: 16,
-            vector_registers: 16,
-            level1_bytes: 32 << 10,
-            level2_bytes: 512 << 10,
-            level3_bytes: 8 << 20,
-        }
-    }
-}
 
 /// Choices of how to compute a kernel. Each `None` is left to a cost model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,4 +69,18 @@ impl Default for Schedule {
             sweep: None,
         }
     }
+}
+
+/// How stages are taken together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Sweep {
+    /// The most stages in one sweep. With 1, each stage has a sweep of its own and `tile` has no effect.
+    pub stages: usize,
+    /// The cells that one stage works on before the next takes its turn.
+    pub tile: [i32; MAX_DIMENSIONS],
+}
+
+impl Sweep {
+    /// Each stage on its own.
+    pub const SINGLE: Self = Self { stages: 1, tile: [i32::MAX; MAX_DIMENSIONS] };
 }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Pipeline, fuse};
 use crate::Error;
-use crate::device::{Device, GROUP_THREADS};
 use crate::graph::{BoxShape, Boxes, Container, Control, Layout, Memlet, Node, Role, Sdfg, X};
+use crate::hardware::{Device, GROUP_THREADS};
 use crate::stencil::{Edge, Kind, Stencil, restrict};
 
 /// How a device's threads come by the values of other columns.

@@ -11,12 +11,12 @@ mod sweep;
 mod tuner;
 mod work;
 
-pub use model::Sweep;
 pub use phase::Phase;
 pub use tuner::Tuner;
 pub use work::Work;
 
 use crate::graph::Record;
+pub use crate::passes::Sweep;
 
 /// One call of a closure.
 #[derive(Clone, Copy, Debug)]

@@ -1,12 +1,11 @@
 //! The cost model that decides how many stages a sweep takes, in what tiles, and on how many threads.
 
 use patchflux_dsl::MAX_DIMENSIONS;
-use serde::{Deserialize, Serialize};
 
 use super::Work;
 use super::sweep::{Axis, axes};
-use crate::Pipeline;
 use crate::graph::LINE_BYTES;
+use crate::{Pipeline, Sweep};
 
 /// Below this many cycles for each, handing work to another thread costs more than it saves.
 const SMALLEST_SHARE: f64 = 8000.0;
@@ -23,15 +22,6 @@ const BARRIER_CYCLES: f64 = 1500.0;
 const WORTH_TRYING: f64 = 1.3;
 const MOST_CANDIDATES: usize = 6;
 
-/// How stages are taken together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Sweep {
-    /// The most stages in one sweep. With 1, each stage has a sweep of its own and `tile` has no effect.
-    pub stages: usize,
-    /// The cells that one stage works on before the next takes its turn.
-    pub tile: [i32; MAX_DIMENSIONS],
-}
-
 pub(super) fn useful_threads(stages: &[Vec<Work>], threads: usize) -> usize {
     let cycles = |main: &Work| {
         (main.cells * main.real_bytes / LINE_BYTES) as f64 * main.cycles + main.boxes.len() as f64 * TINY_BOX_CYCLES
@@ -40,9 +30,6 @@ pub(super) fn useful_threads(stages: &[Vec<Work>], threads: usize) -> usize {
 }
 
 impl Sweep {
-    /// Each stage on its own.
-    pub const SINGLE: Self = Self { stages: 1, tile: [i32::MAX; MAX_DIMENSIONS] };
-
     /// The sweeps that are worth trying on `stages`, repeated up to `most` in all. The model's best comes first.
     ///
     /// If the schedule has a sweep, that is the only one, as far as the stages allow it.

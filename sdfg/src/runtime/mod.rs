@@ -1,7 +1,7 @@
 //! The contract between a solver and a backend, and the parts that backends on the host share.
 //!
 //! To add a backend, implement [`Backend`], or only a [`Launcher`](crate::device::Launcher), and name
-//! it in the solver's `backends.rs`.
+//! it in the solver's `backends/mod.rs`.
 
 mod check;
 mod host;
@@ -10,13 +10,15 @@ mod usage;
 use std::any::Any;
 use std::sync::Arc;
 
+use serde::Serialize;
+
 pub use host::{HostBuffer, HostMemory, Pages};
 pub use usage::Usage;
 pub(crate) use usage::{lookup, symbol_bounds};
 
 use crate::Error;
-use crate::device::{Device, Traffic};
 use crate::graph::{Layout, Record, Role, Sdfg};
+use crate::hardware::Device;
 use crate::plan::{Sweep, Tuner};
 
 /// Something that runs graphs.
@@ -181,5 +183,28 @@ pub trait Sequence: Send {
     /// measuring. The list is empty if the backend cannot tell.
     fn launch_seconds(&mut self) -> Vec<f64> {
         Vec::new()
+    }
+}
+
+/// What has passed between the host and a device.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Traffic {
+    /// The kernels that were queued.
+    pub launches: u64,
+    /// How often the host has waited for the queue.
+    pub waits: u64,
+    /// The bytes that were copied to the device.
+    pub bytes_to_device: u64,
+    /// The bytes that were copied back.
+    pub bytes_to_host: u64,
+}
+
+impl Traffic {
+    /// Adds what has passed between two readings.
+    pub fn add_between(&mut self, before: Self, after: Self) {
+        self.launches += after.launches - before.launches;
+        self.waits += after.waits - before.waits;
+        self.bytes_to_device += after.bytes_to_device - before.bytes_to_device;
+        self.bytes_to_host += after.bytes_to_host - before.bytes_to_host;
     }
 }

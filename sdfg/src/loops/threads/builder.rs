@@ -7,10 +7,10 @@ use rustc_hash::FxHashMap;
 
 use super::{Binding, Data, Integer, Routine, Spread};
 use crate::Error;
-use crate::device::Device;
 use crate::graph::{
     Atom, Block, Combine, Container, Control, Index, Local, Memlet, Node, Role, Scope, Sdfg, Symbol, accesses,
 };
+use crate::hardware::Device;
 use crate::loops::function::counted;
 use crate::loops::variables::Variables;
 use crate::loops::{Base, Definition, Expression, Statement, Test, Variable};

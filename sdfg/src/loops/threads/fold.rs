@@ -2,8 +2,8 @@
 
 use super::builder::Builder;
 use super::{Data, Integer, Routine};
-use crate::device::Device;
 use crate::graph::{Combine, Index, Sdfg, Symbol};
+use crate::hardware::Device;
 use crate::loops::{Definition, Expression, Statement, Test};
 
 /// The shares that each thread joins. The level with no more than these joins its result to the launch's scalar.

@@ -14,8 +14,8 @@ pub(crate) use fold::RADIX;
 use self::builder::Builder;
 use super::{Dialect, Statement, print};
 use crate::Error;
-use crate::device::Device;
 use crate::graph::{Closure, Combine, Container, Control, Index, Node, Role, Sdfg};
+use crate::hardware::Device;
 
 /// One kernel of a device.
 #[derive(Clone, Debug)]

@@ -3,18 +3,20 @@
 //! A value that one block passes to a later one of the same row stays in registers: the last few vectors of it are
 //! carried from one iteration to the next, and a neighbour is a shuffle of two of them.
 
+mod iteration;
+mod place;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use patchflux_dsl::{Op, Type, Value};
+use patchflux_dsl::{Type, Value};
 use rustc_hash::FxHashMap;
 
+use self::place::Place;
 use super::function::{Location, Lowering};
 use super::overlap::Halves;
 use super::prefetch::{Stream, Turn};
-use super::{Address, Base, Expression, Statement, Test, Variable, order};
-use crate::graph::{
-    Atom, Block, Column, Combine, Container, Index, LINE_BYTES, Memlet, Node, NodeId, Range, Rows, Symbol, X,
-};
+use super::{Base, Expression, Statement, Test, Variable};
+use crate::graph::{Block, Column, Container, Index, Memlet, Node, Range, Symbol, X};
 
 /// Up to this many operations, a loop is worth a second copy for a row's last, partial vector.
 const COPIED_LOOP: usize = 200;
@@ -22,9 +24,6 @@ const COPIED_LOOP: usize = 200;
 const SMALL_LOOP: usize = 96;
 /// A row of up to this many operations is written out, which saves its loop and the moves between iterations.
 const UNROLLED_OPERATIONS: usize = 400;
-
-/// The cycles of waiting that a core hides by itself.
-const PATIENCE: usize = 8;
 
 /// A block in a loop along a row.
 #[derive(Clone, Copy)]
@@ -36,32 +35,6 @@ pub(super) struct Member<'a> {
     pub early_vectors: i64,
     /// The planes that it works ahead of the outermost index.
     pub plane: i64,
-}
-
-/// A vector of memory, as seen from the loop's index.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-struct Place {
-    pointer: usize,
-    /// The elements from the pointer, or in a ring the cells from the index.
-    offset: i64,
-    /// The elements from the pointer to the row's start, and the period, if the row is a ring.
-    ring: Option<(i64, i64)>,
-}
-
-impl Place {
-    fn moved(self, cells: i64) -> Self {
-        Self { offset: self.offset + cells, ..self }
-    }
-
-    /// Its address when the loop's index is `x`, which may be known to lie in the box.
-    fn at(self, x: Index, is_inside: bool) -> Address {
-        let offset = match self.ring {
-            Some((start, _)) if is_inside && self.offset == 0 => x + start,
-            Some((start, period)) => (x + self.offset).remainder(period) + start,
-            None => x + self.offset,
-        };
-        Address { pointer: self.pointer, offset }
-    }
 }
 
 /// A transient's number, and the plane of it that a member works on.
@@ -95,21 +68,6 @@ pub(super) struct Row<'a, 'b> {
     history: BTreeMap<Transient, Vec<Variable>>,
     /// Loads that the last iteration has made already, one vector further on.
     carried: BTreeMap<Place, Variable>,
-}
-
-/// The values of the iteration that is being written.
-#[derive(Default)]
-struct Iteration {
-    statements: Vec<Statement>,
-    /// Stores that wait for the end: a test that they all share, and what is done if it holds and if not.
-    last: Vec<(Test, Statement, Statement)>,
-    loads: FxHashMap<Place, Variable>,
-    windows: FxHashMap<(Variable, Variable, i64), Variable>,
-    latest: FxHashMap<Transient, Variable>,
-    /// Whether it may lie before the row's start.
-    is_early: bool,
-    /// The cells that are left in the row, if those may be fewer than a vector.
-    remaining: Option<Index>,
 }
 
 impl<'a, 'b> Row<'a, 'b> {
@@ -305,48 +263,6 @@ impl<'a, 'b> Row<'a, 'b> {
         self.lowering.variables.emit(&mut self.preamble, ty, value)
     }
 
-    /// `index` as the member sees it.
-    fn ahead(&self, member: &Member, index: &Index) -> Index {
-        let outermost = self.lowering.outermost();
-        index.substitute(&|atom| {
-            let &Atom::Symbol(symbol) = atom else { return None };
-            let lead = if symbol == Symbol::X { member.lead } else { 0 };
-            Some(Index::from(symbol) + lead + if symbol == outermost { member.plane } else { 0 })
-        })
-    }
-
-    /// An element's type and place, and whether it moves with the loop's index.
-    fn place(&mut self, member: &Member, memlet: &Memlet) -> (Type, Place, bool) {
-        let location = self.lowering.locate(memlet).expect("whatever is not in registers has a slot");
-        let (Location { base, ty, .. }, mut index) = (&location, self.ahead(member, &location.distance));
-        let (base, ty, mut ring) = (*base, *ty, None);
-        if let Some((cell, period)) = location.ring.map(|(cell, period)| (self.ahead(member, &cell), period)) {
-            match self.along.and_then(|symbol| cell.offset_from(symbol)) {
-                Some(cells) => ring = Some((cells, period)),
-                None => index = index + cell.remainder(period),
-            }
-        }
-        let moving = self.along.filter(|&symbol| index.mentions(symbol));
-        if let Some(symbol) = moving {
-            index = index - symbol;
-        }
-        let offset = std::mem::take(&mut index.constant);
-        let pointer = *self.pointers.entry((base, ty, index)).or_insert_with_key(|(_, _, index)| {
-            self.lowering.pointers += 1;
-            self.preamble.push(Statement::Pointer(self.lowering.pointers, ty, base, index.clone()));
-            self.lowering.pointers
-        });
-        let place = match ring {
-            Some((cells, period)) => Place { pointer, offset: cells, ring: Some((offset, period)) },
-            None => Place { pointer, offset, ring: None },
-        };
-        (ty, place, moving.is_some() || ring.is_some())
-    }
-
-    fn address(&self, now: &Iteration, place: Place) -> Address {
-        place.at(self.along.map_or(0.into(), Index::from), !now.is_early)
-    }
-
     /// The loop over part of `range`, with the members that have begun `early` vectors before its start.
     fn segment(
         &mut self,
@@ -374,169 +290,4 @@ impl<'a, 'b> Row<'a, 'b> {
             None => Statement::Loop(range.symbol, from, self.lowering.lanes, to, with_requests(body)),
         }
     }
-
-    fn iteration(&mut self, early: i64, is_early: bool, remaining: Option<Index>) -> Vec<Statement> {
-        let mut now = Iteration { remaining, is_early, ..Iteration::default() };
-        for (number, member) in self.members.iter().enumerate().filter(|(_, member)| member.early_vectors >= early) {
-            self.block(&mut now, number, member);
-        }
-        now.statements =
-            order::interleaved(now.statements, self.lowering.pipeline.schedule.patience.unwrap_or(PATIENCE));
-        if let Some((test, ..)) = now.last.first().cloned() {
-            let (then, otherwise) = now.last.drain(..).map(|(_, then, otherwise)| (then, otherwise)).unzip();
-            now.statements.push(Statement::If(test, then, otherwise));
-        }
-        let mut rotations = Vec::new();
-        for (local, vectors) in &self.history {
-            let newer = now.latest.get(local).into_iter().chain(vectors);
-            let moves: Vec<_> = vectors.iter().copied().zip(newer.copied()).collect();
-            rotations.extend(moves.into_iter().rev().filter(|_| now.latest.contains_key(local)));
-        }
-        for (place, vector) in self.carried.clone() {
-            let ty = self.lowering.variables.types[vector.0];
-            rotations.push((vector, self.load(&mut now, ty, place.moved(self.lowering.lanes))));
-        }
-        now.statements.extend(rotations.into_iter().map(|(to, from)| Statement::Assign(to, Expression::Copy(from))));
-        now.statements
-    }
-
-    /// Reads are made where they are first needed, which keeps few registers busy.
-    fn block(&mut self, now: &mut Iteration, number: usize, member: &Member) {
-        let nodes = &member.block.nodes;
-        let types = member.block.types(self.lowering.scope).expect("the graph is verified");
-        let mut values: Vec<Option<Variable>> = vec![None; nodes.len()];
-        for (place, node) in nodes.iter().enumerate() {
-            self.lowering.variables.source = member.block.sources[place].clone();
-            let mut value_of = |row: &mut Self, now: &mut Iteration, id: NodeId| {
-                *values[id.0].get_or_insert_with(|| row.fetch(now, row.fetches[number][id.0].expect("only reads wait")))
-            };
-            values[place] = Some(match node {
-                Node::Read(_) => continue,
-                Node::Constant(value) => self.lowering.variables.constant(*value),
-                Node::Index(index) => {
-                    let step = self.along.and_then(|symbol| index.stride(symbol)).unwrap_or(0);
-                    let ramp = Expression::Ramp(self.ahead(member, index), step);
-                    self.emit(now, Type::I32, ramp)
-                }
-                Node::Tasklet(op, arguments) => {
-                    let arguments = arguments.iter().map(|&argument| value_of(self, now, argument)).collect();
-                    self.emit(now, types[place], Expression::Apply(*op, arguments))
-                }
-                Node::Write(memlet, value, combine) => {
-                    for (read, node) in nodes.iter().enumerate() {
-                        if matches!(node, Node::Read(old) if may_overlap(old, memlet)) {
-                            value_of(self, now, NodeId(read));
-                        }
-                    }
-                    let value = value_of(self, now, *value);
-                    self.write(now, member, memlet, value, *combine);
-                    continue;
-                }
-            });
-        }
-        self.lowering.variables.source = None;
-    }
-
-    fn emit(&mut self, now: &mut Iteration, ty: Type, value: Expression) -> Variable {
-        self.lowering.variables.emit(&mut now.statements, ty, value)
-    }
-
-    fn load(&mut self, now: &mut Iteration, ty: Type, place: Place) -> Variable {
-        self.carried.get(&place).or(now.loads.get(&place)).copied().unwrap_or_else(|| {
-            let vector = self.emit(now, ty, Expression::Load(self.address(now, place)));
-            now.loads.insert(place, vector);
-            vector
-        })
-    }
-
-    fn fetch(&mut self, now: &mut Iteration, fetch: Fetch) -> Variable {
-        let lanes = self.lowering.lanes;
-        let (low, high, lane) = match fetch {
-            Fetch::Fixed(variable) => return variable,
-            Fetch::Loaded(ty, place, 0) => return self.load(now, ty, place),
-            Fetch::Loaded(ty, place, lane) => (self.load(now, ty, place), self.load(now, ty, place.moved(lanes)), lane),
-            Fetch::Forwarded(local, behind) => {
-                let vector =
-                    |age: i64| if age == 0 { now.latest[&local] } else { self.history[&local][age as usize - 1] };
-                match (behind / lanes, behind % lanes) {
-                    (age, 0) => return vector(age),
-                    (age, cells) => (vector(age + 1), vector(age), lanes - cells),
-                }
-            }
-        };
-        now.windows.get(&(low, high, lane)).copied().unwrap_or_else(|| {
-            let window = self.emit(now, self.lowering.variables.types[low.0], Expression::Window(low, high, lane));
-            now.windows.insert((low, high, lane), window);
-            window
-        })
-    }
-
-    fn write(
-        &mut self,
-        now: &mut Iteration,
-        member: &Member,
-        memlet: &Memlet,
-        mut value: Variable,
-        combine: Option<Combine>,
-    ) {
-        let ty = self.lowering.variables.types[value.0];
-        let zero = |row: &mut Self| row.lowering.variables.constant(Value::new(ty, 0.0));
-        if let Some(&scalar) = self.lowering.scalars.get(&memlet.container) {
-            let scalar = if member.plane > 0 { self.lowering.share(memlet.container, member.plane) } else { scalar };
-            // Lanes past the row's end must leave their shares as they are.
-            if let (Some(_), Some(combine), Some(remaining)) =
-                (self.lowering.partial(memlet.container), combine, now.remaining.clone())
-            {
-                let left = self.emit(now, Type::I32, Expression::Ramp(remaining, -1));
-                let none = self.lowering.variables.constant(Value::new(Type::I32, 0.0));
-                let inside = self.emit(now, Type::Bool, Expression::Apply(Op::Lt, vec![none, left]));
-                let identity = self.lowering.variables.constant(combine.identity(ty));
-                value = self.emit(now, ty, Expression::Apply(Op::Select, vec![inside, value, identity]));
-            }
-            let new =
-                combine.map_or(Expression::Copy(value), |combine| combine.expression(scalar, value, || zero(self)));
-            return now.statements.push(Statement::Assign(scalar, new));
-        }
-        let mut count = now.remaining.clone();
-        if let Container::Local(number) = memlet.container {
-            // A copy, because the value may be a carried load, which changes before the history does.
-            let latest = self.emit(now, ty, Expression::Copy(value));
-            now.latest.insert((number, member.plane), latest);
-            match self.lowering.scope.locals[number].slot.map(|slot| slot.rows) {
-                None => return,
-                Some(Rows::Tile { .. }) => {}
-                // A ring's rows have room for whole vectors.
-                Some(_) => count = None,
-            }
-        }
-        let (_, place, _) = self.place(member, memlet);
-        // A ring's newest row may replace its oldest, which a later member still needs.
-        let is_replaced = |fetch: &Fetch| matches!(*fetch, Fetch::Loaded(_, loaded, 0) if loaded == place);
-        if matches!(memlet.container, Container::Local(_)) && self.fetches.iter().flatten().flatten().any(is_replaced) {
-            self.load(now, ty, place);
-        }
-        if let Some(combine) = combine {
-            let held = self.emit(now, ty, Expression::Broadcast(self.address(now, place)));
-            let joined = combine.expression(held, value, || zero(self));
-            value = self.emit(now, ty, joined);
-        }
-        let store = Statement::Store(self.address(now, place), value, count);
-        let streams = self.lowering.streamed.contains(&memlet.container) && ty == self.lowering.graph.precision.real();
-        if streams && place.ring.is_some() {
-            now.statements.push(Statement::Stream(self.address(now, place), value));
-        } else if streams {
-            // A row's ends stay in cache, since its ghosts are about to be copied from them.
-            let (x, line) = (Index::from(Symbol::X), (LINE_BYTES / ty.bytes()) as i64);
-            let last_line = (i64::from(self.lowering.graph.shape.largest[0]) - 1) / line * line;
-            let inside = Test::NotNegative(vec![x.clone() - line, x * -1 + (last_line - 1)]);
-            now.last.push((inside, Statement::Stream(self.address(now, place), value), store));
-        } else {
-            now.statements.push(store);
-        }
-    }
-}
-
-fn may_overlap(a: &Memlet, b: &Memlet) -> bool {
-    let differ = |(a, b): (&Index, &Index)| a.as_constant().zip(b.as_constant()).is_some_and(|(a, b)| a != b);
-    a.container == b.container && !a.subscripts.iter().zip(&b.subscripts).any(differ)
 }
