@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::digits::shortened;
+
 /// Why a run was refused or stopped.
 ///
 /// ```
@@ -109,11 +111,6 @@ impl fmt::Display for Breakdown {
         let Self { fault, step, time } = self;
         write!(f, "the solution broke down in step {step}, from time t = {:?}: {fault}", shortened(*time))
     }
-}
-
-/// `number` to ten digits, so that messages show no rounding noise.
-pub(crate) fn shortened(number: f64) -> f64 {
-    format!("{number:.9e}").parse().unwrap_or(number)
 }
 
 impl From<patchflux_sdfg::Error> for Error {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use patchflux_dsl::{AXIS_NAMES, Centring, Condition, Expr, Mask, Real};
 
+use crate::digits::shortened;
 use crate::equations::State;
-use crate::error::shortened;
 use crate::{Boundary, Cell, Formula, Problem};
 
 /// The array that holds the running maxima and the arrival times.

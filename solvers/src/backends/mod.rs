@@ -1,5 +1,7 @@
 //! The one file that names the backends.
 
+mod options;
+
 use patchflux_codegen_cpp::target::{self, Target};
 use patchflux_codegen_cpp::{Cpu, Toolchain};
 use patchflux_codegen_gpu::{opencl_c, wgsl};
@@ -26,9 +28,8 @@ pub use patchflux_sdfg::device::Device;
 /// ```
 pub use patchflux_sdfg::device::Traffic;
 
-#[doc(no_inline)]
-pub use crate::emit::{Form, emit};
-use crate::{Error, Options};
+pub use self::options::Options;
+use crate::Error;
 
 /// More threads than any machine has cores for.
 const MAX_THREADS: usize = 4096;

@@ -2,7 +2,7 @@
 
 use patchflux_dsl::{Offset, Program, Sampler};
 
-use crate::simulation::sampling::Scalars;
+use crate::sampling::Scalars;
 use crate::time::Held;
 use crate::{Cell, Error, Mesh, Problem};
 

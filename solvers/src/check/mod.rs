@@ -1,22 +1,12 @@
 //! Looks for mistakes in a problem without running it to its end, and says what the run will take.
 
-mod flaw;
 mod forecast;
-mod judge;
-mod probe;
-mod range;
 mod report;
-mod sample;
-mod spectrum;
-mod variety;
 
-pub(crate) use self::judge::{Findings, Judge};
-pub(crate) use self::range::rate_within;
 pub use self::report::Checkup;
-pub(crate) use self::sample::{Origin, Sample};
-pub(crate) use self::variety::given;
-use crate::output::brief;
-use crate::simulation::sampling::Scalars;
+use crate::digits::brief;
+use crate::judge::{Findings, Judge, given, made_up};
+use crate::sampling::Scalars;
 use crate::simulation::{Effort, Setup};
 use crate::time::{Pace, ROUNDING};
 use crate::{BackendKind, Error, Options, Problem, Simulation, Until};
@@ -159,7 +149,7 @@ impl Trial {
             seconds_per_update = Some(seconds.min(seconds_per_update.unwrap_or(seconds)));
         }
         if let Some(judge) = &judge {
-            let made_up = variety::made_up(judge, &real, THOROUGH.states(&problem), start);
+            let made_up = made_up(judge, &real, THOROUGH.states(&problem), start);
             judge.examine(&problem, &made_up, start, &mut findings)?;
         }
         Ok(Self { simulation, start, findings: judge.map(|_| findings), seconds_per_update })

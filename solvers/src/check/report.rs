@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::output::brief;
+use crate::digits::brief;
 
 /// What [`check`](crate::check) expects of a run, and what it has tried. It prints as a short report.
 ///

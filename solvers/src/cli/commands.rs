@@ -14,7 +14,8 @@ use super::arguments::{
 };
 use super::{SMALLER_STEP, help, note, signals};
 use crate::case::{Case, Catalogue, EXAMPLES};
-use crate::output::{Layout, brief};
+use crate::digits::brief;
+use crate::output::Layout;
 use crate::run::{Destination, Frame, Run};
 use crate::{BackendKind, Emission, Error, Form, Options, Ranks};
 

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::arguments::MlirArguments;
 use super::commands::Reply;
-use crate::output::{Layout, brief};
+use crate::digits::brief;
+use crate::output::Layout;
 use crate::{Error, backends, mlir};
 
 pub(super) fn run(arguments: MlirArguments) -> Result<Reply, Error> {

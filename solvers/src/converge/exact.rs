@@ -7,7 +7,7 @@ use patchflux_dsl::{Expr, Offset, Program, Sampler, suggest};
 use super::Norms;
 use super::grid::{Places, norms, spread};
 use crate::cell::complete;
-use crate::error::shortened;
+use crate::digits::shortened;
 use crate::simulation::Block;
 use crate::{Cell, Error, Formulas, Problem, Simulation};
 

@@ -9,7 +9,7 @@ pub use self::exact::Exact;
 use self::grid::Field;
 pub use self::grid::Norms;
 pub use self::report::{Convergence, GridRun, VariableErrors};
-use crate::output::brief;
+use crate::digits::brief;
 use crate::schemes::Reconstruction;
 use crate::{Error, Mesh, Method, Options, Problem, Simulation, Until};
 

@@ -8,8 +8,8 @@ use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::Norms;
-use crate::output::{Folder, Layout, brief, write_errors};
-use crate::run::Destination;
+use crate::digits::brief;
+use crate::output::{Destination, ErrorCurves, Folder, Layout, write_errors};
 use crate::{Error, Fallbacks, Simulation};
 
 /// The errors and orders that [`converge`](crate::converge) has measured. It prints as a table.
@@ -129,7 +129,11 @@ impl Convergence {
 
     pub(crate) fn plot(&self, folder: &Folder) -> Result<(), Error> {
         let cells: Vec<usize> = self.grids.iter().map(|grid| grid.cells[0]).collect();
-        self.variables.iter().try_for_each(|variable| write_errors(folder, self.time, &cells, variable))
+        self.variables.iter().try_for_each(|VariableErrors { name, errors, orders }| {
+            let errors = errors.iter().map(|norms| norms.named()).collect();
+            let orders = orders.last().map(|norms| norms.named());
+            write_errors(folder, self.time, &cells, &ErrorCurves { name, errors, orders })
+        })
     }
 }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::file::refusal;
 use super::grid::{Grid, Places};
-use crate::error::shortened;
+use crate::digits::shortened;
 use crate::mesh::tree::Span;
 use crate::{Error, Mesh};
 

@@ -3,13 +3,13 @@
 use half::f16;
 use npyz::{Endianness, TypeChar, TypeStr};
 use num_traits::AsPrimitive;
+use patchflux_sdfg::mlir::{Array, Element};
 use py_literal::Value;
 use rayon::prelude::*;
 
 use super::file::refusal;
 use super::grid::{Grid, Places, strides};
 use crate::Error;
-use crate::mlir::{Array, Element};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy's own limit.

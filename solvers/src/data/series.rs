@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::file::{self, hashed};
 use super::table::Table;
 use super::text::Text;
-use crate::error::shortened;
+use crate::digits::shortened;
 use crate::{Error, Problem};
 
 /// A value that is interpolated linearly between times. Before the first and after the last, their values hold,

@@ -4,7 +4,7 @@ use nalgebra::Complex;
 use patchflux_dsl::AXIS_NAMES;
 
 use super::{Origin, Sample};
-use crate::output::brief;
+use crate::digits::{brief, shortened};
 use crate::{Error, Problem};
 
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl Flaw {
                 let names = if is_primitive { problem.initial_names() } else { problem.evolved_names() };
                 let values = sample.given.as_ref().filter(|_| is_primitive).unwrap_or(&sample.conserved);
                 // These can differ in the seventh digit only.
-                let [before, after] = [values[variable], returned].map(crate::error::shortened);
+                let [before, after] = [values[variable], returned].map(shortened);
                 (
                     "equations.to_primitive".into(),
                     "`to_primitive` and `to_conserved` do not invert each other".into(),

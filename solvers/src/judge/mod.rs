@@ -1,14 +1,23 @@
 //! Tells a mistake in a system from rounding, from a kink and from a floor.
 
+mod flaw;
+mod probe;
+mod range;
+mod sample;
+mod spectrum;
+mod variety;
+
 use fastrand::Rng;
 use nalgebra::DMatrix;
 
-use super::flaw::Flaw;
-use super::probe::{Probe, Reading, Waves};
-use super::sample::magnitudes;
-use super::spectrum::Spectrum;
-use super::{Origin, Sample};
-use crate::simulation::sampling::Scalars;
+use self::flaw::Flaw;
+use self::probe::{Probe, Reading, Waves};
+pub(crate) use self::range::rate_within;
+use self::sample::magnitudes;
+pub(crate) use self::sample::{Origin, Sample};
+use self::spectrum::Spectrum;
+pub(crate) use self::variety::{given, made_up};
+use crate::sampling::Scalars;
 use crate::{Error, Method, Problem};
 
 /// The share of a state's fastest wave by which a speed may fall short, as a constant typed to four digits does.
@@ -27,7 +36,7 @@ const NUDGES: usize = 16;
 const NUDGE: f64 = 1e-7;
 
 pub(crate) struct Judge {
-    pub(super) probe: Probe,
+    probe: Probe,
 }
 
 /// What some samples have shown, short of a fault.

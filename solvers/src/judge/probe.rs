@@ -7,7 +7,7 @@ use super::Sample;
 use crate::cell::{complete, zipped};
 use crate::data::Series;
 use crate::equations::{Change, Requirement, State, System};
-use crate::simulation::sampling::Scalars;
+use crate::sampling::Scalars;
 use crate::{Cell, Error, Problem};
 
 pub(super) struct Probe {

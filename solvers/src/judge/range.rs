@@ -3,8 +3,8 @@
 use super::probe::{evaluate, sampler};
 use super::{Origin, Sample};
 use crate::equations::State;
+use crate::sampling::Scalars;
 use crate::schemes::crossing_rate;
-use crate::simulation::sampling::Scalars;
 use crate::{Error, Method, Problem};
 
 /// The parts into which the range of values is cut.

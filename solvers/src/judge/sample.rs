@@ -3,7 +3,7 @@
 use patchflux_dsl::Offset;
 
 use crate::Problem;
-use crate::output::brief;
+use crate::digits::brief;
 
 /// The most values that a message lists.
 const MOST_LISTED: usize = 12;

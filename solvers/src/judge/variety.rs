@@ -8,7 +8,7 @@ use super::probe::{Reading, evaluate, sampler};
 use super::{Judge, Origin, Sample};
 use crate::cell::complete;
 use crate::equations::State;
-use crate::simulation::sampling::Scalars;
+use crate::sampling::Scalars;
 use crate::{Boundary, Error, Formulas, Method, Problem};
 
 /// The largest relative change in a perturbed variable.
@@ -64,7 +64,7 @@ fn converted(
 }
 
 /// So many mixtures of the `real` states, and as many perturbations. The same states always give the same ones.
-pub(super) fn made_up(judge: &Judge, real: &[Sample], count: usize, scalars: Scalars) -> Vec<Sample> {
+pub(crate) fn made_up(judge: &Judge, real: &[Sample], count: usize, scalars: Scalars) -> Vec<Sample> {
     let mut random = Rng::with_seed(0);
     let picked: Vec<Sample> = (0..count).filter_map(|_| random.choice(real)).cloned().collect();
     let mut samples = Vec::new();

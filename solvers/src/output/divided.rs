@@ -4,10 +4,9 @@ use std::array::from_fn;
 
 use super::frames::Content;
 use super::plot::{self, View};
-use super::{Folder, SharedFile, layout, npy, patches, table, vtk};
+use super::{Folder, Format, SharedFile, layout, npy, patches, table, vtk};
 use crate::mesh::tree::{Span, cells_in, span_of};
 use crate::mesh::{Cover, padded};
-use crate::run::Format;
 use crate::simulation::{Located, rounds};
 use crate::{Error, Mesh, Simulation, Values};
 

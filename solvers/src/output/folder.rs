@@ -2,35 +2,34 @@
 //!
 //! A manifest lists every file that patchflux made there. Nothing else is ever replaced or removed.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
 use super::journal::{Journal, append_whole};
-use super::layout::{CHECKPOINT, Layout, SUBFOLDERS, SUMMARY, file_stem, in_first_frame};
+use super::layout::{CHECKPOINT, Layout, SUBFOLDERS, SUMMARY, in_first_frame};
+use super::pending::{PARTIAL, PendingFile, Sink, sync_folder, write_failure};
+use super::room::{check_room, create_numbered, remove, remove_file, unwritable};
 use crate::Error;
 
 /// A name a line, and one line of JSON for the run's set-up.
 const MANIFEST: &str = ".patchflux-files";
-/// Ends a file's name until the file is whole.
-pub(super) const PARTIAL: &str = ".partial";
 
 /// A folder that this run alone writes to. Its clones are for the run's other threads.
 #[derive(Clone)]
 pub(crate) struct Folder {
     path: PathBuf,
     /// Only the first rank has it.
-    ledger: Option<Arc<Mutex<Ledger>>>,
+    manifest: Option<Arc<Mutex<Manifest>>>,
 }
 
-struct Ledger {
+struct Manifest {
     /// Open for appending, and locked while the run lasts.
-    manifest: File,
+    file: File,
     listed: HashSet<String>,
     setup: Option<Value>,
     /// The files that the system may not have put on the disk yet.
@@ -61,9 +60,9 @@ impl Folder {
                 path.display()
             )));
         }
-        let earlier = std::mem::take(&mut folder.ledger().listed);
+        let earlier = std::mem::take(&mut folder.manifest().listed);
         check_room(path, &earlier, layout)?;
-        remove(path, &earlier).and_then(|()| folder.ledger().manifest.set_len(0)).map_err(unwritable)?;
+        remove(path, &earlier).and_then(|()| folder.manifest().file.set_len(0)).map_err(unwritable)?;
         Ok(folder)
     }
 
@@ -76,7 +75,7 @@ impl Folder {
 
     /// Goes on after the checkpoint that has these lengths of `journals`, or from the start.
     pub fn go_on(&self, layout: &Layout, journals: Option<&BTreeMap<String, u64>>) -> Result<(), Error> {
-        let (ledger, unwritable) = (&mut *self.ledger(), |cause| unwritable(&self.path, &cause));
+        let (manifest, unwritable) = (&mut *self.manifest(), |cause| unwritable(&self.path, &cause));
         for (name, &length) in journals.into_iter().flatten() {
             let path = self.path.join(name);
             match path.metadata() {
@@ -86,7 +85,7 @@ impl Folder {
                         path.display()
                     )));
                 }
-                Ok(_) => drop(ledger.journals.insert(name.clone(), length)),
+                Ok(_) => drop(manifest.journals.insert(name.clone(), length)),
                 // The array would be made anew, from the later rows alone.
                 Err(_) if name.starts_with("receivers/") && path.with_extension("npy").exists() => {
                     return Err(Error::Input(format!(
@@ -98,10 +97,10 @@ impl Folder {
             }
         }
         // A checkpoint may have been brought here on its own.
-        journals.map_or(Ok(()), |_| ledger.list(CHECKPOINT)).map_err(unwritable)?;
-        check_room(&self.path, &ledger.listed, layout)?;
-        ledger.unsynced.clone_from(&ledger.listed);
-        ledger
+        journals.map_or(Ok(()), |_| manifest.list(CHECKPOINT)).map_err(unwritable)?;
+        check_room(&self.path, &manifest.listed, layout)?;
+        manifest.unsynced.clone_from(&manifest.listed);
+        manifest
             .listed
             .iter()
             .try_for_each(|name| remove_file(&self.path, &format!("{name}{PARTIAL}")))
@@ -121,27 +120,27 @@ impl Folder {
         let listing = &listing[..listing.rfind('\n').map_or(0, |end| end + 1)];
         manifest.set_len(listing.len() as u64).map_err(unwritable)?;
         let (setups, names): (Vec<&str>, Vec<&str>) = listing.lines().partition(|line| line.starts_with('{'));
-        let ledger = Ledger {
-            manifest,
+        let manifest = Manifest {
+            file: manifest,
             listed: names.into_iter().filter(|name| stays_inside(name)).map(String::from).collect(),
             setup: setups.last().and_then(|line| serde_json::from_str(line).ok()),
             unsynced: HashSet::new(),
             journals: BTreeMap::new(),
         };
-        Ok(Self { path: path.to_owned(), ledger: Some(Arc::new(Mutex::new(ledger))) })
+        Ok(Self { path: path.to_owned(), manifest: Some(Arc::new(Mutex::new(manifest))) })
     }
 
     /// The folder as the other ranks have it. What the first writes alone is left out there.
     pub fn for_guest(path: PathBuf) -> Self {
-        Self { path, ledger: None }
+        Self { path, manifest: None }
     }
 
     fn if_kept<T: Default>(&self, action: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        if self.ledger.is_some() { action() } else { Ok(T::default()) }
+        if self.manifest.is_some() { action() } else { Ok(T::default()) }
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger
+    fn manifest(&self) -> MutexGuard<'_, Manifest> {
+        self.manifest
             .as_ref()
             .expect("only the first rank keeps the folder")
             .lock()
@@ -149,7 +148,7 @@ impl Folder {
     }
 
     fn holds_results(&self) -> bool {
-        self.ledger().listed.iter().any(|name| self.path.join(name).exists())
+        self.manifest().listed.iter().any(|name| self.path.join(name).exists())
     }
 
     pub fn path(&self) -> &Path {
@@ -159,27 +158,20 @@ impl Folder {
     /// Records what the results are of, for a run that resumes before there is a checkpoint.
     pub fn note_setup(&self, setup: &Value) -> Result<(), Error> {
         self.if_kept(|| {
-            let noted = append_whole(&self.ledger().manifest, format!("{setup}\n").as_bytes());
+            let noted = append_whole(&self.manifest().file, format!("{setup}\n").as_bytes());
             noted.map_err(|cause| write_failure(&self.path.join(MANIFEST), &cause))
         })
     }
 
     /// What the earlier run has recorded.
     pub fn noted_setup(&self) -> Option<Value> {
-        self.ledger().setup.clone()
+        self.manifest().setup.clone()
     }
 
     /// Starts the file `name`, which appears only when it is committed.
     pub fn create(&self, name: &str) -> Result<PendingFile, Error> {
         let (path, replaces) = self.reserve(name)?;
-        // `make_in` gives the usual permissions, where a plain temporary file would be private.
-        let file = tempfile::Builder::new()
-            .prefix(path.file_name().unwrap_or_default())
-            .rand_bytes(0)
-            .suffix(PARTIAL)
-            .make_in(path.parent().unwrap_or(&self.path), |path| File::create_new(path))
-            .map_err(|cause| write_failure(&path, &cause))?;
-        Ok(PendingFile { file: BufWriter::with_capacity(1 << 16, file), path, replaces })
+        PendingFile::create(path, replaces)
     }
 
     /// Writes the file `name` whole or not at all.
@@ -205,7 +197,7 @@ impl Folder {
 
     /// Opens the journal `name`, with the rows that it had at the checkpoint if the run resumes from one.
     pub fn journal(&self, name: &str) -> Result<Journal, Error> {
-        self.if_kept(|| Journal::open(self.reserve(name)?.0, *self.ledger().journals.entry(name.into()).or_default()))
+        self.if_kept(|| Journal::open(self.reserve(name)?.0, *self.manifest().journals.entry(name.into()).or_default()))
     }
 
     /// Puts every finished file on the disk, so that a checkpoint can rely on them, and gives the journals' lengths.
@@ -214,13 +206,13 @@ impl Folder {
     }
 
     fn sync_files(&self) -> Result<BTreeMap<String, u64>, Error> {
-        let ledger = &mut *self.ledger();
+        let manifest = &mut *self.manifest();
         let mut lengths = BTreeMap::new();
-        for name in ledger.unsynced.drain().chain(ledger.journals.keys().cloned()).chain([MANIFEST.into()]) {
+        for name in manifest.unsynced.drain().chain(manifest.journals.keys().cloned()).chain([MANIFEST.into()]) {
             let path = self.path.join(&name);
             let synced = File::options().append(true).open(&path).and_then(|file| file.sync_all().and(file.metadata()));
             match synced {
-                Ok(file) => lengths.extend(ledger.journals.contains_key(&name).then_some((name, file.len()))),
+                Ok(file) => lengths.extend(manifest.journals.contains_key(&name).then_some((name, file.len()))),
                 // The user may move results away, or protect them.
                 Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => {}
                 Err(cause) => return Err(write_failure(&path, &cause)),
@@ -234,145 +226,43 @@ impl Folder {
     pub fn remove_frames(&self, first: usize) -> Result<(), Error> {
         let is_later = |name: &&String| in_first_frame(name).is_some_and(|(_, frame)| frame >= first);
         self.if_kept(|| {
-            let later = self.ledger().listed.iter().filter(is_later).cloned().collect();
+            let later = self.manifest().listed.iter().filter(is_later).cloned().collect();
             remove(&self.path, &later).map_err(|cause| write_failure(&self.path, &cause))
         })
     }
 
     /// Lists `name` and makes its subfolder. Gives its path, and whether it has been listed before.
     fn reserve(&self, name: &str) -> Result<(PathBuf, bool), Error> {
-        let (path, ledger) = (self.path.join(name), &mut *self.ledger());
-        let was_listed = ledger.listed.contains(name);
-        ledger.unsynced.insert(name.into());
+        let (path, manifest) = (self.path.join(name), &mut *self.manifest());
+        let was_listed = manifest.listed.contains(name);
+        manifest.unsynced.insert(name.into());
         let reserved = match !was_listed && path.symlink_metadata().is_ok() {
             true => Err(ErrorKind::AlreadyExists.into()),
             // Listed before it exists, so that a killed run leaves nothing unlisted.
-            false => ledger.list(name).and_then(|()| fs::create_dir_all(path.parent().unwrap_or(&self.path))),
+            false => manifest.list(name).and_then(|()| fs::create_dir_all(path.parent().unwrap_or(&self.path))),
         };
         reserved.map_err(|cause| write_failure(&path, &cause)).map(|()| (path, was_listed))
     }
 }
 
-impl Ledger {
+impl Manifest {
     fn list(&mut self, name: &str) -> io::Result<()> {
         if !self.listed.contains(name) {
-            append_whole(&self.manifest, format!("{name}\n").as_bytes())?;
+            append_whole(&self.file, format!("{name}\n").as_bytes())?;
             self.listed.insert(name.into());
         }
         Ok(())
     }
 }
 
-/// What a file's content is written to.
-pub(crate) type Sink = BufWriter<NamedTempFile>;
-
-/// A file being written. Dropping it leaves no trace.
-pub(crate) struct PendingFile {
-    file: Sink,
-    path: PathBuf,
-    replaces: bool,
-}
-
-impl PendingFile {
-    pub fn append(&mut self, content: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<(), Error> {
-        content(&mut self.file).map_err(|cause| write_failure(&self.path, &cause))
-    }
-
-    /// Gives the file its real name.
-    pub fn commit(self) -> Result<(), Error> {
-        let file = self.file.into_inner().map_err(|failure| write_failure(&self.path, failure.error()))?;
-        let renamed = if self.replaces { file.persist(&self.path) } else { file.persist_noclobber(&self.path) };
-        renamed.map(drop).map_err(|failure| write_failure(&self.path, &failure.error))
-    }
-
-    /// The same, such that a loss of power leaves either the earlier file or this one.
-    pub fn commit_to_disk(mut self) -> Result<(), Error> {
-        self.append(|file| file.flush().and_then(|()| file.get_ref().as_file().sync_all()))?;
-        let folder = self.path.with_file_name("");
-        self.commit().map(|()| sync_folder(&folder))
-    }
-}
-
-/// Puts the names in a folder on the disk, on the systems that can be asked to.
-fn sync_folder(path: &Path) {
-    File::open(path).and_then(|folder| folder.sync_all()).ok();
-}
-
-fn unwritable(folder: &Path, cause: &io::Error) -> Error {
-    Error::Input(format!("cannot write to the folder {}: {cause}; choose another with --out", folder.display()))
-}
-
-pub(super) fn write_failure(file: &Path, cause: &io::Error) -> Error {
-    Error::Output(format!("cannot write {}: {cause}", file.display()))
-}
-
 fn stays_inside(name: &str) -> bool {
     !name.is_empty() && Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
-}
-
-fn create_numbered(parent: &Path, name: &str) -> io::Result<PathBuf> {
-    fs::create_dir_all(parent)?;
-    let prefix = file_stem(&name.chars().take(20).collect::<String>()) + "-";
-    let number_of = |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix(&prefix)?.parse::<u32>().ok();
-    let mut number = u64::from(fs::read_dir(parent)?.flatten().filter_map(number_of).max().unwrap_or(0));
-    loop {
-        number += 1;
-        let path = parent.join(format!("{prefix}{number:03}"));
-        // Making a folder is atomic, so of two runs that want the same number one moves on.
-        match fs::create_dir(&path) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
-            made => return made.map(|()| path),
-        }
-    }
-}
-
-/// Checks that every file of `layout` can be written without replacing anything but `earlier` results.
-fn check_room(root: &Path, earlier: &HashSet<String>, layout: &Layout) -> Result<(), Error> {
-    for prefix in layout.folders() {
-        let folder = root.join(prefix.trim_end_matches('/'));
-        if folder.symlink_metadata().is_err() {
-            continue;
-        }
-        let unwritable = |cause| unwritable(&folder, &cause);
-        for entry in fs::read_dir(&folder).map_err(unwritable)? {
-            let entry = entry.map_err(unwritable)?;
-            let name = format!("{prefix}{}", entry.file_name().display());
-            let name = name.strip_suffix(PARTIAL).unwrap_or(&name);
-            if layout.includes(name) && (!earlier.contains(name) || entry.path().is_dir()) {
-                return Err(Error::Input(format!(
-                    "{} is in the way, and patchflux has no record of writing it; move it, or choose another folder",
-                    entry.path().display()
-                )));
-            }
-        }
-        tempfile::tempfile_in(&folder).map_err(unwritable)?;
-    }
-    Ok(())
-}
-
-fn remove_file(root: &Path, name: &str) -> io::Result<()> {
-    let path = root.join(name);
-    if path.is_file() { fs::remove_file(path) } else { Ok(()) }
-}
-
-fn remove(root: &Path, names: &HashSet<String>) -> io::Result<()> {
-    // First, so that a kill leaves no checkpoint without its results.
-    names.get(CHECKPOINT).map_or(Ok(()), |name| remove_file(root, name))?;
-    for name in names {
-        remove_file(root, name).and(remove_file(root, &format!("{name}{PARTIAL}")))?;
-    }
-    let folders: BTreeSet<&Path> = names.iter().flat_map(|name| Path::new(name).ancestors().skip(1)).collect();
-    for prefix in folders.into_iter().rev().filter(|prefix| prefix.file_name().is_some()) {
-        // This fails where the user keeps files of their own, and then the subfolder should stay.
-        fs::remove_dir(root.join(prefix)).ok();
-    }
-    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::run::Format;
+    use crate::output::Format;
 
     fn claim(path: &Path, force: bool) -> Result<Folder, Error> {
         Folder::claim(path, force, &Layout::new(&[Format::Png], &["u".into()]).unwrap())

@@ -7,9 +7,8 @@ use std::thread::JoinHandle;
 use patchflux_dsl::Precision;
 
 use super::divided::DividedFrame;
-use super::folder::PendingFile;
-use super::{Folder, layout, npy, plot, table, vtk};
-use crate::run::{Format, Frame};
+use super::pending::PendingFile;
+use super::{Folder, Format, Frame, layout, npy, plot, table, vtk};
 use crate::{Error, Mesh, Problem, Simulation, Values};
 
 /// The most that waits for the thread, however large a frame is.

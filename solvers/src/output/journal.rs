@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::folder::write_failure;
+use super::pending::write_failure;
 use crate::Error;
 
 /// A file of rows, from [`Folder::journal`](super::Folder::journal). A checkpoint records its length, and a run that

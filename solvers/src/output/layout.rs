@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use crate::run::Format;
+use super::Format;
 use crate::{Error, Problem};
 
 pub(crate) const SUMMARY: &str = "summary.json";

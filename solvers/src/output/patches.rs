@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 
 use patchflux_sdfg::graph::Record;
 
-use super::folder::write_failure;
+use super::pending::write_failure;
 use super::{Folder, layout, vtk};
 use crate::mesh::Cover;
 use crate::mesh::tree::span_of;

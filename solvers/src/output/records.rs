@@ -5,8 +5,8 @@ use std::io;
 
 use memmap2::Mmap;
 
-use super::folder::write_failure;
 use super::layout::{GAUGES, RECORD_KINDS, record};
+use super::pending::write_failure;
 use super::{Folder, Journal, npy, plot};
 use crate::points::Points;
 use crate::{Error, Precision, Problem, Samples};

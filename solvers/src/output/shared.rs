@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use crc32fast::Hasher;
 
-use super::folder::{Folder, PARTIAL, PendingFile, write_failure};
+use super::folder::Folder;
+use super::pending::{PARTIAL, PendingFile, write_failure};
 use crate::{Error, Ranks};
 
 enum Handle {

@@ -5,9 +5,8 @@ use std::io::{self, Write};
 
 use patchflux_dsl::Precision;
 
-use super::{Folder, layout};
+use super::{Folder, Frame, layout};
 use crate::mesh::tree::{Span, cells_in};
-use crate::run::Frame;
 use crate::{Error, Mesh, Values};
 
 const BYTE_ORDER: &str = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };

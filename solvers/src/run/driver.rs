@@ -1,98 +1,25 @@
 //! The loop that steps to whatever is due next: a frame, a row of totals, a checkpoint or the end.
 
-use std::collections::HashSet;
 use std::iter::Peekable;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use super::checkpoint::{self, Record};
-use super::frames::{FrameTimes, MAX_FRAMES, inner_times};
+use super::frames::FrameTimes;
 use super::progress::Progress;
 use super::resume::{Earlier, refusal};
 use super::stop::Alarms;
 use super::summary::failure_json;
 use super::totals::Totals;
-use super::{Format, Frame, RunPlan, Summary, identity};
-use crate::error::shortened;
+use super::{Destination, Format, Frame, RunPlan, Summary, identity};
+use crate::digits::shortened;
 use crate::output::{Folder, FrameWriter, Layout, Records};
-use crate::time::Bookkeeping;
-use crate::{Error, Exact, Flow, Options, Precision, Problem, Ranks, Simulation, Until};
+use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
 
 /// The longest that the loop leaves to the stepper, unless one batch of steps takes longer.
 const PAUSE_AFTER: Duration = Duration::from_millis(500);
-
-/// The folder that a run writes to.
-///
-/// ```
-/// use patchflux::run::Destination;
-/// # let case = patchflux::case::load("sod".as_ref(), &["time.end=0".into(), "output.formats=[]".into()])?;
-/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
-///
-/// let folder = tempfile::tempdir()?;
-/// case.run(&options, &Destination::Folder(folder.path().into()))?;
-/// assert!(case.run(&options, &Destination::Folder(folder.path().into())).is_err());
-/// case.run(&options, &Destination::Replace(folder.path().into()))?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Debug)]
-pub enum Destination {
-    /// A new folder under `runs/`, with this name and the next free number.
-    Numbered(String),
-    /// This folder, which is made if need be and must not hold results.
-    Folder(PathBuf),
-    /// This folder, from which the files of an earlier run are removed. Other files stay.
-    Replace(PathBuf),
-    /// This folder, whose run goes on from its checkpoint, or starts again if it has none. The set-up must be the same.
-    ///
-    /// ```
-    /// use patchflux::run::Destination;
-    /// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
-    ///
-    /// let mut case = patchflux::case::load("sod".as_ref(), &["output={ formats = [], checkpoint = 100 }".into()])?;
-    /// let folder = tempfile::tempdir()?;
-    /// for steps in [3, 5] {
-    ///     case.plan.steps = Some(steps);
-    ///     let summary = case.run(&options, &Destination::Resume(folder.path().into()))?;
-    ///     // Only the first run warns that it found no checkpoint.
-    ///     assert_eq!((summary.steps, summary.warnings.is_empty()), (steps, steps == 5));
-    /// }
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    Resume(PathBuf),
-}
-
-impl Destination {
-    /// Refuses early what [`Destination::claim`] would, as far as that removes no result and makes no folder.
-    pub(crate) fn check(&self, layout: &Layout) -> Result<(), Error> {
-        match self {
-            Self::Folder(path) if path.exists() => self.claim(layout).map(drop),
-            _ => Ok(()),
-        }
-    }
-
-    /// Claims it on the first rank, which tells the others where it is.
-    fn claim_for(&self, layout: &Layout, ranks: &Ranks) -> Result<Folder, Error> {
-        let claimed = ranks.agree(ranks.is_first().then(|| self.claim(layout)).transpose())?;
-        let numbered = ranks
-            .first_ranks(|| claimed.iter().flat_map(|own| own.path().to_string_lossy().as_bytes().to_vec()).collect());
-        Ok(claimed.unwrap_or_else(|| {
-            Folder::for_guest(match self {
-                Self::Numbered(_) => String::from_utf8_lossy(&numbered).as_ref().into(),
-                Self::Folder(path) | Self::Replace(path) | Self::Resume(path) => path.clone(),
-            })
-        }))
-    }
-
-    pub(crate) fn claim(&self, layout: &Layout) -> Result<Folder, Error> {
-        match self {
-            Self::Numbered(name) => Folder::numbered(Path::new("runs"), name, layout),
-            Self::Folder(path) | Self::Resume(path) => Folder::claim(path, false, layout),
-            Self::Replace(path) => Folder::claim(path, true, layout),
-        }
-    }
-}
 
 /// Runs `problem` as `plan` says and writes the results. A progress bar shows if standard error is a terminal.
 ///
@@ -345,25 +272,5 @@ impl<'a> Run<'a> {
         self.alarms.note_checkpoint(started.elapsed());
         self.has_checkpoint = true;
         Ok(())
-    }
-}
-
-impl RunPlan {
-    /// `options`, with the variables that this plan writes and the times that it stops at.
-    pub(crate) fn options(&self, problem: &Problem, options: &Options) -> Result<Options, Error> {
-        let mut outputs =
-            if self.variables.is_empty() { problem.default_output_names() } else { self.variables.clone() };
-        outputs.extend(problem.tracked_names());
-        let (mut seen, is_wanted) = (HashSet::new(), !self.formats.is_empty() || !problem.points.gauges.is_empty());
-        outputs.retain(|name| is_wanted && seen.insert(name.clone()));
-        // Each frame takes at least one step.
-        let reachable = self.steps.unwrap_or(u64::MAX).min(MAX_FRAMES as u64) as usize;
-        let times = self.inner_times(problem)?.take(reachable).chain(self.end).collect();
-        let bookkeeping = if self.totals.is_some() { Bookkeeping::All } else { Bookkeeping::Scalars };
-        Ok(Options { outputs, times, bookkeeping, ..options.clone() })
-    }
-
-    fn inner_times(&self, problem: &Problem) -> Result<FrameTimes, Error> {
-        inner_times(self, |key, message| problem.refusal(key, message))
     }
 }

@@ -12,8 +12,10 @@ mod summary;
 mod totals;
 
 pub(crate) use driver::Run;
-pub use driver::{Destination, run};
-pub use plan::{Format, Frames, RunPlan};
+pub use driver::run;
+pub use plan::{Frames, RunPlan};
 pub use stop::Stop;
 pub(crate) use summary::failure_json;
-pub use summary::{Frame, Seconds, Summary, VariableSummary};
+pub use summary::{Seconds, Summary, VariableSummary};
+
+pub use crate::output::{Destination, Format, Frame};

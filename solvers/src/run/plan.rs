@@ -1,11 +1,12 @@
 //! How far a run goes, and what it writes when.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use super::Stop;
-use crate::Until;
+use super::frames::{FrameTimes, MAX_FRAMES, inner_times};
+use super::{Format, Stop};
+use crate::time::Bookkeeping;
+use crate::{Error, Options, Problem, Until};
 
 /// How far a run goes, and what it writes when.
 ///
@@ -45,6 +46,24 @@ pub struct RunPlan {
 }
 
 impl RunPlan {
+    /// `options`, with the variables that this plan writes and the times that it stops at.
+    pub(crate) fn options(&self, problem: &Problem, options: &Options) -> Result<Options, Error> {
+        let mut outputs =
+            if self.variables.is_empty() { problem.default_output_names() } else { self.variables.clone() };
+        outputs.extend(problem.tracked_names());
+        let (mut seen, is_wanted) = (HashSet::new(), !self.formats.is_empty() || !problem.points.gauges.is_empty());
+        outputs.retain(|name| is_wanted && seen.insert(name.clone()));
+        // Each frame takes at least one step.
+        let reachable = self.steps.unwrap_or(u64::MAX).min(MAX_FRAMES as u64) as usize;
+        let times = self.inner_times(problem)?.take(reachable).chain(self.end).collect();
+        let bookkeeping = if self.totals.is_some() { Bookkeeping::All } else { Bookkeeping::Scalars };
+        Ok(Options { outputs, times, bookkeeping, ..options.clone() })
+    }
+
+    pub(super) fn inner_times(&self, problem: &Problem) -> Result<FrameTimes, Error> {
+        inner_times(self, |key, message| problem.refusal(key, message))
+    }
+
     pub(crate) fn until(&self) -> Until {
         Until { time: self.end, steps: self.steps }
     }
@@ -68,26 +87,4 @@ pub enum Frames {
     Every(f64),
     /// These times, in any order.
     At(Vec<f64>),
-}
-
-/// A kind of result file.
-///
-/// ```
-/// use patchflux::run::Format;
-///
-/// let case = patchflux::case::load("sod".as_ref(), &[r#"output.formats=["vtk", "csv"]"#.into()])?;
-/// assert_eq!(case.plan.formats, [Format::Vtk, Format::Csv]);
-/// # Ok::<(), patchflux::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// A time series for ParaView.
-    Vtk,
-    /// A plot of each variable in each frame.
-    Png,
-    /// A NumPy array of each variable at the end.
-    Npy,
-    /// A table with one row a cell, for each frame.
-    Csv,
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::output::brief;
+use crate::digits::brief;
 use crate::{Simulation, Until};
 
 const LENGTH: u64 = 1_000_000;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::checkpoint::Checkpoint;
 use super::identity::differences;
 use super::{Frame, RunPlan};
-use crate::error::shortened;
+use crate::digits::shortened;
 use crate::output::{Folder, Layout, SUMMARY};
 use crate::{Error, Ranks};
 

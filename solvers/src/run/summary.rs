@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use patchflux_dsl::Precision;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::totals::{Baseline, Exact};
 use crate::backends::Traffic;
-use crate::output::brief;
+use crate::digits::brief;
+use crate::output::Frame;
 use crate::{Communication, Error, Fallbacks, LevelSize, Norms, Simulation, Statistics};
 
 /// The figures of a run, from its very start if it has resumed. It prints as a short report.
@@ -136,25 +137,6 @@ pub struct VariableSummary {
     pub rms: f64,
     /// Whether it has grown more than a trillionfold, which an unstable step explains more often than physics does.
     pub has_exploded: bool,
-}
-
-/// A moment at which results were due.
-///
-/// ```
-/// # let overrides = ["domain.cells=[40]", "time.end=0.05", "output.formats=[]"].map(String::from);
-/// # let (case, folder) = (patchflux::case::load("sod".as_ref(), &overrides)?, tempfile::tempdir()?);
-/// # let options = patchflux::Options { backend: patchflux::BackendKind::Reference, ..Default::default() };
-/// # let destination = patchflux::run::Destination::Folder(folder.path().into());
-/// let summary = case.run(&options, &destination)?;
-/// assert_eq!(summary.frames.last(), Some(&patchflux::run::Frame { step: summary.steps, time: 0.05 }));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Frame {
-    /// The steps taken until then.
-    pub step: u64,
-    /// The simulation time.
-    pub time: f64,
 }
 
 impl Summary {

@@ -7,10 +7,12 @@ use std::array::from_fn;
 use patchflux_dsl::{AXIS_NAMES, Centring, Condition, Expr, Param, Program, Real};
 use patchflux_sdfg::graph::{LINE_BYTES, Record};
 
-use super::blueprint::{Blueprint, Extra, Job, Tracer};
+use super::blueprint::{Blueprint, Extra};
+use super::job::Job;
 use super::kernels::Cells;
 use super::tables::Role;
 use super::taps::Interpolation;
+use super::tracer::Tracer;
 use crate::equations::{Depth, Wave};
 use crate::points::PointSource;
 use crate::time::CROSSING_RATE;

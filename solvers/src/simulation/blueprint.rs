@@ -3,48 +3,32 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use patchflux_dsl::{Centring, Footprint, Offset, Program, Trace};
+use patchflux_dsl::{Footprint, Offset, Program};
 use patchflux_sdfg::graph::{Layout, Record};
 
 use super::careful::Mending;
+use super::job::{Job, Pass, Subject};
 use super::kernels::{Call, Cells, Kernels, Supply};
 use super::medium::Medium;
 use super::observation::{OBSERVED, Observation};
 use super::pacing::Pacing;
-use super::parcels::Cargo;
 use super::recording::Recorder;
 use super::refined::Link;
 use super::tables::{Role, Tables};
 use super::taps::Tap;
-use super::{Options, validate};
-use crate::cell::{COEFFICIENTS, Cell, STEP};
+use super::tracer::{Tracer, store_named};
+use super::validate;
+use crate::cell::{COEFFICIENTS, Cell};
 use crate::data::RASTERS;
 use crate::mesh::Cover;
 use crate::mesh::tree::Span;
 use crate::points::TRACKED;
 use crate::time::{Books, Clock, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
-use crate::{Error, Formulas, Problem, Ranks};
+use crate::{Error, Options, Problem, Ranks};
 
 /// The cells of a level that kernels are tuned for on the host, and that a device's subscripts allow for.
 const POOL_CELLS: usize = 1 << 15;
 const DEVICE_POOL_CELLS: usize = 1 << 28;
-
-/// What a launch's guard watches.
-#[derive(Clone)]
-pub(super) enum Subject {
-    Nothing,
-    Coefficients,
-    /// The values of formulas, and the case-file key that set them.
-    Given(Formulas, String),
-    /// For each store that is written, its number and that of the store that it then stands for.
-    Stored(Vec<(usize, usize)>),
-    /// The state that it reads, which the step before wrote.
-    Input,
-    /// Whether the queued steps may go on.
-    Pace,
-    /// Nothing either. It writes to a slot of so many values, and the next step to the next slot.
-    Slots(usize),
-}
 
 /// An array that is no field on the whole grid. These are numbered after the stores.
 pub(super) struct Extra {
@@ -52,40 +36,6 @@ pub(super) struct Extra {
     pub layout: Layout,
     /// If its values last from step to step: the cells that hold them, and this rank's boxes of those.
     pub kept: Option<(Span, Vec<Record>)>,
-}
-
-/// One launch, before it has a backend.
-#[derive(Clone)]
-pub(super) struct Job {
-    pub call: Call,
-    pub boxes: Arc<[Record]>,
-    pub subject: Subject,
-    /// Whether it fills ghosts that never change, and so is no part of a step.
-    pub is_constant: bool,
-    /// Where its boxes are looked up, if it has none of its own.
-    pub role: Option<Role>,
-    /// Whether it waits for all other jobs of its pass, and for what those get from other ranks.
-    pub is_late: bool,
-    pub cargo: Option<Cargo>,
-}
-
-impl Job {
-    pub fn new(call: Call, boxes: impl Into<Arc<[Record]>>) -> Self {
-        let (is_constant, role, is_late, cargo) = Default::default();
-        Self { call, boxes: boxes.into(), subject: Subject::Nothing, is_constant, role, is_late, cargo }
-    }
-
-    pub fn of(call: Call, role: Role) -> Self {
-        Self { role: Some(role), ..Self::new(call, []) }
-    }
-}
-
-/// One stage: a job on whole patches, and then those that fill its ghosts.
-#[derive(Clone)]
-pub(super) struct Pass {
-    pub jobs: Vec<Job>,
-    /// The times of its input and of its result, as fractions of the step.
-    pub span: [f64; 2],
 }
 
 pub(crate) struct Blueprint {
@@ -150,7 +100,7 @@ impl Blueprint {
             retries,
             books,
             tolls,
-        } = Recipe::new(problem, pace.adapts(), options)?;
+        } = Recipe::new(problem, pace.adapts(), options.precision, options.bookkeeping)?;
         let clock =
             Clock::new(problem, pace, if is_deferred { Flexibility::Any } else { flexibility }, &options.times)?;
 
@@ -416,55 +366,5 @@ impl Blueprint {
         jobs.extend(self.recording_jobs(false));
         self.setup = passes.into_iter().chain([jobs]).map(|jobs| Pass { jobs, span: [0.0; 2] }).collect();
         Ok(())
-    }
-}
-
-fn store_named(stores: &[Store], name: &str) -> usize {
-    stores.iter().position(|store| store.name == name).expect("programs declare only stores")
-}
-
-/// Traces the programs that write formulas' values.
-#[derive(Clone, Copy)]
-pub(super) struct Tracer<'a> {
-    pub problem: &'a Problem,
-    pub stores: &'a [Store],
-    pub adapts: bool,
-}
-
-impl Tracer<'_> {
-    pub fn store_of(&self, name: &str) -> usize {
-        store_named(self.stores, name)
-    }
-
-    /// A program that runs before a step's size is known.
-    pub fn trace(&self, name: &str, key: &str, body: impl FnOnce(&Trace)) -> Result<Program, Error> {
-        let program = Program::trace_in(self.problem.mesh.dimensions(), name, body)?;
-        if self.adapts && program.reads_scalar(STEP) {
-            let message = "these values, and wave speeds, can use `dt` only if it is fixed, since they decide it";
-            return Err(self.problem.refusal(key, message));
-        }
-        Ok(program)
-    }
-
-    pub fn given(&self, name: &str, formulas: &Formulas, key: &str, stores: &[usize]) -> Result<Program, Error> {
-        self.trace(name, key, |trace| {
-            let cell = Cell::new(self.problem, trace).afterwards();
-            let cell = if key == "initial" { cell.with_rasters() } else { cell };
-            let held = Held::given(formulas, &cell);
-            stores
-                .iter()
-                .map(|&store| &self.stores[store])
-                .for_each(|store| store.write(trace, &held.values_for(store)));
-            held.watch(&cell, self.adapts);
-        })
-    }
-
-    pub fn coefficients(&self) -> Result<Program, Error> {
-        self.trace("coefficients", "coefficients", |trace| {
-            let cell = Cell::without_coefficients(self.problem, trace).with_rasters();
-            let held = Held::coefficients(&cell);
-            trace.outputs(COEFFICIENTS, &held.values().collect::<Vec<_>>(), Centring::Cell);
-            held.watch(&cell, false);
-        })
     }
 }

@@ -7,10 +7,12 @@ use patchflux_dsl::Footprint;
 use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::Stop;
 
-use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
+use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment, Placed};
+use super::job::{Job, Pass, Subject};
 use super::kernels::Cells;
 use super::stepping::{OVERSHOOT, Passes, Stepper};
+use super::tracer::Tracer;
 use crate::time::{Forcing, Held, Pace, Stages, Steps, TROUBLE};
 use crate::{Breakdown, Error};
 

@@ -3,9 +3,9 @@
 use patchflux_dsl::{Centring, Condition, Expr, Program};
 use patchflux_sdfg::graph::Record;
 
-use super::blueprint::{Job, Pass, Subject};
 use super::engine::{Engine, Moment, Placed};
 use super::fields::Reader;
+use super::job::{Job, Pass, Subject};
 use super::kernels::Cells;
 use crate::cell::{COEFFICIENTS, Cell};
 use crate::equations::Requirement;

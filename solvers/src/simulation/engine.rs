@@ -6,10 +6,12 @@ use std::time::Instant;
 use patchflux_sdfg::graph::{Record, Sdfg};
 use patchflux_sdfg::runtime::{Backend, Buffer, Kernel, Launch, Scalars, Sequence, Stage, Stop};
 
-use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
+use super::blueprint::Blueprint;
+use super::job::{Job, Pass, Subject};
 use super::kernels::Supply;
 use super::pacing::{Paced, Pacing};
 use super::relay::Relay;
+use super::tracer::Tracer;
 use crate::data::Series;
 use crate::{Error, Problem, Sweep};
 

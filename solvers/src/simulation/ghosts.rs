@@ -5,10 +5,12 @@ use std::array::from_fn;
 use patchflux_dsl::{AXIS_NAMES, Expr, Footprint, Program, ReductionKind, reject};
 use patchflux_sdfg::graph::Record;
 
-use super::blueprint::{Blueprint, Job, Subject, Tracer};
+use super::blueprint::Blueprint;
+use super::job::{Job, Subject};
 use super::kernels::Cells;
 use super::parcels::Cargo;
 use super::tables::{Role, Tables};
+use super::tracer::Tracer;
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP, complete};
 use crate::equations::State;
 use crate::mesh::{Exchange, Moves, Side, Sides};

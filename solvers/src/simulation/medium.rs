@@ -2,10 +2,12 @@
 
 use patchflux_dsl::ReductionKind;
 
-use super::blueprint::{Blueprint, Pass, Subject, Tracer};
+use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment};
+use super::job::{Pass, Subject};
 use super::kernels::{Cells, Supply};
-use crate::error::shortened;
+use super::tracer::Tracer;
+use crate::digits::shortened;
 use crate::time::{CROSSING_RATE, Clock, Flexibility, Pace};
 use crate::{Cell, Error, Method};
 

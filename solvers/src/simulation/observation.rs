@@ -2,9 +2,11 @@
 
 use patchflux_dsl::{Centring, Expr, Program};
 
-use super::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
+use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment};
+use super::job::{Job, Pass, Subject};
 use super::kernels::Cells;
+use super::tracer::Tracer;
 use crate::cell::Cell;
 use crate::equations::State;
 use crate::{Error, Problem};

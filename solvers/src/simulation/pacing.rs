@@ -7,8 +7,8 @@ use patchflux_dsl::{Op, Type, Value};
 use patchflux_sdfg::graph::{BlockBuilder, Combine, Memlet, NodeId, Role, Sdfg};
 use patchflux_sdfg::runtime::Link;
 
-use super::blueprint::{Job, Pass, Subject};
 use super::engine::{Placed, Prepared};
+use super::job::{Job, Pass, Subject};
 use super::kernels::{Kernels, Supply};
 use super::stepping::OVERSHOOT;
 use crate::time::ROUNDING;

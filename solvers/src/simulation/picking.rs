@@ -10,7 +10,7 @@ use super::blueprint::Blueprint;
 use super::engine::Engine;
 use super::fields::Reader;
 use super::{Simulation, stepping::Stepper};
-use crate::check::{Origin, Sample};
+use crate::judge::{Origin, Sample};
 use crate::{Boundary, Error, Mesh, Problem};
 
 /// The cells in a row that are scanned together.

@@ -6,8 +6,8 @@ use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::{Kernel, Stop};
 
 use super::Simulation;
-use super::blueprint::Subject;
 use super::engine::{Engine, Moment, Prepared};
+use super::job::Subject;
 use super::tables::Role;
 use crate::{Error, Sweep};
 

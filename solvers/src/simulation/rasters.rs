@@ -3,8 +3,10 @@
 use patchflux_dsl::{Footprint, Offset};
 use patchflux_sdfg::graph::Record;
 
-use super::blueprint::{Blueprint, Pass, Tracer};
+use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment};
+use super::job::Pass;
+use super::tracer::Tracer;
 use super::writing::upload;
 use crate::data::{RASTERS, Raster};
 use crate::mesh::tree::span_of;

@@ -6,14 +6,16 @@
 use patchflux_dsl::{Centring, Condition, Offset, Program, Sampler};
 use patchflux_sdfg::graph::{Layout, Record};
 
-use super::blueprint::{Blueprint, Extra, Job, Subject, Tracer};
+use super::blueprint::{Blueprint, Extra};
 use super::engine::Engine;
 use super::fields::Reader;
-use super::sampling::Scalars;
+use super::job::{Job, Subject};
 use super::taps::{Interpolation, Tap};
+use super::tracer::Tracer;
 use super::{Simulation, validate};
 use crate::Error;
 use crate::data::Series;
+use crate::sampling::Scalars;
 
 /// The most steps that are recorded at a time, and the fewest if the slots would take more than so many values.
 const SLOTS: [usize; 2] = [64, 8];

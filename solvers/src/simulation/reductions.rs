@@ -2,10 +2,12 @@
 
 use patchflux_dsl::{Expr, Footprint, MAX_DIMENSIONS, Program, ReductionKind};
 
-use super::blueprint::{Blueprint, Job, Pass, Tracer};
+use super::blueprint::Blueprint;
+use super::job::{Job, Pass};
 use super::kernels::Cells;
 use super::refined::Level;
 use super::relay::{identity, joined};
+use super::tracer::Tracer;
 use super::{Simulation, validate};
 use crate::equations::State;
 use crate::{Cell, Error};

@@ -9,7 +9,7 @@ use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::{Backend, Launch, Scalars, Sequence, Stage, Stop};
 use rustc_hash::FxHashSet;
 
-use super::blueprint::Job;
+use super::job::Job;
 use super::kernels::Kernels;
 use super::parcels::Parcels;
 use super::slab::Slab;

@@ -3,8 +3,9 @@
 use patchflux_sdfg::graph::Record;
 use serde::{Deserialize, Serialize};
 
-use super::blueprint::{Extra, Pass, Subject};
+use super::blueprint::Extra;
 use super::engine::Moment;
+use super::job::{Pass, Subject};
 use super::pacing::Leg;
 use super::parcels::for_rows;
 use super::portions::{Piece, deal, rounds};

@@ -9,10 +9,9 @@ use super::engine::{Engine, Workshop};
 use super::refined::Level;
 use super::stepping::Stepper;
 use super::watch::Watch;
-use super::{Blueprint, Options, Simulation, validate};
-use crate::backends;
+use super::{Blueprint, Simulation, validate};
 use crate::time::Pace;
-use crate::{Error, Problem};
+use crate::{Error, Options, Problem, backends};
 
 /// A problem that is valid, and fits its backend's memory.
 pub(crate) struct Setup {

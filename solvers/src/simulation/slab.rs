@@ -6,7 +6,7 @@
 use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::Launch;
 
-use super::blueprint::Job;
+use super::job::Job;
 use super::kernels::Kernels;
 use super::tables::Role;
 

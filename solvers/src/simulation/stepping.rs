@@ -8,9 +8,9 @@ use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
 use rustc_hash::FxHashMap;
 
-use super::blueprint::{Pass, Subject};
 use super::careful::Fallbacks;
 use super::engine::{Engine, Moment, Prepared};
+use super::job::{Pass, Subject};
 use super::pacing::{Leg, Paced, Tick};
 use super::profile::{self, Timed};
 use crate::time::{Clock, Forcing, Pace, Steps, Until};

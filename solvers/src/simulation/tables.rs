@@ -5,7 +5,7 @@ use std::sync::Arc;
 use patchflux_sdfg::graph::Record;
 use rustc_hash::FxHashMap;
 
-use super::blueprint::Job;
+use super::job::Job;
 use crate::mesh::{Moves, Remote};
 
 /// Which boxes a job takes. A *window* is the part of the level below that lies under a patch, with ghosts.

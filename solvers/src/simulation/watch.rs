@@ -4,7 +4,7 @@ use super::Simulation;
 use super::engine::Engine;
 use super::picking::Effort;
 use super::stepping::Stepper;
-use crate::check::{Findings, Judge, given, rate_within};
+use crate::judge::{Findings, Judge, given, rate_within};
 use crate::{Error, Method, Until};
 
 /// The cells that the first look scans, and the fewest and the most that a later one does.

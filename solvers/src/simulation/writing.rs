@@ -10,9 +10,11 @@ use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::{Buffer, Stop};
 
 use super::Simulation;
-use super::blueprint::{Blueprint, Pass, Subject, Tracer};
+use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment};
+use super::job::{Pass, Subject};
 use super::kernels::Cells;
+use super::tracer::Tracer;
 use super::watch::Watch;
 use crate::cell::{Cell, zipped};
 use crate::equations::State;

@@ -4,7 +4,7 @@ use patchflux_dsl::Program;
 
 use super::Flexibility;
 use crate::cell::Cell;
-use crate::error::shortened;
+use crate::digits::shortened;
 use crate::{Error, Problem, StepSize};
 
 /// A step that misses a target by less than this share of itself reaches it, so that no sliver is left.

@@ -9,7 +9,7 @@ use super::{Bookkeeping, Books, Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, NEXT_TIME, TIME, zipped};
 use crate::equations::{Advance, State, System};
 use crate::schemes::{Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Tolls, Update, shares, sources};
-use crate::{Boundary, Coordinates, Error, Options, Problem};
+use crate::{Boundary, Coordinates, Error, Problem};
 
 /// The array that marks the cells in which a stage's result was not admissible.
 pub(crate) const TROUBLE: &str = "trouble";
@@ -55,7 +55,8 @@ pub(super) fn recipe(
     system: &Arc<dyn System>,
     scheme: &Scheme,
     adapts: bool,
-    options: &Options,
+    precision: Precision,
+    keeping: Bookkeeping,
 ) -> Result<Recipe, Error> {
     let store = |name: String, primitive| Store { name, variables: (0..system.variables().len()).collect(), primitive };
     let mut stores = vec![store("state".into(), false)];
@@ -83,7 +84,7 @@ pub(super) fn recipe(
 
     let (system, scheme, is_stiff) = (system.clone(), *scheme, traits.is_stiff);
     let guards_input = stages.len() == 1 && !adapts && !may_retry && problem.refinement.is_none();
-    let (precision, books) = (options.precision, Books::default());
+    let books = Books::default();
     let refluxes = problem.refinement.as_ref().is_some_and(|refinement| refinement.refluxes);
     let tolls = if refluxes { Tolls::of(problem, &*system)? } else { Tolls::default() };
     let mut plan = Stages {
@@ -102,7 +103,7 @@ pub(super) fn recipe(
     };
     let mut sourced = BTreeSet::new();
     let mut programs = plan.programs(problem, guards_input, &mut sourced)?;
-    let keeping = if problem.refinement.is_some() { Bookkeeping::None } else { options.bookkeeping };
+    let keeping = if problem.refinement.is_some() { Bookkeeping::None } else { keeping };
     plan.books = Books::new(problem, keeping, &plan.stages, &sourced, &mut plan.stores, &mut rotation);
     if plan.books.store.is_some() {
         programs = plan.programs(problem, guards_input, &mut sourced)?;

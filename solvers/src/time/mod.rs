@@ -10,7 +10,7 @@ mod clock;
 mod finite_volume;
 mod stencil;
 
-use patchflux_dsl::{Centring, Expr, Program, Trace};
+use patchflux_dsl::{Centring, Expr, Precision, Program, Trace};
 
 pub(crate) use books::{Bookkeeping, Books, Cause};
 pub(crate) use checks::{CROSSING_RATE, Held};
@@ -21,7 +21,7 @@ pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE};
 
 use crate::equations::{State, System};
 use crate::schemes::Tolls;
-use crate::{Cell, Error, Method, Options, Problem};
+use crate::{Cell, Error, Method, Problem};
 
 /// An array of a run: some of the evolved variables, at some stage.
 #[derive(Clone, Debug)]
@@ -96,9 +96,11 @@ pub(crate) enum Forcing {
 }
 
 impl Recipe {
-    pub fn new(problem: &Problem, adapts: bool, options: &Options) -> Result<Self, Error> {
+    pub fn new(problem: &Problem, adapts: bool, precision: Precision, keeping: Bookkeeping) -> Result<Self, Error> {
         match &problem.method {
-            Method::FiniteVolume(system, scheme) => finite_volume::recipe(problem, system, scheme, adapts, options),
+            Method::FiniteVolume(system, scheme) => {
+                finite_volume::recipe(problem, system, scheme, adapts, precision, keeping)
+            }
             Method::Stencil(stencil) => stencil::recipe(problem, stencil, adapts),
         }
     }

@@ -17,10 +17,11 @@ pub(super) use land::Land;
 use patchflux_dsl::AXIS_NAMES;
 use scale::Scale;
 
-use super::brief;
+pub(crate) use self::errors::ErrorCurves;
+use crate::digits::brief;
 use crate::mesh::padded;
 use crate::mesh::tree::Span;
-use crate::{Mesh, Values, VariableErrors};
+use crate::{Mesh, Values};
 
 /// The land in a map, and whether the variable remembers where water has been, as a running maximum does.
 type Shore<'a> = (&'a Land, bool);
@@ -101,7 +102,7 @@ pub(super) fn write(
     canvas.write_png(file)
 }
 
-pub(super) fn write_errors(file: impl Write, time: f64, cells: &[usize], variable: &VariableErrors) -> io::Result<()> {
+pub(super) fn write_errors(file: impl Write, time: f64, cells: &[usize], variable: &ErrorCurves) -> io::Result<()> {
     errors::draw(&format!("Error in {} at t = {}", variable.name, brief(time)), cells, variable).write_png(file)
 }
 

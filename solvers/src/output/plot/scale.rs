@@ -1,6 +1,6 @@
 //! An interval of numbers laid along an axis or a colour bar, with round ticks.
 
-use crate::output::shortest;
+use crate::digits::shortest;
 
 /// An interval narrower than this share of its ends is rounding noise on a constant.
 const NOISE: f64 = 1e-14;

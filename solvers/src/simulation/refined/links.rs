@@ -11,11 +11,13 @@ use crate::data::RASTERS;
 use crate::equations::{State, System};
 use crate::points::TRACKED;
 use crate::schemes::{Children, Family, Tolls, crossing_rate};
-use crate::simulation::blueprint::{Blueprint, Job, Pass, Subject, Tracer};
+use crate::simulation::blueprint::Blueprint;
 use crate::simulation::engine::PARENT;
+use crate::simulation::job::{Job, Pass, Subject};
 use crate::simulation::kernels::{Call, Cells, Shape};
 use crate::simulation::parcels::Cargo;
 use crate::simulation::tables::Role;
+use crate::simulation::tracer::Tracer;
 use crate::time::{CROSSING_RATE, TOLLS};
 use crate::{Error, Method, Problem};
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::links::Routine;
 use super::{Fresh, Simulation};
 use crate::Error;
+use crate::digits::brief;
 use crate::mesh::tree::{Places, Tier};
 use crate::mesh::{Cover, MAX_PATCHES, Place, curve_order};
 use crate::simulation::tables::Role;
@@ -111,11 +112,11 @@ impl Simulation {
         let (needed, count) = (self.levels.iter().zip(patches).map(bytes).sum::<f64>(), patches.iter().sum::<usize>());
         let excess = (needed / memory).max(count as f64 / MAX_PATCHES as f64);
         if excess > 1.0 && self.adaptation.outgrown.is_none() {
-            let [needed, memory] = [needed, memory].map(|bytes| crate::output::brief(bytes / 1e9));
+            let [needed, memory] = [needed, memory].map(|bytes| brief(bytes / 1e9));
             let why = format!(
                 "at t = {} the mesh has outgrown its memory: {count} patches need {needed} GB on a rank, and the limits \
                  are {memory} GB and {MAX_PATCHES} patches; use more ranks or machines, raise `refine.memory`, or refine less",
-                crate::output::brief(time)
+                brief(time)
             );
             self.adaptation.outgrown = Some(self.engine().problem.refusal("refine", why));
         }

@@ -1,0 +1,51 @@
+//! What is needed to evaluate formulas on the host, at a few cells.
+
+use patchflux_dsl::{Offset, Precision, Trace};
+
+use crate::cell::{EPSILON, STEP};
+use crate::data::{Series, SeriesScalar};
+use crate::mesh::padded;
+use crate::{Cell, Mesh, Problem};
+
+/// The scalars that a program is supplied with between steps.
+#[derive(Clone, Copy)]
+pub(crate) struct Scalars {
+    pub time: f64,
+    pub dt: f64,
+    pub epsilon: f64,
+}
+
+impl Scalars {
+    pub fn new(time: f64, dt: f64, precision: Precision) -> Self {
+        Self { time, dt, epsilon: if precision == Precision::F32 { f32::EPSILON.into() } else { f64::EPSILON } }
+    }
+
+    pub fn get(self, name: &str, series: &[(String, Series)]) -> Option<f64> {
+        Some(match name {
+            EPSILON => self.epsilon,
+            STEP => self.dt,
+            _ => SeriesScalar::named(name).map_or(self.time, |scalar| scalar.value(series, [self.time; 2])),
+        })
+    }
+}
+
+impl<'a> Cell<'a> {
+    /// A cell whose coefficients are their formulas, so that it reads no array but that of the rasters.
+    pub(crate) fn from_formulas(problem: &'a Problem, trace: &'a Trace) -> Self {
+        Self::without_coefficients(problem, trace).with_rasters().with_coefficient_formulas()
+    }
+
+    /// The same place, with the coefficients' formulas there.
+    pub(crate) fn with_coefficient_formulas(&self) -> Self {
+        let bare = self.with_coefficients(Vec::new());
+        self.with_coefficients(self.problem().coefficients.iter().map(|(_, formula)| formula(&bare)).collect())
+    }
+}
+
+impl Mesh {
+    /// The cell with this `number`, counted with x fastest.
+    pub(crate) fn cell_numbered(&self, number: usize) -> Offset {
+        let [width, height, _] = padded(self.cells());
+        Offset([number % width, number / width % height, number / width / height].map(|index| index as i32))
+    }
+}
