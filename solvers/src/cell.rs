@@ -142,6 +142,13 @@ impl<'a> Cell<'a> {
         Self { coefficients, ..self.clone() }
     }
 
+    /// The same cell with another value for one of them.
+    pub(crate) fn with_coefficient(&self, name: &str, value: Expr) -> Self {
+        let mut cell = self.clone();
+        self.place_of(name).into_iter().for_each(|place| cell.coefficients[place] = value);
+        cell
+    }
+
     /// The same cell, with its position moved to its lower and its upper face.
     pub fn faces(&self, axis: usize) -> [Self; 2] {
         [-0.5, 0.5].map(|side| {

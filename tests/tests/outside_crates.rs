@@ -85,6 +85,13 @@ fn a_new_crate_builds_runs_and_passes_its_tests() {
     }
     assert!(shell.folder.join("runs/case-001/final/density.npy").is_file());
 
+    // It has no MPI, so it must not run once on each rank.
+    let mut launched = Command::new(Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug/my-solver"));
+    launched.args(["run", "case.toml", "--out", "both"]).current_dir(&shell.folder);
+    let refused = launched.envs([("OMPI_COMM_WORLD_SIZE", "2"), ("OMPI_COMM_WORLD_RANK", "1")]).output().unwrap();
+    assert!(refused.status.code() == Some(4) && String::from_utf8_lossy(&refused.stderr).contains("--features mpi"));
+    assert!(!shell.folder.join("both").exists());
+
     let example = in_repository("solvers/examples/two_layers.rs");
     assert!(example.lines().count() < 100);
     fs::write(shell.folder.join("src/main.rs"), example).unwrap();

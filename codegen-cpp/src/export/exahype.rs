@@ -60,7 +60,7 @@ impl Export<'_> {
         let listed = |names: &[String]| names.iter().map(|name| Namer::new("").name(name) + " ").collect::<String>();
         Ok(fill(
             include_str!("exahype/header.hpp"),
-            &Namer::new("").name(self.name),
+            &Namer::new("std sycl exahype2 tarch patchflux main").name(self.name),
             &[
                 ("@INCLUDES@", &format!("{includes}{FOREWORD}")),
                 ("@REAL@", self.real()),

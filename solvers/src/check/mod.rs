@@ -83,13 +83,9 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
     let steps_left = |end: f64| ((end - simulation.time()) / simulation.whole_step() - ROUNDING).ceil().max(0.0);
     let steps = until.time.map(|end| (refinement * (simulation.steps() as f64 + steps_left(end))).round() as u64);
     let steps = steps.into_iter().chain(until.steps).min().unwrap_or_default();
-    let refined = problem
-        .refinement
-        .iter()
-        .map(|_| "these figures are those of the base grid; the finer levels add to them".into())
-        .collect();
     Ok(Checkup {
         cells: problem.mesh.cells().into(),
+        levels: problem.finer_levels(),
         memory_bytes,
         dt: Some(start.dt / refinement).filter(|dt| dt.is_finite()),
         adapts: pace.adapts(),
@@ -103,12 +99,8 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
         trial_steps: simulation.steps(),
         states: findings.as_ref().map_or(0, |findings| findings.judged),
         tightness: findings.as_ref().filter(|findings| findings.judged > 0).map(|findings| findings.tightness),
-        warnings: [
-            warnings(findings, courant),
-            problem.series_warnings(until.time.unwrap_or(simulation.time())),
-            refined,
-        ]
-        .concat(),
+        warnings: [warnings(findings, courant), problem.series_warnings(until.time.unwrap_or(simulation.time()))]
+            .concat(),
     })
 }
 

@@ -22,6 +22,8 @@ use crate::digits::brief;
 pub struct Checkup {
     /// The cells along each axis.
     pub cells: Vec<usize>,
+    /// The finer levels that there may be. No figure here includes them.
+    pub levels: usize,
     /// The memory that the fields take.
     pub memory_bytes: usize,
     /// The size of the first whole step, unless it adapts and no wave moves yet.
@@ -84,6 +86,9 @@ impl fmt::Display for Checkup {
             self.backend
         )?;
 
+        if self.levels > 0 {
+            writeln!(f, "Levels     up to {} more, which add to the memory and the time", self.levels)?;
+        }
         if let Some(tightness) = self.tightness {
             writeln!(
                 f,

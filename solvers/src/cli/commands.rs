@@ -1,5 +1,6 @@
 //! What each command does.
 
+use std::cell::OnceCell;
 use std::fmt::Display;
 use std::fs;
 use std::num::NonZeroUsize;
@@ -31,33 +32,29 @@ impl Reply {
     }
 }
 
-/// Why a command failed, and where a run that had started left its frames.
-pub(super) struct Failure {
-    pub error: Error,
-    pub folder: Option<String>,
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self { error, folder: None }
-    }
-}
-
-pub(super) fn execute(command: Command, catalogue: &Catalogue) -> Result<Reply, Failure> {
-    match command {
-        Command::Run(arguments) => run(arguments, catalogue),
-        Command::Check(case) => Ok(check(case, catalogue)?),
-        Command::Converge(arguments) => Ok(converge(arguments, catalogue)?),
-        Command::Examples { name } => Ok(examples(name.as_deref())),
-        Command::Emit(arguments) => Ok(emit(arguments, catalogue)?),
-        Command::Explain(case) => Ok(explain(case, catalogue)?),
-        Command::Devices => Ok(devices()),
-        Command::New { name } => Ok(new(&name)?),
-        Command::Schema => Ok(Reply { text: format!("{:#}", catalogue.schema()), json: catalogue.schema() }),
-        Command::Completions { shell } => Ok(Reply::of_text(help::completions(shell, Arguments::command_line()))),
-        Command::Cache { clear } => Ok(cache(clear)?),
-        Command::Mlir(arguments) => Ok(super::mlir::run(arguments)?),
-    }
+/// Only `run` has work for any rank but the first. It names its `folder` once it has one.
+pub(super) fn execute(
+    command: Command,
+    catalogue: &Catalogue,
+    ranks: &Ranks,
+    started: Instant,
+    folder: &OnceCell<String>,
+) -> Result<Option<Reply>, Error> {
+    Ok(Some(match command {
+        Command::Run(arguments) => run(ranks, arguments, catalogue, started, folder)?,
+        _ if !ranks.is_first() => return Ok(None),
+        Command::Check(case) => check(case, catalogue)?,
+        Command::Converge(arguments) => converge(arguments, catalogue)?,
+        Command::Examples { name } => examples(name.as_deref()),
+        Command::Emit(arguments) => emit(arguments, catalogue)?,
+        Command::Explain(case) => explain(case, catalogue)?,
+        Command::Devices => devices(),
+        Command::New { name } => new(&name)?,
+        Command::Schema => Reply { text: format!("{:#}", catalogue.schema()), json: catalogue.schema() },
+        Command::Completions { shell } => Reply::of_text(help::completions(shell, Arguments::command_line())),
+        Command::Cache { clear } => cache(clear)?,
+        Command::Mlir(arguments) => super::mlir::run(arguments)?,
+    }))
 }
 
 impl RunnerArguments {
@@ -96,19 +93,12 @@ fn warn(warnings: &[String]) {
     warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
 }
 
-fn run(arguments: RunArguments, catalogue: &Catalogue) -> Result<Reply, Failure> {
-    let (started, mut folder) = (Instant::now(), None);
-    let outcome = Ranks::launched(|ranks| run_on(ranks, arguments, catalogue, started, &mut folder));
-    outcome.map_err(|error| Failure { error, folder })
-}
-
-/// It names its `folder` once it has one.
-fn run_on(
+fn run(
     ranks: &Ranks,
     arguments: RunArguments,
     catalogue: &Catalogue,
     started: Instant,
-    folder: &mut Option<String>,
+    folder: &OnceCell<String>,
 ) -> Result<Reply, Error> {
     signals::survive_file_limit()?;
     let (mut case, options) = ranks.agree(load_to_run(arguments.case, catalogue))?;
@@ -127,7 +117,7 @@ fn run_on(
     if let Some(Frame { step, time }) = run.resumes_from() {
         note(format_args!("Resuming from step {step}, t = {}", brief(time)));
     }
-    *folder = Some(run.folder().display().to_string());
+    folder.get_or_init(|| run.folder().display().to_string());
     let summary = run.execute(case.exact.as_ref())?;
     warn(&summary.warnings[early_warnings..]);
     if let Some(variable) = summary.variables.iter().find(|variable| variable.has_exploded) {

@@ -6,18 +6,19 @@ mod help;
 mod mlir;
 mod signals;
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Instant;
 
 use arguments::Arguments;
 use clap::error::ErrorKind;
-use commands::Failure;
 
-use crate::Error;
 use crate::case::Catalogue;
 use crate::ranks::Launch;
 use crate::run::failure_json;
+use crate::{Error, Ranks};
 
 /// The exit status of a run that has stopped early, with a checkpoint.
 const STOPPED: u8 = 5;
@@ -47,32 +48,36 @@ pub fn main() -> ExitCode {
 /// }
 /// ```
 pub fn main_with(catalogue: &Catalogue) -> ExitCode {
-    let (json, outcome) = match Arguments::of_process() {
-        Ok(Arguments { command, json }) => {
-            let printed = commands::execute(command, catalogue).and_then(|reply| {
-                print(&if json { format!("{:#}", reply.json) } else { reply.text })?;
-                Ok(if reply.json["stopped"] == true { ExitCode::from(STOPPED) } else { ExitCode::SUCCESS })
-            });
-            (json, printed)
-        }
+    let started = Instant::now();
+    let (json, command) = match Arguments::of_process() {
+        Ok(Arguments { command, json }) => (json, Ok(command)),
         Err(help) if !help.use_stderr() || help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
             help.exit()
         }
-        Err(mistake) => (std::env::args_os().any(|argument| argument == "--json"), Err(usage_error(&mistake).into())),
+        Err(mistake) => (std::env::args_os().any(|argument| argument == "--json"), Err(usage_error(&mistake))),
     };
-    let Failure { error, folder } = match outcome {
-        Ok(status) => return status,
-        Err(failure) => failure,
+    let folder = OnceCell::new();
+    let job = |ranks: &Ranks| {
+        let Some(reply) = commands::execute(command?, catalogue, ranks, started, &folder)? else { return Ok(false) };
+        print(&if json { format!("{:#}", reply.json) } else { reply.text })?;
+        Ok(reply.json["stopped"] == true)
     };
+    Ranks::launched_and(job, |outcome| match outcome {
+        Ok(is_stopped) => ExitCode::from(if is_stopped { STOPPED } else { 0 }),
+        Err(error) => report(&error, folder.get(), json),
+    })
+}
 
+/// Tells of a failure, and of the `folder` in which a run that had started has left its frames.
+fn report(error: &Error, folder: Option<&String>, json: bool) -> ExitCode {
     note(format_args!("error: {error}"));
     if let Error::Breakdown(_) = error {
         note(format_args!("hint: {SMALLER_STEP}; the command `check` looks for mistakes in the equations"));
     }
-    let mut object = failure_json(&error);
+    let mut object = failure_json(error);
     if let Some(folder) = folder {
         note(format_args!("What was written until then is in {folder}"));
-        object["folder"] = folder.into();
+        object["folder"] = folder.as_str().into();
     }
     if json {
         // The first failure is the one to report.
@@ -105,7 +110,7 @@ fn note(line: fmt::Arguments<'_>) {
     }
 }
 
-/// Of the processes that `mpirun` has started, only the first prints.
+/// Of the processes that `mpirun` has started, only the first prints. Without MPI any may be the first to end.
 fn is_speaker() -> bool {
-    Launch::of_process().rank == 0
+    Launch::of_process().rank == 0 || !cfg!(feature = "mpi")
 }

@@ -7,8 +7,10 @@ use signal_hook::consts;
 use crate::Error;
 use crate::run::Stop;
 
-/// Makes Ctrl-C and SIGTERM ask for `stop`.
+/// Makes Ctrl-C and SIGTERM ask for `stop`, and SIGUSR1, which `mpirun` passes on without killing its ranks.
 pub(super) fn stop_on_signals(stop: &Stop) -> Result<(), Error> {
+    #[cfg(unix)]
+    catch(consts::SIGUSR1, stop)?;
     catch(consts::SIGINT, stop).and(catch(consts::SIGTERM, stop))
 }
 

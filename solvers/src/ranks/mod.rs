@@ -95,15 +95,23 @@ impl Ranks {
     /// If `job` fails on any rank, every rank gets that error. If the others are still waiting for a rank that has
     /// failed, it prints its error and ends them all. Without the feature `mpi`, several processes are refused.
     pub fn launched<T>(job: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        Self::launched_and(job, |outcome| outcome)
+    }
+
+    /// The same, with a `report` of the outcome. No rank ends before that, since a launcher would then kill the others.
+    pub(crate) fn launched_and<T, R>(
+        job: impl FnOnce(&Self) -> Result<T, Error>,
+        report: impl FnOnce(Result<T, Error>) -> R,
+    ) -> R {
         match Launch::of_process().count {
-            ..2 => job(&Self::default()),
+            ..2 => report(job(&Self::default())),
             #[cfg(feature = "mpi")]
-            count => mpi::run(count, job),
+            count => mpi::run(count, job, report),
             #[cfg(not(feature = "mpi"))]
-            count => Err(Error::Unavailable(format!(
+            count => report(Err(Error::Unavailable(format!(
                 "{count} processes were started, but this program was built without MPI, so each would run the whole \
                  case; start one, or build it with `--features mpi`"
-            ))),
+            )))),
         }
     }
 
@@ -175,6 +183,15 @@ impl Ranks {
     /// The first rank's bytes.
     pub(crate) fn first_ranks(&self, own: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
         self.gather(if self.is_first() { own() } else { Vec::new() })
+    }
+
+    /// Refuses ranks that were started with different `setup`s, as for separate runs.
+    pub(crate) fn check_alike(&self, setup: &impl ToString) -> Result<(), Error> {
+        if !self.is_alone() && self.any(self.first_ranks(|| setup.to_string().into()) != setup.to_string().as_bytes()) {
+            let message = "the ranks were given different cases, but share one run; launch each case on its own";
+            return Err(Error::Input(message.into()));
+        }
+        Ok(())
     }
 
     /// Sends some messages and fills others, whose sizes must be known. `meanwhile` runs while they travel.

@@ -68,11 +68,25 @@ impl Wire for World {
     }
 }
 
-/// Runs `job` between MPI's start and its end, in one of so many processes.
-pub(super) fn run<T>(count: usize, job: impl FnOnce(&Ranks) -> Result<T, Error>) -> Result<T, Error> {
-    let (universe, _) = mpi::initialize_with_threading(Threading::Serialized)
-        .ok_or_else(|| Error::Unavailable("MPI has been started before in this process".into()))?;
-    let world = universe.world();
+/// Runs `job` and the `report` of its outcome between MPI's start and its end, in one of so many processes.
+pub(super) fn run<T, R>(
+    count: usize,
+    job: impl FnOnce(&Ranks) -> Result<T, Error>,
+    report: impl FnOnce(Result<T, Error>) -> R,
+) -> R {
+    let Some((universe, _)) = mpi::initialize_with_threading(Threading::Serialized) else {
+        return report(Err(Error::Unavailable("MPI has been started before in this process".into())));
+    };
+    let reported = report(on_world(&universe.world(), count, job));
+    universe.world().barrier();
+    reported
+}
+
+fn on_world<T>(
+    world: &SimpleCommunicator,
+    count: usize,
+    job: impl FnOnce(&Ranks) -> Result<T, Error>,
+) -> Result<T, Error> {
     if world.size() as usize != count {
         return Err(Error::Unavailable(format!(
             "{count} processes were started, but MPI sees {}; use the launcher of the MPI that this program was built \

@@ -74,6 +74,7 @@ impl<'a> Run<'a> {
         let options = plan.options(problem, options)?;
         let layout = Layout::new(&plan.formats, &options.outputs)?.with_records(problem)?;
         let setup = identity::describe(problem, plan, &options, case)?;
+        options.ranks.check_alike(&setup)?;
         let resumed = if let Destination::Resume(path) = destination { Some(path) } else { None };
         let earlier = resumed.map_or(Ok(None), |path| Earlier::find(path, &layout, &setup, plan, &options.ranks))?;
         let (folder, checkpoint) = earlier.map_or((None, None), |own| (Some(own.folder), own.checkpoint));

@@ -13,12 +13,13 @@ pub(crate) type Children = Vec<Vec<Expr>>;
 /// A coarse cell that cannot take all that it is owed tries these shares. The first is for rounding.
 const SHARES: [f64; 5] = [1.0 - 1.0 / 1048576.0, 0.875, 0.625, 0.3125, 0.0];
 
+#[derive(Clone)]
 pub(crate) struct Family<'a> {
     pub system: &'a dyn System,
     pub parent: Cell<'a>,
     pub children: Vec<Cell<'a>>,
     /// Along the curved axis, the lower and the upper children's share of the volume.
-    halves: Option<[Expr; 2]>,
+    pub(super) halves: Option<[Expr; 2]>,
 }
 
 /// What refluxing makes of a face between a family and the coarse cell outside.
@@ -33,7 +34,7 @@ fn is_admissible(system: &dyn System, cell: &Cell, conserved: &[Expr]) -> Mask {
     Requirement::all(&system.requirements(cell, &State::of_conserved(system, cell, conserved.into())))
 }
 
-fn either(mask: Mask, a: &[Expr], b: &[Expr]) -> Vec<Expr> {
+pub(super) fn either(mask: Mask, a: &[Expr], b: &[Expr]) -> Vec<Expr> {
     zipped(a, b, |a, b| if a.is(b) { a } else { mask.select(a, b) })
 }
 

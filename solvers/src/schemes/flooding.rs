@@ -1,10 +1,13 @@
 //! How shallow water passes between levels, each of which has a bed of its own.
 //!
 //! The surface is kept, and not the depth, so a lake stays at rest. Over a flat bed that keeps the mass too.
+//!
+//! A finer bed may have hollows, such as a narrow channel, that lie below the *sill*: the lowest coarse bed nearby. The
+//! coarse level holds no water for those, so at a level's edge they are walled off up to the sill.
 
 use patchflux_dsl::{Condition, Expr, Mask, Real};
 
-use super::family::{Children, Family};
+use super::family::{Children, Family, either};
 use super::{larger, smaller};
 use crate::Cell;
 use crate::equations::{State, bed, film};
@@ -12,7 +15,7 @@ use crate::equations::{State, bed, film};
 /// So small a share of the film that no face lets through is rounding.
 const NOISE: f64 = 1e-4;
 
-impl Family<'_> {
+impl<'a> Family<'a> {
     fn is_wet(&self, cell: &Cell, conserved: &[Expr]) -> Mask {
         self.system.water().map_or(true.into(), |water| water.is_wet(cell, &State::of_fields(conserved.into())))
     }
@@ -26,6 +29,24 @@ impl Family<'_> {
     /// How far the parent's bed lies above a child's.
     fn drop_to(&self, child: usize) -> Expr {
         bed(&self.parent).minus(bed(&self.children[child]))
+    }
+
+    fn sill(&self) -> Expr {
+        self.around(bed(&self.parent), Expr::at, smaller)
+    }
+
+    /// The same family with its hollows walled off.
+    pub fn without_hollows(&self) -> Self {
+        let raised = |child: &Cell<'a>| child.with_coefficient("bed", larger(bed(child), self.sill()));
+        Self { children: self.children.iter().map(raised).collect(), ..self.clone() }
+    }
+
+    /// New `children`, with the water that their hollows held in the `initial` state, unless they have more.
+    pub fn with_hollows_filled(&self, children: &Children, initial: &Children) -> Children {
+        self.each(|child| {
+            let (depth, room) = (initial[child][0], self.sill() - bed(&self.children[child]));
+            either(depth.gt(children[child][0]) & depth.le(room), &initial[child], &children[child])
+        })
     }
 
     pub(super) fn prolonged_water(&self, parent: &[Expr]) -> Children {

@@ -21,14 +21,14 @@ use super::validate;
 use crate::cell::{COEFFICIENTS, Cell};
 use crate::data::RASTERS;
 use crate::mesh::Cover;
+use crate::mesh::MAX_PATCHES;
 use crate::mesh::tree::Span;
 use crate::points::TRACKED;
 use crate::time::{Books, Clock, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
-use crate::{Error, Options, Problem, Ranks};
+use crate::{BackendKind, Error, Options, Problem, Ranks};
 
-/// The cells of a level that kernels are tuned for on the host, and that a device's subscripts allow for.
+/// The cells of a level that kernels are tuned for.
 const POOL_CELLS: usize = 1 << 15;
-const DEVICE_POOL_CELLS: usize = 1 << 28;
 
 /// An array that is no field on the whole grid. These are numbered after the stores.
 pub(super) struct Extra {
@@ -152,8 +152,10 @@ impl Blueprint {
             let reaches =
                 |(store, own): &(usize, &mut Footprint)| [0, rotation.len()].contains(store) || !own.is_pointwise();
             footprints.iter_mut().enumerate().filter(reaches).for_each(|(_, own)| *own = all);
-            let cells = if options.backend.has_devices() { DEVICE_POOL_CELLS } else { POOL_CELLS };
-            patches = (cells / mesh.patch().iter().product::<usize>()).max(2);
+            // A device's subscripts must be wide enough for any pool, but WGSL has no wide ones.
+            let is_widest = options.backend.has_devices() && options.backend != BackendKind::Wgpu;
+            patches =
+                if is_widest { MAX_PATCHES } else { (POOL_CELLS / mesh.patch().iter().product::<usize>()).max(2) };
         }
         let mut kernels = Kernels::new(problem, options, ghosts, patches);
         kernels.shapes.extend(linking.into_iter().map(|(name, _, shape)| (name, shape)));

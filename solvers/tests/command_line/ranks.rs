@@ -22,8 +22,8 @@ output = { every = 5, formats = ["npy", "vtk", "png", "csv"], maximum = ["u"], c
 
 /// `patchflux` on so many ranks, which must end with `status`.
 #[track_caller]
-fn launch(desk: &Desk, ranks: usize, arguments: &str, status: i32) -> Output {
-    let alone = desk.command(&format!("run case.toml --json {arguments}"));
+fn start(desk: &Desk, ranks: usize, arguments: &str, status: i32) -> Output {
+    let alone = desk.command(arguments);
     let mut command = Command::new("mpirun");
     command.args("--oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --timeout 120 -np".split(' '));
     command.arg(ranks.to_string()).arg(alone.get_program()).args(alone.get_args()).current_dir(desk.path(""));
@@ -31,6 +31,11 @@ fn launch(desk: &Desk, ranks: usize, arguments: &str, status: i32) -> Output {
     command.envs(local.map(|(key, value)| (format!("OMPI_MCA_{key}"), value)));
     command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
     finish(command.envs(alone.get_envs().filter_map(|(key, value)| Some((key, value?)))), status)
+}
+
+#[track_caller]
+fn launch(desk: &Desk, ranks: usize, arguments: &str, status: i32) -> Output {
+    start(desk, ranks, &format!("run case.toml --json {arguments}"), status)
 }
 
 #[track_caller]
@@ -115,11 +120,10 @@ fn an_error_on_one_rank_ends_all_with_one_message() {
 }
 
 #[test]
-#[cfg(not(feature = "mpi"))]
-fn without_the_feature_several_processes_are_refused() {
-    let desk = Desk::with(CLOCK);
-    let mut command = desk.command("run case.toml --json --out out");
-    let refused = finish(command.envs([("OMPI_COMM_WORLD_SIZE", "2"), ("OMPI_COMM_WORLD_RANK", "0")]), 4);
-    assert_mentions(&reply(&refused), "--features mpi");
-    assert!(!desk.path("out").exists());
+#[ignore = "needs the feature `mpi` and Open MPI"]
+fn other_commands_use_the_first_rank_alone() {
+    let desk = Desk::with(GAS);
+    let study = reply(&start(&desk, 3, "converge case.toml --json --cells 8,16,32 --out out", 0));
+    assert_eq!(study["grids"].as_array().map(Vec::len), Some(3));
+    assert_mentions(&reply(&start(&desk, 3, "check case.toml --json --sett 1", 2)), "--sett");
 }

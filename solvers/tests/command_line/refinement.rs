@@ -101,6 +101,32 @@ fn a_lake_stays_still_and_water_that_resampling_adds_is_reported() {
 }
 
 #[test]
+fn a_channel_that_only_finer_levels_see_stays_still() {
+    let desk = Desk::with(
+        r#"
+        equations = { name = "shallow-water", gravity = 9.81 }
+        domain = { lower = [0, 0], upper = [32, 16], cells = [32, 16], patch = [8, 8] }
+        boundary.all = "wall"
+        coefficients.bed = "-1 + 0.1*x - 2*exp(-((y - 8)/0.5)^2)"
+        initial.eta = 0
+        refine = { levels = 2, region = [{ lower = [8, 0], upper = [20, 16] }] }
+        time.end = 5
+        output = { formats = ["npy"], variables = ["h", "hu", "hv"] }
+        "#,
+    );
+    let inlet = "coefficients.bed=if(x < 12 or abs(y - 8) < 0.4, -1, 1)";
+    let (late, moving) = (
+        "refine.region=[{ lower = [8, 0], upper = [24, 16], start = 1 }]",
+        "refine={ levels = 2, where = 'abs(x - 4*t) < 2' }",
+    );
+    for settings in [&[][..], &[inlet], &[inlet, late], &[moving], &[inlet, moving]] {
+        run(&desk, settings);
+        let [h, hu, hv] = ["h", "hu", "hv"].map(|name| desk.array(&format!("out/final/{name}.npy")));
+        assert!(h[32 * 128 + 76] > 0.5 && largest(hu.into_iter().chain(hv)) < 1e-12, "{settings:?}");
+    }
+}
+
+#[test]
 fn a_flood_keeps_its_water_as_it_crosses_the_edges_of_levels() {
     let desk = Desk::with(&LAKE.replace("coefficients.bed", "define.unused"));
     let flood = ["initial={ h = 'if(x < 0.3 and y < 0.4, 1, 0)' }", "refine.where=abs(x - 0.55) + abs(y - 0.5) < 0.1"];

@@ -34,6 +34,8 @@ const TRACKS: &str = "window_tracked";
 /// For each of a window's cells, the state and the coefficients of all its children.
 const CHILDREN: &str = "children";
 const CHILD_GROUND: &str = "children_coefficients";
+/// The same coefficients, as the ghosts beyond the level's edge take them.
+const EDGE_GROUND: &str = "edge_coefficients";
 /// At the level's edge, the state of the coarse cell beyond, and by how much that has been overpaid.
 const OUTER: &str = "outer";
 const EXCESS: &str = "excess";
@@ -66,6 +68,8 @@ pub(super) enum Routine {
     Migrate,
     /// The coefficients of the patches that have arrived.
     Furnish,
+    /// The bed in all ghosts, which differs beyond the level's edge.
+    Embank,
     /// The state of new patches, from the formulas or from the parent.
     Initial,
     Prolong,
@@ -102,6 +106,7 @@ impl Link {
             (GROUND, coefficients, Shape::Window),
             (CHILDREN, children * variables, Shape::Window),
             (CHILD_GROUND, children * coefficients, Shape::Window),
+            (EDGE_GROUND, children * coefficients * usize::from(problem.has_bed()), Shape::Window),
             (TRACKS, problem.points.trackers.len(), Shape::Window),
             (OUTER, variables, Shape::BareWindow),
             (LOST, variables, Shape::BareWindow),
@@ -197,7 +202,8 @@ impl Blueprint {
         role: Role,
     ) -> Result<[Job; 2], Error> {
         let program = tracer.on_family("prolong", |trace, family| {
-            let (share, system) = (trace.scalar(SHARE), family.system);
+            let (share, system, has_bed) = (trace.scalar(SHARE), family.system, tracer.problem.has_bed());
+            let family = if has_bed && role == Role::UnderFringe { &family.without_hollows() } else { family };
             let between = |start: Expr, end: Expr| share.gt(0.0).select(start + share * (end - start), start);
             let parent = zipped(&tracer.read(trace, START), &tracer.read(trace, END), between);
             let stored = |(cell, own): (&Cell, Vec<Expr>)| match self.stores[meaning].primitive {
@@ -205,7 +211,12 @@ impl Blueprint {
                 false => own,
             };
             let children: Children = family.children.iter().zip(family.prolonged(&parent)).map(stored).collect();
-            trace.outputs(CHILDREN, &children.concat(), Centring::Cell);
+            if has_bed && role == Role::UnderCreated {
+                let initial = tracer.children(trace);
+                overwrite(trace, &initial.concat(), &family.with_hollows_filled(&children, &initial).concat());
+            } else {
+                trace.outputs(CHILDREN, &children.concat(), Centring::Cell);
+            }
             // A wave that comes in may be faster than any on this level.
             if tracer.adapts {
                 let rate = crossing_rate(system, &family.parent, &State::of_conserved(system, &family.parent, parent));
@@ -331,6 +342,19 @@ impl Blueprint {
         if !problem.coefficients.is_empty() {
             let copy = self.moving([PARENT + coefficients, ground], None, Role::ArrivedFromParent);
             add(Routine::Furnish, in_turn([copy, self.collecting([coefficients, child_ground], Role::UnderArrived)]));
+        }
+        if problem.has_bed() {
+            let embanked = tracer.on_family("embank", |trace, family| {
+                let children = family.without_hollows().children;
+                let all: Vec<Expr> = children.iter().flat_map(|child| child.coefficients().to_vec()).collect();
+                trace.outputs(EDGE_GROUND, &all, Centring::Cell);
+            })?;
+            let embanked = self.on_role(tracer, embanked, Role::UnderFringe)?;
+            let scattered = self.scattering([tracer.store_of(EDGE_GROUND), coefficients], Role::UnderFringe);
+            add(Routine::Embank, vec![pass(self.level_copies(problem, coefficients, coefficients))]);
+            add(Routine::Embank, in_turn([embanked, scattered]));
+            add(Routine::Embank, in_turn(self.level_boundaries(tracer, coefficients, coefficients)?));
+            add(Routine::Prolong, in_turn([self.collecting([0, children], Role::UnderCreated)]));
         }
         add(Routine::Prolong, in_turn([self.moving([PARENT, start], None, Role::ArrivedFromParent)]));
         add(Routine::Prolong, in_turn(self.prolonging(tracer, [0, 0], Role::UnderCreated)?));

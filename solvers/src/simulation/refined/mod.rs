@@ -67,9 +67,11 @@ pub(super) struct Adaptation {
     pub cell_updates: u64,
     pub kernel_seconds: f64,
     pub regrid_seconds: f64,
-    /// The bytes that one rank's patches may take.
+    /// The bytes that one rank's patches may take, and the default for that.
     #[serde(skip)]
     memory: usize,
+    #[serde(skip)]
+    free: usize,
     /// Whether the levels are out of step, or half laid out.
     #[serde(skip)]
     pub is_in_step: bool,
@@ -147,8 +149,8 @@ impl Simulation {
         let free = validate::free_memory(engine.backend.device(), ranks.on_this_machine()) / 2;
         let memory = engine.problem.refinement.as_ref().and_then(|own| own.memory).unwrap_or(free);
         let gained = vec![0.0; engine.problem.evolved_names().len()];
-        let memory = ranks.gather_equal(&[memory]).into_iter().fold(memory, usize::min);
-        self.adaptation = Adaptation { gained, memory, ..Adaptation::default() };
+        let [memory, free] = [memory, free].map(|own| ranks.gather_equal(&[own]).into_iter().fold(own, usize::min));
+        self.adaptation = Adaptation { gained, memory, free, ..Adaptation::default() };
         self.lay_out()
     }
 }

@@ -11,7 +11,8 @@ use crate::mesh::tree::{Places, Tier};
 use crate::mesh::{Cover, MAX_PATCHES, Place, curve_order};
 use crate::simulation::tables::Role;
 
-/// Inside a base step no checkpoint can be written, so there the mesh may pass its memory by this factor.
+/// Inside a base step no checkpoint can be written, so there the mesh may pass its memory by this factor, and a
+/// limit that the user has set by as much as is free.
 const GRACE: f64 = 1.3;
 
 /// What the patches that are new to a level start from.
@@ -120,7 +121,8 @@ impl Simulation {
             );
             self.adaptation.outgrown = Some(self.engine().problem.refusal("refine", why));
         }
-        excess <= if self.adaptation.is_in_step { GRACE } else { 1.0 }
+        let spare = (GRACE * memory).max(self.adaptation.free as f64);
+        excess <= 1.0 || self.adaptation.is_in_step && needed <= spare && count as f64 <= GRACE * MAX_PATCHES as f64
     }
 
     /// Makes a draft real, and gives whether anything has changed.
@@ -173,10 +175,14 @@ impl Simulation {
         let engine = &self.levels[level].engine;
         engine.upload_rasters(&engine.blueprint.tables.boxes(Role::Arrived))?;
         self.perform(level, Routine::Furnish, time)?;
+        self.perform(level, Routine::Embank, time)?;
         match origin {
             Origin::Formulas => self.perform(level, Routine::Initial, time).map(drop),
             Origin::Parent => {
                 self.fill_ghosts(level - 1, time)?;
+                if self.engine().problem.has_bed() {
+                    self.perform(level, Routine::Initial, 0.0)?;
+                }
                 self.perform(level, Routine::Prolong, time).map(drop)
             }
             Origin::Checkpoint => Ok(()),
