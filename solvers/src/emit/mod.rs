@@ -149,7 +149,12 @@ impl Emission {
 
     /// Prints the kernels of a simulation, or for ExaHyPE the update of one of the mesh's patches.
     pub fn of_problem(&self, problem: &Problem, options: &Options) -> Result<String, Error> {
-        let options = &self.settled(options)?;
+        let mut options = self.settled(options)?;
+        if matches!(self.form, Form::C | Form::Header | Form::Dace) {
+            // The arrays behind `totals.csv` would mean nothing to another code.
+            options.bookkeeping = Default::default();
+        }
+        let options = &options;
         let kernels = Blueprint::new(problem, options)?.kernels;
         match self.form {
             Form::ExaHype => self.exahype(problem, options),

@@ -1,18 +1,17 @@
 //! A refined frame for ParaView: an image for each patch, and the overlapping AMR set (`.vthb`) that lists them.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use patchflux_sdfg::graph::Record;
 
-use super::pending::write_failure;
+use super::pending::PendingFile;
 use super::{Folder, layout, vtk};
 use crate::mesh::Cover;
 use crate::mesh::tree::span_of;
 use crate::simulation::Located;
 use crate::{Error, Simulation};
 
-/// Writes this rank's patches, and gives their bytes. The first rank lists all.
+/// Writes this rank's patches. The first rank lists all.
 pub(super) fn write(
     folder: &Folder,
     frame: usize,
@@ -28,13 +27,13 @@ pub(super) fn write(
     let write_patch = |level: usize, number: usize, patch: Record| {
         let values =
             fields.iter().map(|field| simulation.values_in(field, level, &[patch])).collect::<Result<Vec<_>, _>>()?;
-        let path = folder.path().join(layout::patch(frame, level, number));
-        let written = File::create(&path).map(|file| BufWriter::with_capacity(1 << 16, file)).and_then(|mut file| {
-            vtk::write_header(&mut file, &covers[level].mesh, span_of(&patch), names, simulation.precision())?;
-            values.iter().try_for_each(|values| vtk::write_values(&mut file, values))?;
-            file.write_all(vtk::FOOTER).and_then(|()| file.flush())
-        });
-        written.map_err(|cause| write_failure(&path, &cause))
+        let mut pending = PendingFile::create(folder.path().join(layout::patch(frame, level, number)), true)?;
+        pending.append(|file| {
+            vtk::write_header(file, &covers[level].mesh, span_of(&patch), names, simulation.precision())?;
+            values.iter().try_for_each(|values| vtk::write_values(file, values))?;
+            file.write_all(vtk::FOOTER)
+        })?;
+        pending.commit()
     };
     ranks.agree(covers.iter().enumerate().try_for_each(|(level, cover)| {
         let mut own = cover.all().enumerate().filter(|(_, (_, home, _))| cover.is_own(*home));

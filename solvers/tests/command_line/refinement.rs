@@ -213,6 +213,18 @@ fn a_stored_refined_checkpoint_goes_on() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_full_disk_leaves_the_patches_of_an_earlier_run_whole() {
+    let desk = Desk::with(WAVE);
+    let options = "--out out --set domain.patch=[64,64] --set time.end=0.001 --set output.formats=vtk";
+    desk.run(options, 0);
+    let patch = || std::fs::read(desk.path("out/vtk/frame_00000.patches/0-0.vti")).unwrap();
+    let (whole, script) = (patch(), format!(r#"ulimit -f 30 && exec "$0" run case.toml --resume {options}"#));
+    finish(Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_patchflux")]).current_dir(desk.path("")), 1);
+    assert!(patch() == whole);
+}
+
+#[test]
 fn a_mesh_that_outgrows_its_memory_stops_with_a_checkpoint() {
     let desk = Desk::with(
         &RAMP.replace("levels = 3, region = [{ lower = [0], upper = [0.3] }]", "levels = 3, where = 'x < 4*t'"),
