@@ -4,15 +4,16 @@ use std::any::Any;
 use std::sync::{Arc, Mutex};
 
 use patchflux_sdfg::cache::Key;
-use patchflux_sdfg::graph::{Capture, Layout, Record, Sdfg};
+use patchflux_sdfg::graph::{Layout, Sdfg};
 use patchflux_sdfg::plan::{Sweep, Tuner, Work};
-use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Pages, Sequence, Stage, Usage};
+use patchflux_sdfg::runtime::{Backend, Buffer, HostMemory, Kernel, Sequence, Stage, Usage};
 use patchflux_sdfg::{Error, Machine, Pipeline, loops};
 use rayon::prelude::*;
 
+use crate::compiled::{Closure, Compiled, Shared};
 use crate::region::{self, Region};
 use crate::team::Team;
-use crate::{Library, Toolchain, ToolchainError, driver, mlir, source};
+use crate::{Toolchain, driver, mlir, source};
 
 /// Vectorised C++, compiled by the system's compiler and run by rayon or by OpenMP.
 pub struct Cpu {
@@ -23,54 +24,6 @@ pub struct Cpu {
     /// The passes, set up for this machine. A caller may change its schedule and add expanders.
     pub pipeline: Pipeline,
     shared: Arc<Shared>,
-}
-
-/// What all of a backend's sequences run on.
-pub(crate) struct Shared {
-    pub threads: usize,
-    pub memory: HostMemory,
-    /// The threads, and the scratch of each. Sequences take turns with it, so that it stays in cache.
-    pub crew: Mutex<(Team, Vec<Pages>)>,
-}
-
-/// A generated function: of an argument record, a box (unless it is serial) and scratch memory.
-pub(crate) type Entry = unsafe extern "C" fn(*mut u64, *const Record, *mut u8);
-
-/// One closure of a kernel, ready to be called.
-pub(crate) struct Closure {
-    pub entry: Entry,
-    pub captures: Vec<Capture>,
-    /// What plans must know of it, unless it is serial.
-    pub work: Option<Work<'static>>,
-}
-
-pub(crate) struct Compiled {
-    pub graph: Sdfg,
-    usage: Usage,
-    pub closures: Vec<Closure>,
-    /// Stands for its text and its compiler.
-    key: Key,
-    /// Keeps the closures' code loaded.
-    _library: Library,
-}
-
-impl Kernel for Compiled {
-    fn graph(&self) -> &Sdfg {
-        &self.graph
-    }
-
-    fn usage(&self) -> &Usage {
-        &self.usage
-    }
-}
-
-impl From<ToolchainError> for Error {
-    fn from(error: ToolchainError) -> Self {
-        match error {
-            ToolchainError::Unavailable(message) => Self::Unavailable(message),
-            other => Self::Failed(other.to_string()),
-        }
-    }
 }
 
 impl Cpu {

@@ -12,7 +12,7 @@ use patchflux_sdfg::graph::{Combine, Passing, Role};
 use patchflux_sdfg::plan::{Call, Plan, Sweep, Work};
 use patchflux_sdfg::runtime::{HostBuffer, Launch, Pages, Scalars, Sequence, Stage, Stop};
 
-use crate::backend::{Closure, Compiled, Entry, Shared};
+use crate::compiled::{Closure, Compiled, Entry, Shared};
 use crate::team::Share;
 
 /// A launch, with a word for each of its graph's globals: an array's address, or a scalar's bits.

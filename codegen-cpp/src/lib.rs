@@ -2,8 +2,10 @@
 
 mod backend;
 mod caches;
+mod compiled;
 mod compilers;
 mod driver;
+mod error;
 pub mod export;
 mod library;
 pub mod mlir;
@@ -16,5 +18,6 @@ mod toolchain;
 
 pub use backend::{Cpu, machine, print, print_openmp};
 pub use compilers::command_in;
+pub use error::ToolchainError;
 pub use library::Library;
-pub use toolchain::{Toolchain, ToolchainError};
+pub use toolchain::Toolchain;

@@ -2,10 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::team::Job;
 use crate::{Toolchain, ToolchainError};
 
 pub(crate) const SOURCE: &str = include_str!("region.cpp");
+
+/// What does the share with some number.
+pub(crate) type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 type Member = unsafe extern "C" fn(*const c_void, c_int);
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
-use crate::region::Region;
+use crate::region::{Job, Region};
 
 /// How long a helper waits for its next share.
 const PATIENCE: Duration = Duration::from_millis(2);
@@ -24,8 +24,6 @@ const EMPTY: u8 = 0;
 const OFFERED: u8 = 1;
 const TAKEN: u8 = 2;
 
-/// What does the share with some number.
-pub(crate) type Job<'a> = &'a (dyn Fn(usize) + Sync);
 /// What has a number of shares done side by side.
 pub(crate) type Share<'a> = &'a mut dyn FnMut(usize, Job);
 

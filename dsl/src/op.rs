@@ -1,6 +1,7 @@
 //! The one list of operations, with their types and their meaning.
 //!
-//! To add an operation, add it here and spell it in each backend's dialect.
+//! To add an operation, add it here and spell it in `codegen-cpp/src/prelude.hpp`, `codegen-cpp/src/mlir/operations.rs`,
+//! `sdfg/src/loops/scalar.rs` and `codegen-gpu/src/wgsl.rs`.
 
 use std::fmt;
 

@@ -59,6 +59,7 @@ pub enum ReductionKind {
     /// The smallest, or NaN if any is.
     Minimum,
     /// Zero if all are finite, and NaN otherwise. A NaN here stops the launches that follow.
+    /// On a device the guards of one program share a flag, so all are NaN if one is.
     Guard,
 }
 

@@ -80,7 +80,7 @@ impl Index {
     }
 
     /// `c`, if this is `symbol + c`.
-    pub fn offset_from(&self, symbol: Symbol) -> Option<i64> {
+    pub(crate) fn offset_from(&self, symbol: Symbol) -> Option<i64> {
         (self.terms[..] == [(Atom::Symbol(symbol), 1)]).then_some(self.constant)
     }
 
@@ -119,7 +119,7 @@ impl Index {
     }
 
     /// Whether the value depends on the current box.
-    pub fn mentions_columns(&self) -> bool {
+    pub(crate) fn mentions_columns(&self) -> bool {
         self.any(&|atom| matches!(atom, Atom::Column(_)))
     }
 

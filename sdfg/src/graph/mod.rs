@@ -8,6 +8,7 @@ mod dot;
 mod index;
 mod json;
 mod layout;
+pub(crate) mod library;
 mod print;
 mod record;
 mod schedule;
@@ -29,7 +30,7 @@ pub use record::{Column, Record};
 pub use schedule::{Capture, Closure, March, Passing, Prefetch, RowMap, Rows, Slot, Tiling};
 pub(crate) use walk::{accesses, each_boxes, repeated_maps};
 
-use crate::library::Library;
+use self::library::Library;
 
 /// Some twenty rows of this length fit a first-level cache.
 pub const SHORT_ROW_BYTES: usize = 2048;

@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use super::library::Operand;
 use super::{Block, Container, Control, Local, Map, Memlet, Node, NodeId, Range, Role, Rows, Sdfg, Symbol, axes_in};
-use crate::library::Operand;
 
 impl fmt::Display for Sdfg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

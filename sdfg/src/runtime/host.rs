@@ -50,7 +50,7 @@ impl Pages {
     }
 
     /// All of it.
-    pub fn as_mut_slice(&mut self) -> &mut [u8] {
+    pub(crate) fn as_mut_slice(&mut self) -> &mut [u8] {
         // SAFETY: the mapping lives as long as `self`, which is borrowed alone.
         unsafe { std::slice::from_raw_parts_mut(self.address(), self.length) }
     }
