@@ -4,11 +4,10 @@ use std::fs;
 use std::path::Path;
 
 use patchflux_sdfg::cache::Cache;
+use patchflux_sdfg::mlir::{TOOL_PACKAGE, TOOL_SUFFIXES};
 
 use crate::toolchain::{LINK_FLAGS, invoke, run};
 use crate::{Library, Toolchain, ToolchainError};
-
-const HOW_TO_INSTALL: &str = "install them with `apt install mlir-19-tools clang-19`";
 
 const PASSES: [&str; 9] = [
     "--convert-scf-to-cf",
@@ -29,10 +28,12 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    /// Debian's version 19, or else the tools without a suffix, and the Clang that goes with them.
+    /// The first tools that are installed, and the Clang that goes with them.
     pub fn find() -> Result<(Self, Toolchain), ToolchainError> {
-        ["-19", ""].into_iter().find_map(Self::with_suffix).ok_or_else(|| {
-            ToolchainError::Unavailable(format!("no `mlir-opt`, `mlir-translate` and Clang; {HOW_TO_INSTALL}"))
+        TOOL_SUFFIXES.into_iter().find_map(Self::with_suffix).ok_or_else(|| {
+            ToolchainError::Unavailable(format!(
+                "no `mlir-opt`, `mlir-translate` and Clang; install them with `apt install {TOOL_PACKAGE} clang-19`"
+            ))
         })
     }
 

@@ -19,6 +19,11 @@ use crate::Error;
 use crate::graph::Sdfg;
 use crate::runtime::Backend;
 
+/// What the names of MLIR's programs may end in, in the order to try: Debian's version 19, or else whichever is installed.
+pub const TOOL_SUFFIXES: [&str; 2] = ["-19", ""];
+/// Debian's package of those programs.
+pub const TOOL_PACKAGE: &str = "mlir-19-tools";
+
 /// A function whose operations and types are all supported.
 #[derive(Debug)]
 pub struct Function {

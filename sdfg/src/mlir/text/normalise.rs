@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::process::{Command, Output, Stdio};
 
 use crate::Error;
+use crate::mlir::{TOOL_PACKAGE, TOOL_SUFFIXES};
 
 /// What `mlir-opt` calls the text.
 pub(super) const STANDARD_INPUT: &str = "<stdin>";
@@ -13,7 +14,6 @@ const MAX_NESTING: usize = 100;
 /// The most of its complaint that is passed on. That quotes a line, which may hold all of a model's weights.
 const MAX_COMPLAINT: usize = 1000;
 
-const PROGRAMS: [&str; 2] = ["mlir-opt-19", "mlir-opt"];
 const OPTIONS: [&str; 6] = [
     "--allow-unregistered-dialect",
     "--lower-affine",
@@ -27,9 +27,10 @@ pub(super) fn generic_form(name: &str, text: &str) -> Result<String, Error> {
     if let Some(line) = too_deep(text) {
         return Err(Error::Invalid(format!("{name}:{line}: brackets are nested more than {MAX_NESTING} deep")));
     }
-    let output = PROGRAMS.iter().find_map(|program| filter(program, text).ok()).ok_or_else(|| {
-        Error::Unavailable("reading MLIR needs `mlir-opt`; install it with `apt install mlir-19-tools`".into())
-    })?;
+    let output =
+        TOOL_SUFFIXES.iter().find_map(|suffix| filter(&format!("mlir-opt{suffix}"), text).ok()).ok_or_else(|| {
+            Error::Unavailable(format!("reading MLIR needs `mlir-opt`; install it with `apt install {TOOL_PACKAGE}`"))
+        })?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
