@@ -4,11 +4,16 @@ use patchflux_dsl::{Condition, Expr, Mask, Precision};
 
 use super::face::converts_by_place;
 use super::{
-    Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, hancock, nonconvex, viscous, weno,
+    Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, hancock, larger, nonconvex,
+    viscous, weno,
 };
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::System;
-use crate::{Cell, Coordinates};
+use crate::{Boundary, Cell, Coordinates};
+
+/// The least weight with which a wall pushes along a radius, for a face that is as large as its cell's mean. It is below
+/// that of every other inner face.
+const LEAST_PUSH: f64 = 0.25;
 
 /// The cells whose faces drop to first order, and the state that those then take.
 pub(super) struct Fallback<'a> {
@@ -149,6 +154,11 @@ impl Transport<'_> {
         self.ledger.note_sources(&hoop);
         let inner = zipped(&zipped(&hoop, &fluxes[0], Expr::minus), &within([&faces[0], centre], 0.5), Expr::plus);
         let outer = zipped(&zipped(&fluxes[1], &hoop, Expr::minus), &within([centre, &faces[1]], 0.5), Expr::plus);
-        zipped(&inner, &outer, |inner, outer| areas[0].times(inner).plus(areas[1].times(outer)))
+        // A wall at the radius 0 has no area. Unless it pushes back, what converges there piles up without a shock.
+        let has_wall = cell.coordinates().angles() > 0 && matches!(cell.problem().boundaries[0][0], Boundary::Wall);
+        let odd_axes = self.system.odd_axes();
+        let is_pushed = |n: usize| has_wall && odd_axes[n] & 1 == 1 && !hoop[n].is_zero();
+        let weight = |n: usize| if is_pushed(n) { larger(LEAST_PUSH.into(), areas[0]) } else { areas[0] };
+        (0..count).map(|n| weight(n).times(inner[n]).plus(areas[1].times(outer[n]))).collect()
     }
 }

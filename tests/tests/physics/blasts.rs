@@ -91,6 +91,13 @@ fn nohs_shock_moves_at_a_third_and_compresses_fourfold_for_each_dimension() {
         // The heat that the first cells gain by mistake spreads the gas, by an amount of the order of a cell.
         let what = format!("{settings:?}: shock at {found}, density {mean}");
         assert!((found - 2.0 / 3.0).abs() < 2.5 * width && (mean / expected - 1.0).abs() < 6.0 * width, "{what}");
+        // No gas reaches the origin without passing through the shock.
+        let centre = profile[0].1 / expected;
+        let densest = largest(profile.iter().filter(|(r, _)| *r < 0.1).map(|cell| cell.1)) / expected;
+        assert!(
+            coordinates == "cartesian" || grid != LINE || centre > 0.75 && densest < 1.02,
+            "{what}, {centre}, {densest}"
+        );
     }
 }
 
