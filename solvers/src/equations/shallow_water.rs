@@ -245,10 +245,16 @@ impl System for ShallowWater {
         Some([&advanced[..1], &zipped(&discharge, &last.primitive[1..], settled)].concat())
     }
 
-    /// Whether the water flows, and is deeper than the bed's steps to both neighbours.
+    /// Whether the water flows, and is deeper than the steps that its faces would have: the bed's to both neighbours, or
+    /// in an even sheet on an even slope, what slopes leave of those. Only friction keeps such a sheet.
     fn is_deep(&self, Side { cell, state }: &Side, axis: usize) -> Mask {
         let step = bed(cell).at(axis, 1).minus(bed(cell)).abs();
-        state.primitive[0].gt(larger(dry(cell), larger(step.at(axis, -1), step)))
+        let (depth, mut least) = (state.primitive[0], larger(step.at(axis, -1), step));
+        if self.manning.is_some() && !step.is_zero() {
+            let bend = bed(cell).at(axis, 1) + bed(cell).at(axis, -1) - 2.0 * bed(cell);
+            least = smaller(least, bend.abs() + (depth.at(axis, 1) - depth.at(axis, -1)).abs());
+        }
+        depth.gt(larger(dry(cell), least))
     }
 
     /// Shallows stay level. A tilted surface that a sill dams would speed its water up for ever.

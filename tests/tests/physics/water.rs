@@ -158,6 +158,32 @@ fn a_sheet_of_any_depth_runs_at_mannings_speed() {
     }
 }
 
+const RAIN: &str = r#"
+equations = { name = "shallow-water", gravity = 9.81, manning = 0.03, source = [1e-5, 0] }
+parameters.slope = 0.01
+domain = { lower = [0], upper = [1000], cells = [50] }
+boundary = { x_lower = "wall", x_upper = "outflow" }
+coefficients.bed = "-slope*x"
+initial.h = 1e-3
+time.end = 40000
+"#;
+
+/// The sheet is up to a hundred times thinner than the bed's fall in a cell.
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_sheet_carries_the_rain_that_falls_above_it() {
+    for (slope, scheme) in
+        [0.002, 0.01, 0.05_f64].into_iter().flat_map(|own| ["muscl-hancock", "ssprk2"].map(|name| (own, name)))
+    {
+        let mut simulation =
+            solved(RAIN, &[&format!("parameters.slope={slope}"), &format!("scheme.integrator={scheme}")]);
+        let [depth, discharge] = ["h", "hu"].map(|name| field(&mut simulation, name)[25]);
+        let rain = 1e-5 * 510.0;
+        let shares = [depth / (rain * 0.03 / slope.sqrt()).powf(0.6), discharge / rain];
+        assert!(largest(shares.map(|share| share - 1.0)) < 0.02, "{scheme} on {slope}: {shares:?}");
+    }
+}
+
 /// A cell that all but empties must not magnify what its concentration differs by.
 #[test]
 #[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
