@@ -21,6 +21,7 @@ type Point = [f64; MAX_DIMENSIONS];
 type Spot = (usize, f64);
 
 /// Where a layer's values lie along one axis.
+#[derive(Clone)]
 struct Axis {
     nodes: Vec<f64>,
     /// What they cover. Beyond the outermost nodes, the values there hold.
@@ -98,6 +99,21 @@ impl<'a> Layer<'a> {
         Ok(Self { name, grid, scale, axes: (0..own).map(axis).collect() })
     }
 
+    /// Itself, and on a globe its images a turn to the west and to the east, where those reach into the domain.
+    fn with_images(self, mesh: &Mesh) -> Vec<Self> {
+        let has_longitudes = mesh.coordinates().is_lonlat() && !matches!(self.grid.places, Places::Spanning(_));
+        let image = |turn: f64| {
+            let Axis { nodes, extent, slack } = &self.axes[0];
+            let extent @ [west, east] = extent.map(|edge| edge + turn);
+            (has_longitudes && west + slack < mesh.upper()[0] && east - slack > mesh.lower()[0]).then(|| {
+                let turned = Axis { nodes: nodes.iter().map(|node| node + turn).collect(), extent, slack: *slack };
+                Self { axes: vec![turned, self.axes[1].clone()], ..self }
+            })
+        };
+        let images = [-360.0, 360.0].map(image);
+        [self].into_iter().chain(images.into_iter().flatten()).collect()
+    }
+
     /// The volume for each value, rounded so that equal resolutions compare equal.
     fn coarseness(&self) -> f64 {
         let spacing = |Axis { nodes, extent, .. }: &Axis| match nodes[..] {
@@ -163,7 +179,8 @@ fn describe(ranges: impl Iterator<Item = [f64; 2]>) -> String {
 }
 
 impl<'a> Mosaic<'a> {
-    pub fn new(mut layers: Vec<Layer<'a>>, outside: Option<f64>, mesh: &'a Mesh) -> Self {
+    pub fn new(layers: Vec<Layer<'a>>, outside: Option<f64>, mesh: &'a Mesh) -> Self {
+        let mut layers: Vec<_> = layers.into_iter().flat_map(|layer| layer.with_images(mesh)).collect();
         layers.sort_by(|a, b| a.coarseness().total_cmp(&b.coarseness()));
         Self { layers, outside, mesh }
     }
@@ -177,7 +194,7 @@ impl<'a> Mosaic<'a> {
 
     /// A point that lies beyond every layer. Their edges cut the domain into boxes that each covers wholly or not.
     ///
-    /// With a value outside them, that counts only if all points do, as when longitudes are counted another way.
+    /// With a value outside them, that counts only if all points do, as when the data is in other units.
     fn gap(&self) -> Option<Point> {
         let middles = |axis: usize| {
             let Some(&lower) = self.mesh.lower().get(axis) else { return vec![0.0] };

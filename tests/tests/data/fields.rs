@@ -136,3 +136,18 @@ fn holes_outside_the_domain_do_no_harm() -> Result<(), Error> {
     assert_eq!(raster(framed)?.sample(&square(2.0, 8))?, [3.0; 64]);
     Ok(())
 }
+
+#[test]
+fn longitudes_count_round_on_a_globe() {
+    let east = |x: f64| x.rem_euclid(360.0);
+    let world = raster(esri([-180.0, 0.0], 2.0, [180, 5], |x, y| plane(east(x), y))).unwrap();
+    let harbour = raster(esri([-160.0, 2.0], 1.0, [4, 4], |_, _| -1.0)).unwrap();
+    let with_harbour =
+        |x, y| if (200.0..204.0).contains(&east(x)) && (2.0..6.0).contains(&y) { -1.0 } else { plane(east(x), y) };
+    for west in [170.0, -190.0] {
+        let flat = patchflux::Mesh::new(&[west, 0.0], &[west + 40.0, 10.0], &[20, 5]).unwrap();
+        assert_refused(world.sample(&flat), &["does not cover"]);
+        let globe = flat.with_coordinates(patchflux::Coordinates::EARTH).unwrap();
+        assert_field(&globe, &world.clone().merged(harbour.clone()).sample(&globe).unwrap(), with_harbour, 1e-12);
+    }
+}
