@@ -1,12 +1,12 @@
 //! A problem's step size, worked out without its grid in memory.
 
-use patchflux_dsl::{Offset, Program, Sampler};
+use patchflux_dsl::{Expr, Offset, Program, Sampler};
 
 use crate::sampling::Scalars;
 use crate::time::Held;
 use crate::{Cell, Error, Mesh, Problem};
 
-/// The places at which crossing rates are taken.
+/// The places at which a formula is sampled.
 const PLACES: usize = 4096;
 
 /// `mesh` with its longer axes halved until it has at most so many `cells`.
@@ -19,18 +19,22 @@ pub(super) fn shrunk(mesh: &Mesh, cells: usize) -> Result<Mesh, Error> {
     mesh.with_cells(&counts)
 }
 
-/// The initial crossing rates at places that are the same on every grid. There are none without a speed.
-fn rates(problem: &Problem, scalars: Scalars) -> Result<Vec<f64>, Error> {
+/// The initial values of a `formula`, at places that are the same on every grid.
+pub(super) fn sampled(problem: &Problem, scalars: Scalars, formula: impl Fn(&Cell) -> Expr) -> Result<Vec<f64>, Error> {
     let (mesh, mut random) = (&problem.mesh, fastrand::Rng::with_seed(0));
-    let program = Program::trace_in(mesh.dimensions(), "rate", |trace| {
-        let cell = Cell::from_formulas(problem, trace);
-        trace.output("rate", Held::given(&problem.initial, &cell).rate(&cell).unwrap_or(f64::NAN.into()));
+    let program = Program::trace_in(mesh.dimensions(), "sampled", |trace| {
+        trace.output("value", formula(&Cell::from_formulas(problem, trace)));
     })?;
     let mut index = |axis| mesh.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
     let cells: Vec<Offset> = (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect();
     let scalars = Scalars { time: 0.0, ..scalars };
     let (rasters, supplied) = (problem.sample_rasters(mesh, &cells)?, |name: &str| scalars.get(name, &problem.series));
     Ok(Sampler::new(program).sample(&cells, supplied, |_, raster, place| rasters[raster][place]).concat())
+}
+
+/// The initial crossing rates there. There are none without a speed.
+fn rates(problem: &Problem, scalars: Scalars) -> Result<Vec<f64>, Error> {
+    sampled(problem, scalars, |cell| Held::given(&problem.initial, cell).rate(cell).unwrap_or(f64::NAN.into()))
 }
 
 /// The Courant number of a fixed step at the start, if there is a speed to go by.

@@ -2,6 +2,7 @@
 
 mod forecast;
 mod report;
+mod wavelets;
 
 pub use self::report::Checkup;
 use crate::digits::brief;
@@ -99,8 +100,12 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
         trial_steps: simulation.steps(),
         states: findings.as_ref().map_or(0, |findings| findings.judged),
         tightness: findings.as_ref().filter(|findings| findings.judged > 0).map(|findings| findings.tightness),
-        warnings: [warnings(findings, courant), problem.series_warnings(until.time.unwrap_or(simulation.time()))]
-            .concat(),
+        warnings: [
+            warnings(findings, courant),
+            problem.series_warnings(until.time.unwrap_or(simulation.time())),
+            wavelets::warning(problem, start, steps)?.into_iter().collect(),
+        ]
+        .concat(),
     })
 }
 

@@ -56,6 +56,13 @@ impl Differences {
         })
     }
 
+    /// The share of its speed that second differences leave to a wave whose phase turns by `angle` from cell to cell.
+    pub(crate) fn phase_speed(self, angle: f64) -> f64 {
+        let term =
+            |(_, distance, weight): (i32, f64, f64)| weight * (2.0 * (0.5 * distance * angle).sin() / distance).powi(2);
+        self.pairs(0.0).map(term).sum::<f64>().sqrt() / angle
+    }
+
     /// The first derivative along `axis`.
     #[track_caller]
     pub fn first(self, cell: &Cell, value: Expr, axis: usize) -> Expr {

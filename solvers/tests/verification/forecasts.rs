@@ -52,3 +52,24 @@ fn what_a_run_would_fail_on_is_a_fault() {
     assert_refused(check(&["initial.u=0", "time={ steps = 5 }"]), &["no wave moves"]);
     assert_refused(case(DRIFT, &["domain.cells=[1000000, 1000000]"]).check(&options()), &["GB of memory"]);
 }
+
+const SHOT: &str = r#"
+equations.name = "wave"
+parameters.frequency = 10
+coefficients.velocity = "if(x < 300, 1500, 4000)"
+domain = { lower = [0], upper = [1000], cells = [100] }
+boundary.all = "wall"
+source = [{ at = [500], wavelet = { ricker = "frequency" } }]
+time.end = 0.5
+"#;
+
+#[test]
+fn a_wavelet_that_is_too_short_for_the_slowest_medium_is_warned_of() {
+    let warnings = |setting| case(SHOT, &[setting]).check(&options()).unwrap().warnings.concat();
+    assert_eq!(warnings("parameters.frequency=15") + &warnings("source=[{ at = [500], wavelet = 0 }]"), "");
+    // 1500/(√5 × 30 × 10), and at second order sin(θ/2)/(θ/2) = 0.99.
+    assert!(warnings("parameters.frequency=30").contains("span 2.2 cells"));
+    assert!(
+        warnings("equations.order=2").contains("span 6.7 cells where the medium is slowest, and this order needs 12.9")
+    );
+}

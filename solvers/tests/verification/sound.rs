@@ -23,6 +23,9 @@ fn the_bundled_examples() {
         let cells = ["[100]", "[45, 20]", "[8, 8, 8]"][load(&[]).problem.mesh.dimensions() - 1];
         let mut overrides = vec![format!("domain.cells={cells}"), "time.steps=16".into()];
         overrides.extend(example.text.contains("\"absorbing\"").then(|| "boundary.all={ absorbing = 5 }".into()));
+        // So few cells resolve only long waves.
+        let shot = "source=[{ at = [1200, 15], wavelet = { ricker = 0.5, delay = 0 } }]";
+        overrides.extend(example.text.contains("ricker").then(|| shot.into()));
         assert_sound(&load(&overrides));
     }
 }
