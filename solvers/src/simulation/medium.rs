@@ -38,15 +38,15 @@ impl Blueprint {
 }
 
 impl Engine {
-    /// Sets the clock by the medium, if there is one. The inner error is due only if the coefficients are finite.
-    pub fn survey_medium(&mut self, moment: Moment) -> Result<Result<(), Error>, Error> {
-        let Some(Medium { survey, pace, times }) = self.blueprint.medium.take() else { return Ok(Ok(())) };
+    /// Sets the clock by the medium, if there is one.
+    pub fn survey_medium(&mut self, moment: Moment) -> Result<(), Error> {
+        let Some(Medium { survey, pace, times }) = self.blueprint.medium.take() else { return Ok(()) };
         let mut survey = self.prepare_once(&[survey], 0)?;
         survey.run(|_| moment)?;
         let rate = survey.scalars[0].results[0];
         if !(rate > 0.0 && rate.is_finite()) {
             let message = "the velocity must be above 0 somewhere, and nowhere negative";
-            return Ok(Err(self.problem.refusal("coefficients.velocity", message)));
+            return Err(self.problem.refusal("coefficients.velocity", message));
         }
         let (key, dt) = match pace {
             Pace::Cfl(cfl) => ("time.cfl", cfl / rate),
@@ -60,6 +60,6 @@ impl Engine {
         let jobs = self.blueprint.step.iter_mut().flat_map(|pass| &mut pass.jobs);
         let supplies = jobs.flat_map(|job| &mut job.call.parameters).filter(|supply| **supply == Supply::Fastest);
         supplies.for_each(|supply| *supply = Supply::Constant(rate));
-        Ok(Ok(()))
+        Ok(())
     }
 }

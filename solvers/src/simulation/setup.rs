@@ -8,7 +8,6 @@ use patchflux_sdfg::runtime::Backend;
 use super::engine::{Engine, Workshop};
 use super::refined::Level;
 use super::stepping::Stepper;
-use super::watch::Watch;
 use super::{Blueprint, Simulation, validate};
 use crate::time::Pace;
 use crate::{Error, Options, Problem, backends};
@@ -98,9 +97,7 @@ impl Setup {
         if simulation.is_refined() {
             simulation.start_refined()?;
         }
-        simulation.allow_for_range()?;
-        simulation.watch =
-            if self.is_unchecked { None } else { Watch::start(simulation.engine(), simulation.stepper())? };
+        simulation.look_at_start(self.is_unchecked)?;
         Ok(simulation)
     }
 }

@@ -151,7 +151,8 @@ impl Stepper {
 
     /// Makes the initial state of a uniform mesh.
     pub fn start(engine: &mut Engine) -> Result<Self, Error> {
-        let medium = engine.survey_medium(instant(&engine.blueprint.clock))?;
+        // Its error waits, since the set-up names the cell if the cause is a coefficient that is not finite.
+        let medium = engine.survey_medium(instant(&engine.blueprint.clock));
         let mut stepper = Self::new(engine);
         let (moment, mut setup) = (stepper.now(), engine.prepare_once(&engine.blueprint.setup, 0)?);
         if let Some(Stop { launch, boxes }) = setup.run(|_| moment)? {

@@ -7,13 +7,13 @@ use super::stepping::Stepper;
 use crate::judge::{Findings, Judge, given, rate_within};
 use crate::{Error, Method, Until};
 
-/// The cells that the first look scans, and the fewest and the most that a later one does.
-const FIRST_SCAN: usize = 1 << 18;
+const FIRST_LOOK: Effort = Effort { cells: 1 << 18, entries: 1024 };
+/// The fewest and the most cells that a later look scans.
 const LATER_SCANS: [usize; 2] = [1 << 12, 1 << 20];
 /// A look scans one cell for so many updates since the last.
 const UPDATES_PER_CELL: usize = 1 << 11;
-/// [`Effort::entries`] of the first look, and of later ones.
-const ENTRIES: [usize; 2] = [1024, 256];
+/// [`Effort::entries`] of a later look.
+const LATER_ENTRIES: usize = 256;
 /// The fewest steps between looks.
 const LEAST_GAP: u64 = 8;
 /// Gaps stop doubling at about this many cell updates.
@@ -28,20 +28,6 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// The watch that a problem needs, if it needs one, after its first look.
-    pub fn start(engine: &Engine, stepper: &Stepper) -> Result<Option<Self>, Error> {
-        let problem = &engine.problem;
-        let is_verified = matches!(&problem.method, Method::FiniteVolume(system, _) if system.is_verified());
-        let Some(judge) = (if is_verified { None } else { Judge::of(problem)? }) else { return Ok(None) };
-        let scalars = engine.scalars(stepper);
-        let mut samples = engine.samples(stepper, Effort { cells: FIRST_SCAN, entries: ENTRIES[0] })?;
-        if problem.initial_names() != problem.evolved_names() {
-            samples.extend(given(problem, &samples, 0.0, scalars)?);
-        }
-        judge.examine(problem, &samples, scalars, &mut Findings::default())?;
-        Ok(Some(Self { judge, passed: Some(0) }))
-    }
-
     pub fn forget(&mut self) {
         self.passed = None;
     }
@@ -50,11 +36,11 @@ impl Watch {
     fn look(&mut self, engine: &Engine, stepper: &Stepper, gap: impl Fn(u64) -> u64) -> Result<(), Error> {
         let (steps, cells) = (stepper.clock.steps, engine.problem.mesh.cell_count());
         let effort = match self.passed {
-            None => Effort { cells: FIRST_SCAN, entries: ENTRIES[0] },
+            None => FIRST_LOOK,
             Some(last) if steps - last < gap(last).max(1) => return Ok(()),
             Some(last) => {
                 let paid_for = cells.saturating_mul((steps - last) as usize) / UPDATES_PER_CELL;
-                Effort { cells: paid_for.clamp(LATER_SCANS[0], LATER_SCANS[1]), entries: ENTRIES[1] }
+                Effort { cells: paid_for.clamp(LATER_SCANS[0], LATER_SCANS[1]), entries: LATER_ENTRIES }
             }
         };
         self.forget();
@@ -89,20 +75,36 @@ impl Watch {
 }
 
 impl Simulation {
-    /// Keeps the steps of a scalar law short enough for all the values that lie between those at the start.
-    pub(super) fn allow_for_range(&mut self) -> Result<(), Error> {
+    /// The first look at the states. It bounds a scalar law's steps, and starts the watch if the problem needs one.
+    pub(super) fn look_at_start(&mut self, is_unchecked: bool) -> Result<(), Error> {
         let problem = &self.engine().problem;
-        let is_scalar = matches!(&problem.method, Method::FiniteVolume(system, _) if system.variables().len() == 1);
-        if is_scalar && self.stepper().clock.pace.adapts() {
-            let samples = self.samples(Effort { cells: FIRST_SCAN, entries: ENTRIES[1] })?;
-            let least = rate_within(problem, &samples, self.scalars())?;
-            for (level, stepper) in self.levels.iter_mut().map(|level| &mut level.stepper).enumerate() {
-                [&mut stepper.rate, &mut stepper.constant_rate, &mut stepper.least_rate]
-                    .into_iter()
-                    .for_each(|rate| *rate = rate.max(least * (1 << level) as f64));
+        let Method::FiniteVolume(system, _) = &problem.method else { return Ok(()) };
+        let judge = if is_unchecked || system.is_verified() { None } else { Judge::of(problem)? };
+        let has_range = system.variables().len() == 1 && self.stepper().clock.pace.adapts();
+        if judge.is_none() && !has_range {
+            return Ok(());
+        }
+        let mut samples = self.samples(FIRST_LOOK)?;
+        if has_range {
+            self.allow_for(rate_within(problem, &samples, self.scalars())?);
+        }
+        let Some(judge) = judge else { return Ok(()) };
+        let (problem, scalars) = (&self.engine().problem, self.scalars());
+        if problem.initial_names() != problem.evolved_names() {
+            samples.extend(given(problem, &samples, 0.0, scalars)?);
+        }
+        judge.examine(problem, &samples, scalars, &mut Findings::default())?;
+        self.watch = Some(Watch { judge, passed: Some(0) });
+        Ok(())
+    }
+
+    /// Keeps all steps short enough for this crossing rate on the base grid.
+    fn allow_for(&mut self, least: f64) {
+        for (level, stepper) in self.levels.iter_mut().map(|level| &mut level.stepper).enumerate() {
+            for rate in [&mut stepper.rate, &mut stepper.constant_rate, &mut stepper.least_rate] {
+                *rate = rate.max(least * (1 << level) as f64);
             }
         }
-        Ok(())
     }
 
     /// Looks at the current state as a run's last, unless that has been done.
