@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::checkpoint::{self, Record};
 use super::frames::FrameTimes;
 use super::progress::Progress;
-use super::resume::{Earlier, refusal};
+use super::resume::{Earlier, later_end, refusal};
 use super::stop::Alarms;
 use super::summary::failure_json;
 use super::totals::Totals;
@@ -71,7 +71,7 @@ impl<'a> Run<'a> {
         case: Option<&'a Value>,
     ) -> Result<Self, Error> {
         let (alarms, inner_times) = (Alarms::set(plan), plan.inner_times(problem)?.peekable());
-        let options = plan.options(problem, options)?;
+        let mut options = plan.options(problem, options)?;
         let layout = Layout::new(&plan.formats, &options.outputs)?.with_records(problem)?;
         let setup = identity::describe(problem, plan, &options, case)?;
         options.ranks.check_alike(&setup)?;
@@ -85,22 +85,16 @@ impl<'a> Run<'a> {
             .and_then(|checkpoint| checkpoint.record().progress.dt)
             .filter(|_| problem.refinement.is_none());
         let (mut plan, mut notes) = (plan.clone(), Vec::new());
-        if let (Some(dt), Some(end), Some(_)) = (dt, &mut plan.end, problem.method.wave()) {
-            // A wave's step is not the user's choice, so its end moves to the next whole one.
-            let whole = (*end / dt - 1e-6).ceil() * dt;
-            if whole - *end > 1e-6 * dt {
-                notes.push(format!(
-                    "all steps are {} long, so the run ends at t = {}",
-                    shortened(dt),
-                    shortened(whole)
-                ));
-                *end = whole;
-            }
+        if let (Some(dt), Some(end)) = (dt, &mut plan.end)
+            && let Some(whole) = later_end(problem, dt, *end)?
+        {
+            notes.push(format!("all steps are {} long, so the run ends at t = {}", shortened(dt), shortened(whole)));
+            options.times.iter_mut().filter(|time| **time == *end).for_each(|time| *time = whole);
+            *end = whole;
         }
-        let options = plan.options(problem, &options)?;
         let mut simulation = Simulation::new(&dt.into_iter().fold(problem.clone(), Problem::dt), &options)?;
         if let (Some(path), Some(dt)) = (resumed, dt.filter(|&dt| simulation.fixed_step() != Some(dt))) {
-            let why = format!("all its steps must be {dt} long, and the new end or output times lie between those");
+            let why = format!("all its steps must be {dt} long, and the new output times lie between those");
             return Err(refusal(path, &why));
         }
         simulation.forget_horizon();

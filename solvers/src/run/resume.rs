@@ -9,7 +9,8 @@ use super::identity::differences;
 use super::{Frame, RunPlan};
 use crate::digits::shortened;
 use crate::output::{Folder, Layout, SUMMARY};
-use crate::{Error, Ranks};
+use crate::time::Flexibility;
+use crate::{Error, Problem, Ranks};
 
 /// An earlier run's folder, in which no result has changed yet.
 pub(super) struct Earlier {
@@ -58,6 +59,13 @@ impl Earlier {
         folder.go_on(layout, checkpoint.as_ref().map(|checkpoint| &checkpoint.record().journals))?;
         Ok(Some(Self { folder, checkpoint }))
     }
+}
+
+/// Where a run ends that must go on in steps of `dt`, if that is not `end`. Such steps have shrunk to hit the earlier
+/// end, so the user cannot be asked for a whole number of them.
+pub(super) fn later_end(problem: &Problem, dt: f64, end: f64) -> Result<Option<f64>, Error> {
+    let whole = (end / dt - 1e-6).ceil() * dt;
+    Ok((whole - end > 1e-6 * dt && Flexibility::of(problem)? == Flexibility::Uniform).then_some(whole))
 }
 
 fn finished_at(folder: &Path) -> Option<Frame> {

@@ -85,6 +85,14 @@ pub(crate) enum Flexibility {
     Rigid,
 }
 
+impl Flexibility {
+    /// That of a problem whose steps are fixed.
+    pub fn of(problem: &Problem) -> Result<Self, Error> {
+        let Method::Stencil(stencil) = &problem.method else { return Ok(Self::Any) };
+        Ok(stencil::recipe(problem, stencil, false)?.flexibility)
+    }
+}
+
 /// What can speed the waves up while the step size adapts. With any, a first stage is judged before the others run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Forcing {

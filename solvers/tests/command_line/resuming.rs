@@ -149,12 +149,23 @@ fn another_set_up_is_refused_by_name_and_changes_nothing() {
         ("--set time.dt=0.02", "`time.dt`"),
         ("--set output.every=0.5", "`output.every`"),
         ("--precision f32", "`precision`"),
-        ("--set time.end=1.1", "all its steps must be 0.0277"),
         ("--force", "--force"),
     ] {
         assert_mentions(&desk.run(&format!("--out out --resume {change}"), 2), words);
     }
     assert!(desk.results("out") == before && fs::read(desk.path("out/checkpoint.bin")).unwrap() == checkpoint);
+}
+
+#[test]
+fn steps_that_must_be_alike_move_a_new_end_and_refuse_a_new_output_time() {
+    let desk = Desk::with(&WAVE.replace("every = 0.25", "times = [0.25]"));
+    desk.run("--out out", 0);
+    let (before, longer) = (desk.results("out"), "--out out --resume --set time.end=1.1");
+    assert_mentions(&desk.run(&format!("{longer} --set output.times=[0.25,1.05]"), 2), "steps");
+    assert!(desk.results("out") == before);
+    let summary = desk.run(longer, 0);
+    assert_eq!(summary["steps"], 40);
+    assert_relative_eq!(summary["time"].as_f64().unwrap(), 40.0 / 36.0, max_relative = 1e-12);
 }
 
 #[test]
