@@ -44,7 +44,7 @@ pub use real::{Condition, Param, Real};
 pub use sample::Sampler;
 pub use source::{Error, Source};
 pub use suggest::suggest;
-pub use trace::{MAX_NODES, Trace, Tracer, located, reject};
+pub use trace::{Trace, Tracer, located, reject};
 pub use value::{Precision, Type, Value};
 
 #[cfg(doctest)]

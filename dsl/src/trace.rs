@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// The most operations that one program may hold.
-pub const MAX_NODES: usize = 200_000;
+const MAX_NODES: usize = 200_000;
 
 /// A node, stamped with the trace that made it.
 #[derive(Clone, Copy, Debug, PartialEq)]
