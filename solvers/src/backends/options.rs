@@ -31,7 +31,8 @@ pub struct Options {
     pub ranks: Ranks,
     /// The type of the fields and of all arithmetic on them.
     pub precision: Precision,
-    /// The variables that [`Simulation::field`] will be asked for, so that they are checked and prepared at the start.
+    /// The variables that [`Simulation::field`](crate::Simulation::field) will be asked for, so that they are checked
+    /// and prepared at the start.
     pub outputs: Vec<String>,
     /// The times that will be stepped to, so that they are checked at the start. A stencil with an older time level
     /// cannot take a shorter step in between, so if it uses `dt`, all its steps shrink until they hit these times.
