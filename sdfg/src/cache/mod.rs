@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use blake3::{Hash, Hasher};
-pub use size::Usage;
+pub use size::{Usage, chosen_limit};
 
 /// A hash of everything that decides an entry's content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +64,7 @@ impl Cache {
 
     /// This user's cache under `root`, created if need be. It is refused if someone else could replace its files.
     pub fn under(root: &Path) -> io::Result<Self> {
-        let limit = size::chosen_limit()?;
+        let limit = chosen_limit()?;
         let folder = private::create_under(root);
         let folder = folder.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", root.display())))?;
         Ok(Self { folder, limit, unchecked: Arc::new(AtomicU64::new(limit / 16)) })

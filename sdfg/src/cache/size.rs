@@ -30,7 +30,7 @@ struct Stored {
 }
 
 /// The limit in bytes that `PATCHFLUX_CACHE_MB` gives.
-pub(super) fn chosen_limit() -> io::Result<u64> {
+pub fn chosen_limit() -> io::Result<u64> {
     let text = std::env::var_os("PATCHFLUX_CACHE_MB").unwrap_or_default().to_string_lossy().into_owned();
     let megabytes = if text.is_empty() { Some(DEFAULT_MEGABYTES) } else { text.trim().parse().ok() };
     megabytes.filter(|size| *size >= 0.0).map(|size| (size * 1e6) as u64).ok_or_else(|| {

@@ -9,7 +9,7 @@ use patchflux_codegen_sycl::Sycl;
 use patchflux_sdfg::device::{self, Launcher, OnDevice};
 use patchflux_sdfg::graph::Sdfg;
 use patchflux_sdfg::runtime::Backend;
-use patchflux_sdfg::{Interpreter, Pipeline};
+use patchflux_sdfg::{Interpreter, Pipeline, cache};
 
 /// ```
 /// use patchflux::backends::Device;
@@ -143,6 +143,8 @@ pub fn start(options: &Options) -> Result<Box<dyn Backend>, Error> {
     if !(1..=MAX_THREADS).contains(&threads) {
         return Err(Error::Input(format!("the number of threads must be 1 to {MAX_THREADS}, but is {threads}")));
     }
+    // Backends go without a cache that cannot be used, which would hide this mistake.
+    cache::chosen_limit().map_err(|mistake| Error::Input(mistake.to_string()))?;
     if options.backend.has_devices() {
         let (devices, open) = options.backend.find()?;
         return open(Device::choose(&devices, options.device.as_deref())?, pipeline(options));

@@ -67,7 +67,7 @@ impl RunnerArguments {
     pub fn options_to_run(&self) -> Options {
         let mut options = self.options();
         if self.backend.is_none()
-            && let Err(missing) = BackendKind::Cpu.devices()
+            && let Err(missing @ Error::Unavailable(_)) = BackendKind::Cpu.devices()
         {
             note(format_args!("warning: using the slow interpreter: {missing}"));
             options.backend = BackendKind::Reference;

@@ -15,6 +15,7 @@ const EXAMPLES: &[&str] = &[
     "emit heat --to cpp",
     "emit heat --after fuse --kernel update",
     "emit sod --to exahype --backend openmp > sod.hpp",
+    "mlir scale.mlir --input a.npy n.npy --out results",
     "explain heat",
     "devices --json",
     "new traffic",

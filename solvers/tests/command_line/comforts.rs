@@ -22,9 +22,9 @@ fn shell(desk: &Desk, program: &str, script: &str) -> String {
 
 #[test]
 #[cfg(unix)]
-#[ignore = "needs a C++ compiler"]
+#[ignore = "needs a C++ compiler, mlir-opt, and python3 with numpy"]
 fn every_example_in_the_help_runs() {
-    let desk = Desk::with("");
+    let desk = crate::mlir::desk_with_function();
     let section = |help: &str, title: &str| -> Vec<String> {
         let lines = help.lines().skip_while(|line| *line != title).skip(1);
         lines.take_while(|line| !line.is_empty()).map(|line| line.trim().to_owned()).collect()
@@ -32,7 +32,9 @@ fn every_example_in_the_help_runs() {
     let overview = shell(&desk, "sh", "patchflux --help");
     let mut lines = section(&overview, "Examples:");
     for command in section(&overview, "Commands:").iter().filter_map(|line| line.split(' ').next()) {
-        lines.extend(section(&shell(&desk, "sh", &format!("patchflux help {command}")), "Examples:"));
+        let examples = section(&shell(&desk, "sh", &format!("patchflux help {command}")), "Examples:");
+        assert!(command == "help" || !examples.is_empty(), "`{command}` has no example");
+        lines.extend(examples);
     }
     assert!(lines.len() > 20, "{lines:?}");
     lines.iter().for_each(|line| drop(shell(&desk, "sh", line)));
@@ -69,10 +71,20 @@ fn the_cache_is_shown_bounded_and_cleared() {
 
     with_limit("run case.toml --backend cpu --precision f32", "0.04", 0);
     assert!(with_limit("cache", "", 0)["bytes"].as_u64() <= Some(40_000));
-    assert_mentions(&with_limit("cache", "lots", 2), "PATCHFLUX_CACHE_MB");
 
     let notes = Path::new(full["folder"].as_str().unwrap()).join("notes.key");
     fs::write(&notes, "mine").unwrap();
     let cleared = with_limit("cache --clear", "", 0);
     assert!(cleared["entries"] == 0 && cleared["bytes"] == 0 && notes.is_file(), "{cleared}");
+}
+
+#[test]
+fn a_malformed_limit_of_the_cache_is_refused() {
+    let desk = Desk::with(CLOCK);
+    for (arguments, limit) in [("cache", "lots"), ("run case.toml", "1GB"), ("check case.toml", "-1")] {
+        let output = finish(desk.command(&format!("{arguments} --json")).env("PATCHFLUX_CACHE_MB", limit), 2);
+        assert_mentions(&reply(&output), "PATCHFLUX_CACHE_MB must be a number of megabytes");
+        assert!(!text(&output.stderr).contains("warning"));
+    }
+    assert_eq!(desk.list("."), ["case.toml"]);
 }

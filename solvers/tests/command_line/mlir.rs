@@ -29,25 +29,32 @@ assert t.flags.c_contiguous and np.array_equal(t, 200 * a.T)
 assert (n.shape, n.dtype, n) == ((), np.int8, -56)
 assert grew.dtype == bool and np.array_equal(grew, a > 0)";
 
+fn python(desk: &Desk, script: &str) {
+    finish(Command::new("python3").arg("-c").arg(format!("import numpy as np{script}")).current_dir(&desk.0), 0);
+}
+
+/// A folder with `scale.mlir`, and inputs for it.
+pub fn desk_with_function() -> Desk {
+    let desk = Desk::with("");
+    fs::write(desk.path("scale.mlir"), FUNCTION.replace('\n', "\r\n")).unwrap();
+    python(&desk, INPUTS);
+    desk
+}
+
 #[test]
 #[ignore = "needs mlir-opt, and python3 with numpy"]
 fn numpy_gives_the_inputs_and_reads_the_results() {
-    let desk = Desk::with("");
-    let python = |script: &str| {
-        finish(Command::new("python3").arg("-c").arg(format!("import numpy as np{script}")).current_dir(&desk.0), 0);
-    };
+    let desk = desk_with_function();
     let mlir = |arguments: &str, status| {
         reply(&finish(&mut desk.command(&format!("mlir {arguments} --backend reference --json")), status))
     };
-    fs::write(desk.path("scale.mlir"), FUNCTION.replace('\n', "\r\n")).unwrap();
-    python(INPUTS);
 
     let summary = mlir("scale.mlir --input a.npy n.npy --out out", 0);
     assert_eq!((&summary["function"], &summary["results"][0]["shape"][1]), (&"scale".into(), &2.into()));
-    python(RESULTS);
+    python(&desk, RESULTS);
     assert_mentions(&mlir("scale.mlir --input a.npy n.npy --out out", 2), "already holds results");
     mlir("scale.mlir --input odd.npy --input n.npy --out out --force", 0);
-    python(RESULTS);
+    python(&desk, RESULTS);
 
     fs::write(desk.path("other.mlir"), FUNCTION.replace("arith.uitofp %n : i8 to", "\"my.cast\"(%n) : (i8) ->"))
         .unwrap();
