@@ -9,6 +9,8 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use toml::{Table, Value};
+
 use crate::Error;
 
 /// The keys of a dependency on this very copy of the package.
@@ -98,21 +100,24 @@ fn dependency(keys: &[(&str, &str)]) -> Result<String, Error> {
         )));
     }
     let patches = if let [("path", path)] = keys { patches(Path::new(path)) } else { String::new() };
-    Ok(inline_table(keys) + &patches)
+    let mut keys = table(keys);
+    // Few solvers start on a GPU, and wgpu is slow to build.
+    keys.insert("default-features".into(), false.into());
+    Ok(format!("{}{patches}", Value::Table(keys)))
 }
 
-fn inline_table(keys: &[(&str, &str)]) -> String {
-    toml::Value::Table(keys.iter().map(|&(key, value)| (key.into(), value.into())).collect()).to_string()
+fn table(keys: &[(&str, &str)]) -> Table {
+    keys.iter().map(|&(key, value)| (key.into(), value.into())).collect()
 }
 
 /// An unpacked archive asks a registry for patchflux's other packages. Those that lie beside it serve instead.
 fn patches(package: &Path) -> String {
-    let read = || fs::read_to_string(package.join("Cargo.toml")).ok()?.parse::<toml::Table>().ok();
+    let read = || fs::read_to_string(package.join("Cargo.toml")).ok()?.parse::<Table>().ok();
     let manifest = read().filter(|_| package.join("Cargo.toml.orig").is_file()).unwrap_or_default();
-    let names = manifest.get("dependencies").and_then(toml::Value::as_table).into_iter().flat_map(toml::Table::keys);
+    let names = manifest.get("dependencies").and_then(Value::as_table).into_iter().flat_map(Table::keys);
     let line = |name: &String| {
         let folder = package.with_file_name(format!("{name}-{}", env!("CARGO_PKG_VERSION")));
-        folder.is_dir().then(|| format!("\n{name} = {}", inline_table(&[("path", &folder.to_string_lossy())])))
+        folder.is_dir().then(|| format!("\n{name} = {}", Value::Table(table(&[("path", &folder.to_string_lossy())]))))
     };
     let lines: String = names.filter(|name| name.starts_with("patchflux-")).filter_map(line).collect();
     if lines.is_empty() { lines } else { format!("\n\n[patch.crates-io]{lines}") }

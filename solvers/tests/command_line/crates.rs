@@ -9,6 +9,8 @@ fn a_new_crate_is_named_after_its_folder_and_replaces_nothing() {
     assert!(text(&printed).contains("work/my-flow") && text(&printed).contains("cargo test"));
     let manifest: toml::Table = desk.read("work/my-flow/Cargo.toml").parse().unwrap();
     assert_eq!(manifest["package"]["name"].as_str(), Some("my-flow"));
+    assert_eq!(manifest["dependencies"]["patchflux"]["default-features"].as_bool(), Some(false));
+    assert_eq!(manifest["features"]["wgpu"][0].as_str(), Some("patchflux/wgpu"));
 
     let created = reply(&finish(&mut desk.command("new other --json"), 0));
     let files = created["files"].as_array().unwrap();
