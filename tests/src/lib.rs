@@ -13,5 +13,6 @@ pub mod timing;
 pub mod verdict;
 
 #[cfg(all(doctest, has_cxx))]
+#[doc = include_str!("../../docs/dsl.md")]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;

@@ -6,6 +6,8 @@ mod crates;
 mod folders;
 mod frames;
 mod library;
+#[cfg(unix)]
+mod manual;
 mod mlir;
 #[cfg(unix)]
 mod ranks;

@@ -20,16 +20,26 @@ time = { end = 10, dt = 0.25 }
 output = { every = 5, formats = ["npy", "vtk", "png", "csv"], maximum = ["u"], checkpoint = 100 }
 "#;
 
+/// Keeps Open MPI off the network, and lets it start more ranks than there are cores.
+pub const ONE_MACHINE: [(&str, &str); 9] = [
+    ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_btl", "self,vader"),
+    ("OMPI_MCA_oob_tcp_if_include", "lo"),
+    ("OMPI_MCA_plm", "isolated"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
+    ("OMPI_MCA_mpi_yield_when_idle", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+];
+
 /// `patchflux` on so many ranks, which must end with `status`.
 #[track_caller]
 fn start(desk: &Desk, ranks: usize, arguments: &str, status: i32) -> Output {
     let alone = desk.command(arguments);
     let mut command = Command::new("mpirun");
-    command.args("--oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --timeout 120 -np".split(' '));
+    command.envs(ONE_MACHINE).args(["--timeout", "120", "-np"]);
     command.arg(ranks.to_string()).arg(alone.get_program()).args(alone.get_args()).current_dir(desk.path(""));
-    let local = [("pml", "ob1"), ("btl", "self,vader"), ("oob_tcp_if_include", "lo"), ("plm", "isolated")];
-    command.envs(local.map(|(key, value)| (format!("OMPI_MCA_{key}"), value)));
-    command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
     finish(command.envs(alone.get_envs().filter_map(|(key, value)| Some((key, value?)))), status)
 }
 
