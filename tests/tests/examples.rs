@@ -304,6 +304,7 @@ fn the_sea_floors_echo_comes_at_its_two_way_time() {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn the_refined_blast_has_sedovs_radius_and_keeps_its_totals() {
     let (mut simulation, end) = start("refined-blast");
     let before = simulation.statistics().unwrap();

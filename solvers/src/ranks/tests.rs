@@ -95,7 +95,7 @@ time.steps = 1
 "#;
 
 #[test]
-#[ignore = "needs a C++ compiler"]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn sweeps_over_slabs_change_no_bit_and_no_message() {
     let breaks = "equations.update.u=0.5*(u[0,0,1] + u[0,0,-1]) + sqrt(9.5 - t - 2*sin(9*z)^2)";
     let cases: [(&str, &str, &[&str]); 5] = [

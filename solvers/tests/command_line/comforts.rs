@@ -57,7 +57,7 @@ fn bash_completes_commands_and_their_values() {
 }
 
 #[test]
-#[ignore = "needs a C++ compiler"]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn the_cache_is_shown_bounded_and_cleared() {
     let desk = Desk::with(CLOCK);
     let with_limit = |arguments: &str, limit: &str, status| {

@@ -59,6 +59,7 @@ fn largest_drift(summary: &Value) -> f64 {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn totals_and_tracers_hold_under_moving_levels_unless_refluxing_is_off() {
     let desk = Desk::with(DRIFT);
     for setting in ["refine.subcycle=true", "refine.subcycle=false", "scheme.integrator=ssprk3", "time.dt=0.002"] {
@@ -72,6 +73,7 @@ fn totals_and_tracers_hold_under_moving_levels_unless_refluxing_is_off() {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn a_smooth_wave_keeps_second_order_through_a_level_boundary() {
     let desk = Desk::with(WAVE);
     for integrator in ["scheme.integrator=muscl-hancock", "scheme.integrator=vl2"] {
@@ -83,6 +85,7 @@ fn a_smooth_wave_keeps_second_order_through_a_level_boundary() {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn a_lake_stays_still_and_water_that_resampling_adds_is_reported() {
     let desk = Desk::with(LAKE);
     for surface in ["initial.eta=0", "initial.eta=0.2*exp(-((x - 0.1)^2 + (y - 0.2)^2)/0.01)"] {
@@ -127,6 +130,7 @@ fn a_channel_that_only_finer_levels_see_stays_still() {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn a_flood_keeps_its_water_as_it_crosses_the_edges_of_levels() {
     let desk = Desk::with(&LAKE.replace("coefficients.bed", "define.unused"));
     let flood = ["initial={ h = 'if(x < 0.3 and y < 0.4, 1, 0)' }", "refine.where=abs(x - 0.55) + abs(y - 0.5) < 0.1"];
@@ -167,6 +171,7 @@ fn other_systems_and_coordinates_keep_their_totals() {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn threads_and_restarts_change_no_bit() {
     let desk = Desk::with(DRIFT);
     let run = |options: &str| reply(&finish(&mut desk.command(&format!("run case.toml --json {options}")), 0));
