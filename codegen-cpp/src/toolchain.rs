@@ -1,9 +1,11 @@
 //! Finding the system's C++ compiler, and compiling with it through the kernel cache.
 
 use std::env::consts::{ARCH, DLL_EXTENSION};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::{fs, io};
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs, io};
 
 use patchflux_sdfg::cache::{Cache, Key, private_temporary_folder};
 
@@ -24,6 +26,12 @@ const FLAGS: &[&str] = &[
 
 /// These keep operations in the order in which they are printed, which is chosen for the registers and the divider.
 const GCC_FLAGS: &[&str] = &["-fno-tree-ter", "-fno-schedule-insns2"];
+
+/// These hold back the passes of GCC whose time grows with the square of a loop's length.
+const LONG_SOURCE_FLAGS: &[&str] =
+    &["-fno-ivopts", "--param=max-combine-insns=2", "--param=sccvn-max-alias-queries-per-access=50"];
+/// In a longer source those take more time than all else.
+const LONG_SOURCE_BYTES: u64 = 256 << 10;
 
 /// Generated code needs no C++ runtime, and reading it is half of the linker's time.
 pub(crate) const LINK_FLAGS: &[&str] =
@@ -52,8 +60,20 @@ pub struct Toolchain {
 
 impl Toolchain {
     /// The compiler that `CXX` names, or else the first of `c++`, `g++` and `clang++` that works, with the user's
-    /// kernel cache.
+    /// kernel cache. A process asks it what it is only once, unless `CXX` or `PATH` changes.
     pub fn find() -> Result<Self, ToolchainError> {
+        static FOUND: Mutex<Option<([Option<OsString>; 2], Toolchain)>> = Mutex::new(None);
+        let (found, setting) =
+            (&mut *FOUND.lock().unwrap_or_else(PoisonError::into_inner), ["CXX", "PATH"].map(env::var_os));
+        match found {
+            Some((earlier, known)) if *earlier == setting => {
+                Ok(Self { cache: Cache::for_user().map_err(|error| error.to_string()), ..known.clone() })
+            }
+            _ => Self::search().inspect(|new| *found = Some((setting, new.clone()))),
+        }
+    }
+
+    fn search() -> Result<Self, ToolchainError> {
         let unavailable = |what| ToolchainError::Unavailable(format!("{what}; {HOW_TO_INSTALL}, or name one in CXX"));
         match compilers::command_in("CXX") {
             Some(command) => {
@@ -175,7 +195,9 @@ impl Toolchain {
         let folder = private_temporary_folder()?;
         let input = write(folder.path())?;
         let output = input.with_extension(DLL_EXTENSION);
-        run(invoke(&self.command).arg(&input).arg("-o").arg(&output).args(&self.linking))
+        let is_long = input.metadata()?.len() > LONG_SOURCE_BYTES && !self.defines("__clang__");
+        let haste = if is_long { LONG_SOURCE_FLAGS } else { &[] };
+        run(invoke(&self.command).args(haste).arg(&input).arg("-o").arg(&output).args(&self.linking))
             .map_err(|message| ToolchainError::Failed(format!("`{}` failed:\n{message}", self.command.join(" "))))?;
 
         // A cache that is read-only, full or on a disk that forbids execution costs only time.
