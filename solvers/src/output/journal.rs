@@ -31,7 +31,7 @@ impl Journal {
 
     /// Adds some whole rows, or nothing if they do not fit.
     pub fn append(&mut self, rows: &[u8]) -> Result<(), Error> {
-        let Some(file) = &self.file else { return Ok(()) };
+        let Some(file) = self.file.as_ref().filter(|_| !rows.is_empty()) else { return Ok(()) };
         append_whole(file, rows).map_err(|cause| write_failure(&self.path, &cause))?;
         self.length += rows.len() as u64;
         Ok(())

@@ -7,38 +7,60 @@ use memmap2::Mmap;
 
 use super::layout::{GAUGES, RECORD_KINDS, record};
 use super::pending::write_failure;
-use super::{Folder, Journal, npy, plot};
+use super::{Folder, Journal, npy, plot, table};
 use crate::points::Points;
 use crate::{Error, Precision, Problem, Samples};
+
+/// Rows are written once they fill so much memory, which then serves again.
+const PORTION_BYTES: usize = 1 << 18;
 
 pub(crate) struct Records {
     folder: Folder,
     points: Points,
     gauges: Option<Journal>,
+    /// Each gauge's name as its rows have it.
+    labels: Vec<Vec<u8>>,
     /// For each set, rows of `f64`: a time, and a value for each receiver.
     receivers: Vec<Journal>,
 }
 
+fn label(name: &str) -> Vec<u8> {
+    // A spreadsheet would take such a name for a formula.
+    let mark = if name.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let mut label = table::line([format!("{mark}{name}").as_str()]);
+    label.pop();
+    label
+}
+
 impl Records {
     pub fn start(folder: &Folder, problem: &Problem) -> Result<Self, Error> {
-        let mut points = problem.points.clone();
-        // A spreadsheet would take such a name for a formula.
-        let formulas = points.gauges.iter_mut().filter(|(name, _)| name.starts_with(['=', '+', '-', '@']));
-        formulas.for_each(|(name, _)| name.insert(0, '\''));
+        let points = problem.points.clone();
+        let labels = points.gauges.iter().map(|(name, _)| label(name)).collect();
         let gauges = (!points.gauges.is_empty()).then(|| folder.journal(GAUGES)).transpose()?;
         let receivers = points.receivers.iter().map(|set| folder.journal(&record(&set.name, RECORD_KINDS[0])));
-        Ok(Self { folder: folder.clone(), gauges, receivers: receivers.collect::<Result<_, _>>()?, points })
+        Ok(Self { folder: folder.clone(), gauges, labels, receivers: receivers.collect::<Result<_, _>>()?, points })
     }
 
     pub fn add(&mut self, Samples { times, variables, gauges, receivers }: &Samples) -> Result<(), Error> {
         if let Some(journal) = &mut self.gauges {
-            let mut table = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
-            let header = if journal.is_empty() { table.serialize(("gauge", "t", variables)) } else { Ok(()) };
-            let rows = times.iter().flat_map(|time| self.points.gauges.iter().map(move |(name, _)| (name, time)));
-            let mut rows =
-                rows.enumerate().map(|(row, own)| (own, &gauges[row * variables.len()..][..variables.len()]));
-            header.and(rows.try_for_each(|row| table.serialize(row))).expect("a row holds only text and numbers");
-            journal.append(&table.into_inner().expect("memory takes any row"))?;
+            let header = ["gauge", "t"].into_iter().chain(variables.iter().map(String::as_str));
+            let mut text = if journal.is_empty() { table::line(header) } else { Vec::new() };
+            let (mut values, mut moment) = (gauges.iter(), Vec::new());
+            for &time in times {
+                moment.clear();
+                table::push_number(&mut moment, time);
+                for label in &self.labels {
+                    text.extend_from_slice(label);
+                    text.extend_from_slice(&moment);
+                    values.by_ref().take(variables.len()).for_each(|&value| table::push_number(&mut text, value));
+                    text.push(b'\n');
+                }
+                if text.len() > PORTION_BYTES {
+                    journal.append(&text)?;
+                    text.clear();
+                }
+            }
+            journal.append(&text)?;
         }
         for ((journal, set), values) in self.receivers.iter_mut().zip(&self.points.receivers).zip(receivers) {
             let rows =

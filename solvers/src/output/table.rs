@@ -3,17 +3,20 @@
 use std::io::{self, Write};
 
 use patchflux_dsl::AXIS_NAMES;
-use serde::Serialize;
 
 use crate::{Mesh, Values};
 
-/// Printed with the fewest digits that read back to the same bits in its own precision.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Number {
-    F32(f32),
-    F64(f64),
-    Level(usize),
+/// Adds a comma, and the fewest digits that read back to the same bits in the number's own precision.
+pub(super) fn push_number(text: &mut Vec<u8>, number: impl ryu::Float) {
+    text.push(b',');
+    text.extend_from_slice(ryu::Buffer::new().format(number).as_bytes());
+}
+
+/// Some words as a line, quoted where they must be.
+pub(super) fn line<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(words).expect("memory takes any row");
+    writer.into_inner().expect("memory takes any row")
 }
 
 /// Writes one row a cell, x fastest.
@@ -28,34 +31,39 @@ pub(super) fn write(
     write_rows(file, mesh, time, (0..mesh.cell_count()).map(|number| mesh.cell_numbered(number).0), fields)
 }
 
-pub(super) fn write_header(file: impl Write, mesh: &Mesh, names: &[String]) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(file);
+pub(super) fn write_header(mut file: impl Write, mesh: &Mesh, names: &[String]) -> io::Result<()> {
     let place = AXIS_NAMES[..mesh.dimensions()].iter().copied().chain(mesh.level().map(|_| "level"));
-    writer.write_record(["t"].into_iter().chain(place).chain(names.iter().map(String::as_str)))?;
-    writer.flush()
+    file.write_all(&line(["t"].into_iter().chain(place).chain(names.iter().map(String::as_str))))
 }
 
 /// For each of `cells`: the time, its centre, on a refined mesh its level, and each variable.
 pub(super) fn write_rows(
-    file: impl Write,
+    mut file: impl Write,
     mesh: &Mesh,
     time: f64,
     cells: impl Iterator<Item = [i32; 3]>,
     fields: &[Values],
 ) -> io::Result<()> {
-    let (mut writer, mut row) = (csv::WriterBuilder::new().has_headers(false).from_writer(file), Vec::new());
-    for (number, cell) in cells.enumerate() {
-        row.clear();
-        row.push(Number::F64(time));
-        row.extend((0..mesh.dimensions()).map(|axis| Number::F64(mesh.centre(axis, cell[axis].into()))));
-        row.extend(mesh.level().map(Number::Level));
-        row.extend(fields.iter().map(|field| match field {
-            Values::F32(values) => Number::F32(values[number]),
-            Values::F64(values) => Number::F64(values[number]),
-        }));
-        writer.serialize(&row)?;
+    let mut row = ryu::Buffer::new().format(time).as_bytes().to_vec();
+    // What follows x is printed once for each row of the grid.
+    let (after_time, mut place, mut printed) = (row.len(), Vec::new(), None);
+    for (number, cell @ [x, y, z]) in cells.enumerate() {
+        if printed.replace([y, z]) != Some([y, z]) {
+            place.clear();
+            (1..mesh.dimensions()).for_each(|axis| push_number(&mut place, mesh.centre(axis, cell[axis].into())));
+            mesh.level().into_iter().try_for_each(|level| write!(place, ",{level}"))?;
+        }
+        row.truncate(after_time);
+        push_number(&mut row, mesh.centre(0, x.into()));
+        row.extend_from_slice(&place);
+        fields.iter().for_each(|field| match field {
+            Values::F32(values) => push_number(&mut row, values[number]),
+            Values::F64(values) => push_number(&mut row, values[number]),
+        });
+        row.push(b'\n');
+        file.write_all(&row)?;
     }
-    writer.flush()
+    Ok(())
 }
 
 #[cfg(test)]

@@ -9,6 +9,13 @@ use tiny_skia::{LineCap, LineJoin, Paint, Path, Pixmap, Stroke, Transform};
 /// Red, green and blue.
 pub(super) type Colour = [u8; 3];
 
+/// A colour and its opacity.
+pub(super) type Pixel = [u8; 4];
+
+pub(super) fn opaque([red, green, blue]: Colour) -> Pixel {
+    [red, green, blue, u8::MAX]
+}
+
 pub(super) const INK: Colour = [40, 44, 52];
 
 static FONT: LazyLock<FontRef<'static>> =
@@ -58,13 +65,14 @@ impl Canvas {
         Self { pixmap }
     }
 
-    /// Gives each pixel of `area` the colour for its column and its row, counted from the bottom left.
-    pub fn paint(&mut self, area: Area, colour: impl Fn(usize, usize) -> Colour) {
+    /// Hands each row of `area` to `fill`, with its number from the bottom. What lies beyond the picture is left out.
+    pub fn paint(&mut self, area: Area, mut fill: impl FnMut(usize, &mut [Pixel])) {
+        let width = self.pixmap.width() as usize;
+        let (pixels, columns) =
+            (self.pixmap.data_mut().as_chunks_mut().0, area.left.min(width)..width.min(area.left + area.width));
         for row in 0..area.height {
-            for column in 0..area.width {
-                if let Some(pixel) = self.pixel(area.left + column, area.top + area.height - 1 - row) {
-                    *pixel = colour(column, row);
-                }
+            if let Some(line) = pixels.chunks_mut(width).nth(area.top + area.height - 1 - row) {
+                fill(row, &mut line[columns.clone()]);
             }
         }
     }
@@ -72,7 +80,9 @@ impl Canvas {
     /// Fills the pixels that hold two corners and all between, which keeps thin lines crisp.
     pub fn rule(&mut self, [left, right]: [f32; 2], [top, bottom]: [f32; 2], colour: Colour) {
         let [left, right, top, bottom] = [left, right, top, bottom].map(|position| position as usize);
-        self.paint(Area { left, top, width: right - left + 1, height: bottom - top + 1 }, |_, _| colour);
+        self.paint(Area { left, top, width: right - left + 1, height: bottom - top + 1 }, |_, line| {
+            line.fill(opaque(colour))
+        });
     }
 
     /// Draws a smooth line with round ends.

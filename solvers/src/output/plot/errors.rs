@@ -2,7 +2,7 @@
 
 use tiny_skia::PathBuilder;
 
-use super::canvas::{Anchor, Area, Canvas, Colour};
+use super::canvas::{Anchor, Area, Canvas, Colour, opaque};
 use super::line::{self, AREA, LINE};
 use super::scale::{Scale, Ticks};
 
@@ -51,7 +51,7 @@ pub(super) fn draw(title: &str, cells: &[usize], ErrorCurves { errors, orders, .
             let Some((name, order)) = orders.map(|orders| orders[norm]) else { continue };
             let label = if order.is_finite() { format!("{name}, order {order:.2}") } else { name.into() };
             let key = Area { left: AREA.left + AREA.width - 190, top: AREA.top + 22 + 24 * norm, width: 26, height: 4 };
-            canvas.paint(key, |_, _| colour);
+            canvas.paint(key, |_, line| line.fill(opaque(colour)));
             canvas.text(&label, 17.0, (key.x(1.0) + 8.0, key.y(0.5)), Anchor::Start);
         }
     })

@@ -1,9 +1,10 @@
 //! A variable over two axes, in colour.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use super::axes::{self, ABOVE, BELOW, LEFT, Side};
-use super::canvas::{Area, Canvas, Colour, INK};
+use super::canvas::{Area, Canvas, Colour, INK, opaque};
 use super::scale::Scale;
 use super::{Axis, Outline, Shore, share};
 
@@ -49,39 +50,56 @@ pub(super) fn draw(
     let mut canvas = Canvas::new(bar.left + bar.width + margin, ABOVE + height + BELOW);
 
     let is_shown = |i, j| shore.is_none_or(|(land, remembers)| !land.covers(i, j, remembers));
-    let values_in = |columns: Range<usize>, rows: Range<usize>| {
-        let cells = rows.flat_map(move |j| columns.clone().map(move |i| (i, j)));
-        cells.filter(|&(i, j)| is_shown(i, j)).map(|(i, j)| value(i, j))
-    };
-    let scale = Scale::covering(values_in(0..across.cells, 0..up.cells));
+    let scale = Scale::covering(
+        (0..up.cells)
+            .flat_map(|j| (0..across.cells).map(move |i| (i, j)))
+            .filter(|&(i, j)| is_shown(i, j))
+            .map(|(i, j)| value(i, j)),
+    );
     let palette: [Colour; 256] = std::array::from_fn(|level| colorous::VIRIDIS.eval_rational(level, 256).as_array());
-    let colour = |fraction: f64| palette[((256.0 * fraction) as usize).min(255)];
+    let colour = |fraction: f64| palette[usize::from((256.0 * fraction) as u8)];
     let columns: Vec<_> = (0..width).map(|column| share(column, width, across.cells)).collect();
     let rows: Vec<_> = (0..height).map(|row| share(row, height, up.cells)).collect();
     let middle = |cells: &Range<usize>| cells.start + cells.len() / 2;
-    let pixel = |column: usize, row: usize| {
+    let fill = |columns: &Range<usize>, rows: &Range<usize>| {
+        if let Some((land, _)) = shore.filter(|_| !is_shown(middle(columns), middle(rows))) {
+            return land.colour(columns, rows);
+        }
+        // A pixel shows the mean of the cells that it covers, which keeps fine patterns from aliasing.
+        let (mut sum, mut count) = (0.0, 0.0);
+        for j in rows.clone() {
+            for i in columns.clone().filter(|&i| is_shown(i, j)) {
+                (sum, count) = (sum + f64::from(scale.fraction(value(i, j))), count + 1.0);
+            }
+        }
+        if sum.is_finite() { colour(sum / count) } else { NOT_FINITE }
+    };
+    // On a coarse grid, many pixels show one cell.
+    let (runs, mut fills): (Vec<_>, _) = (columns.chunk_by(PartialEq::eq).collect(), Vec::new());
+    canvas.paint(area, |row, line| {
+        if row == 0 || rows[row] != rows[row - 1] {
+            fills.clear();
+            runs.iter().for_each(|run| fills.extend(repeat_n(opaque(fill(&run[0], &rows[row])), run.len())));
+        }
+        line.copy_from_slice(&fills);
         if let Some((land, _)) = shore {
             let is_dry = |column: usize, row: usize| {
                 land.covers(middle(&columns[column.min(width - 1)]), middle(&rows[row.min(height - 1)]), false)
             };
-            if [is_dry(column + 1, row), is_dry(column, row + 1)] != [is_dry(column, row); 2] {
-                return INK;
-            }
-            if !is_shown(middle(&columns[column]), middle(&rows[row])) {
-                return land.colour(&columns[column], &rows[row]);
-            }
+            let is_coast =
+                |&column: &usize| [is_dry(column + 1, row), is_dry(column, row + 1)] != [is_dry(column, row); 2];
+            (0..width).filter(is_coast).for_each(|column| line[column] = opaque(INK));
         }
-        // A pixel shows the mean of the cells that it covers, which keeps fine patterns from aliasing.
-        let fractions = values_in(columns[column].clone(), rows[row].clone()).map(|value| scale.fraction(value));
-        let (sum, count) = fractions.fold((0.0, 0.0), |(sum, count), own| (sum + f64::from(own), count + 1.0));
-        if sum.is_finite() { colour(sum / count) } else { NOT_FINITE }
-    };
-    let is_outline = outline_pixels(outlines, [across.number, up.number], [width, height]);
-    canvas.paint(area, |column, row| match (pixel(column, row), is_outline[column + width * row]) {
-        (colour, true) => colour.map(|own| own + ((255 - own) as f32 * OUTLINE_TINT) as u8),
-        (colour, false) => colour,
     });
-    canvas.paint(bar, |_, row| colour((row as f64 + 0.5) / height as f64));
+    if !outlines.is_empty() {
+        let is_outline = outline_pixels(outlines, [across.number, up.number], [width, height]);
+        canvas.paint(area, |row, line| {
+            for (pixel, _) in line.iter_mut().zip(&is_outline[width * row..]).filter(|(_, is_outline)| **is_outline) {
+                *pixel = pixel.map(|own| own + ((255 - own) as f32 * OUTLINE_TINT) as u8);
+            }
+        });
+    }
+    canvas.paint(bar, |row, line| line.fill(opaque(colour((row as f64 + 0.5) / height as f64))));
 
     axes::border(&mut canvas, area);
     axes::level_axis(&mut canvas, area, &axes::level_ticks(area, across.scale, across.name));

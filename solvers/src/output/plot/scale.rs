@@ -35,8 +35,10 @@ impl Scale {
 
     /// The interval that holds the finite ones of `values`.
     pub fn covering(values: impl Iterator<Item = f64>) -> Self {
-        let finite = values.filter(|value| value.is_finite());
-        let (low, high) = finite.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
+        let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| match value {
+            _ if (low..=high).contains(&value) || !value.is_finite() => (low, high),
+            _ => (low.min(value), high.max(value)),
+        });
         if low <= high { Self::new(low, high) } else { Self::new(0.0, 0.0) }
     }
 
