@@ -4,6 +4,7 @@ mod coordinates;
 mod cover;
 mod cutting;
 mod ghosts;
+mod joining;
 pub(crate) mod tree;
 
 use std::array::from_fn;
@@ -15,6 +16,7 @@ pub use coordinates::Coordinates;
 pub(crate) use coordinates::DEGREE;
 pub(crate) use cover::{Cover, Home, Moves, Place, Remote, curve_order, is_bare};
 pub(crate) use ghosts::{Exchange, Side, Sides};
+pub(crate) use joining::Joined;
 
 use crate::Error;
 

@@ -12,7 +12,8 @@ use rayon::prelude::*;
 
 use super::fields::Reader;
 use super::{Simulation, Values};
-use crate::mesh::tree::{Span, number_in};
+use crate::mesh::Joined;
+use crate::mesh::tree::{Span, cells_in, number_in};
 use crate::{Coordinates, Error, Mesh, Ranks};
 
 /// The cells of a uniform grid that are summed together.
@@ -76,9 +77,8 @@ pub(super) fn deal(
                         let taken_bytes = if scale[0] == 1 {
                             &bytes[at * size..][..taken.len() * size]
                         } else {
-                            row.clear();
-                            let source = |cell: i32| at + (cell / scale[0] - x / scale[0]) as usize;
-                            (x..).take(taken.len()).for_each(|cell| row.extend(&bytes[source(cell) * size..][..size]));
+                            let repeat = if size == 4 { repeat::<4> } else { repeat::<8> };
+                            repeat(&bytes[at * size..], x..x + taken.len() as i32, scale[0], &mut row);
                             &row[..]
                         };
                         if rank == ranks.rank() {
@@ -100,6 +100,15 @@ pub(super) fn deal(
         }
     }
     Ok(values)
+}
+
+/// Fills `row` with its `cells` on a grid that is finer by `scale`, a power of two. `values` start under the first of them.
+fn repeat<const SIZE: usize>(values: &[u8], cells: Range<i32>, scale: i32, row: &mut Vec<u8>) {
+    let (values, shift, first) = (values.as_chunks::<SIZE>().0, scale.ilog2(), cells.start);
+    row.resize(cells.len() * SIZE, 0);
+    for (cell, value) in cells.zip(row.as_chunks_mut().0) {
+        *value = values[((cell >> shift) - (first >> shift)) as usize];
+    }
 }
 
 /// Some cells of one level that no finer level covers, and their values.
@@ -166,6 +175,26 @@ impl Simulation {
         };
         let pieces: Vec<Piece> = field[..=level].iter().enumerate().map(piece).collect();
         deal(self.ranks(), &pieces, span, ranges, self.precision())
+    }
+
+    /// One field's values in a box of a level, for one `rank`. The others get none.
+    pub(crate) fn collected(
+        &self,
+        field: &Located,
+        level: usize,
+        joined: &Joined,
+        rank: usize,
+    ) -> Result<Values, Error> {
+        let ((store, field), ranks, cells) = (field[level], self.ranks(), cells_in(joined.span));
+        let piece = Piece {
+            buffer: self.levels[level].engine.buffer(store, 0),
+            field,
+            boxes: joined.own.clone(),
+            scale: [1; 3],
+        };
+        let edge = |own: usize| if own > rank { cells } else { 0 };
+        let ranges: Vec<_> = (0..ranks.count()).map(|own| edge(own)..edge(own + 1)).collect();
+        deal(ranks, &[piece], joined.span, &ranges, self.precision())
     }
 
     /// One field's values in some `boxes` of a level, one box after another.

@@ -26,7 +26,7 @@ def main(folder: Path) -> None:
     assert levels.CheckValidity()
 
     for level, size in enumerate(summary["levels"]):
-        patches = [levels.GetDataSetAsImageData(level, number) for number in range(size["patches"])]
+        patches = [levels.GetDataSetAsImageData(level, number) for number in range(levels.GetNumberOfBlocks(level))]
         assert sum(patch.GetNumberOfCells() for patch in patches) == size["cells"]
         for patch in patches:
             locator = vtkCellCenters()
