@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use patchflux_dsl::{Footprint, Offset, Program};
+use patchflux_dsl::{Footprint, Offset, Program, ReductionKind};
 use patchflux_sdfg::graph::{Layout, Record};
+use rustc_hash::FxHashMap;
 
 use super::careful::Mending;
 use super::job::{Job, Pass, Subject};
@@ -72,6 +73,8 @@ pub(crate) struct Blueprint {
     pub(super) source_taps: Vec<(Tap, usize)>,
     /// What works out the output variables that have been asked for so far.
     pub(super) observations: Vec<Observation>,
+    /// The same for their reductions.
+    pub(super) reductions: FxHashMap<(ReductionKind, String), Call>,
     /// What traces the programs that take a failed stage again, if it can be.
     pub(super) retries: Option<Stages>,
     /// Their passes, for the stages that have failed so far.
@@ -187,6 +190,7 @@ impl Blueprint {
             link,
             source_taps,
             observations,
+            reductions: FxHashMap::default(),
             retries,
             mendings,
             survey: None,

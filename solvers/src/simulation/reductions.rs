@@ -30,17 +30,17 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn integral(&mut self, name: &str) -> Result<f64, Error> {
-        self.integral_of(self.output(name)?)
+        self.reduce_output(ReductionKind::Sum, name)
     }
 
     /// The smallest value of an output variable in any cell.
     pub fn minimum(&mut self, name: &str) -> Result<f64, Error> {
-        self.minimum_of(self.output(name)?)
+        self.reduce_output(ReductionKind::Minimum, name)
     }
 
     /// The largest value of an output variable in any cell.
     pub fn maximum(&mut self, name: &str) -> Result<f64, Error> {
-        self.maximum_of(self.output(name)?)
+        self.reduce_output(ReductionKind::Maximum, name)
     }
 
     /// The integral of a formula of the cell and its state.
@@ -58,42 +58,55 @@ impl Simulation {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn integral_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
-        self.reduce(ReductionKind::Sum, &|cell, state| value(cell, state).times(cell.relative_volume()))
+        self.reduce(ReductionKind::Sum, None, &value)
     }
 
     /// The smallest value of such a formula, or NaN if it is NaN in any cell.
     pub fn minimum_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
-        self.reduce(ReductionKind::Minimum, &value)
+        self.reduce(ReductionKind::Minimum, None, &value)
     }
 
     /// The largest value of such a formula, or NaN if it is NaN in any cell.
     pub fn maximum_of(&mut self, value: impl Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
-        self.reduce(ReductionKind::Maximum, &value)
+        self.reduce(ReductionKind::Maximum, None, &value)
     }
 
-    fn output(&self, name: &str) -> Result<impl Fn(&Cell, &State) -> Expr + use<>, Error> {
-        validate::output_name(&self.engine().problem, name)?;
+    fn reduce_output(&mut self, kind: ReductionKind, name: &str) -> Result<f64, Error> {
+        if !self.engine().blueprint.reductions.contains_key(&(kind, name.into())) {
+            validate::output_name(&self.engine().problem, name)?;
+        }
         let names = [name.to_owned()];
-        Ok(move |cell: &Cell, state: &State| cell.problem().outputs(&names, cell, state)[0])
+        self.reduce(kind, Some(name), &|cell, state| cell.problem().outputs(&names, cell, state)[0])
     }
 
-    fn reduce(&mut self, kind: ReductionKind, value: &dyn Fn(&Cell, &State) -> Expr) -> Result<f64, Error> {
+    /// A `value` that has a `name` is traced only once.
+    fn reduce(
+        &mut self,
+        kind: ReductionKind,
+        name: Option<&str>,
+        value: &dyn Fn(&Cell, &State) -> Expr,
+    ) -> Result<f64, Error> {
         self.check_sound()?;
-        let mut total = identity(kind);
+        let (key, mut total) = (name.map(|name| (kind, name.to_owned())), identity(kind));
         for level in (0..self.levels.len())
             .filter(|&level| level == 0 || self.covers().nth(level).is_some_and(|own| own.cell_count() > 0))
             .collect::<Vec<_>>()
         {
             let (boxes, Level { engine, stepper, .. }) =
                 (self.bare_boxes(level, true).concat(), &mut self.levels[level]);
-            let call = engine.extend(|blueprint, tracer| {
+            let plan = |blueprint: &mut Blueprint, tracer: &Tracer| {
                 let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
-                    cell.trace().reduce("result", kind, value(cell, state));
+                    let value = value(cell, state);
+                    let weighed = if kind == ReductionKind::Sum { value.times(cell.relative_volume()) } else { value };
+                    cell.trace().reduce("result", kind, weighed);
                 })?;
                 blueprint.check_neighbours(tracer, &program)?;
                 let cells = if blueprint.is_refined() { Cells::Any } else { Cells::Interior };
                 blueprint.kernels.program(program, cells, |name| tracer.store_of(name))
-            })?;
+            };
+            let known = key.as_ref().and_then(|key| engine.blueprint.reductions.get(key)).cloned();
+            let call = known.map_or_else(|| engine.extend(plan), Ok)?;
+            engine.blueprint.reductions.extend(key.clone().map(|key| (key, call.clone())));
             let mut prepared = engine.prepare_once(&[Pass { jobs: vec![Job::new(call, boxes)], span: [0.0; 2] }], 0)?;
             prepared.run(|_| stepper.now())?;
             let volume = if kind == ReductionKind::Sum { engine.problem.mesh.box_volume() } else { 1.0 };
