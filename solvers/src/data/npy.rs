@@ -45,7 +45,11 @@ fn header(text: &str) -> Option<Header> {
     })
 }
 
-fn decode<const N: usize, T: AsPrimitive<f64>>(data: &[u8], order: Endianness, read: fn([u8; N]) -> T) -> Vec<f64> {
+fn decode<const N: usize, T: AsPrimitive<f64>>(
+    data: &[u8],
+    order: Endianness,
+    read: impl Fn([u8; N]) -> T + Sync,
+) -> Vec<f64> {
     let value = |mut bytes: [u8; N]| {
         if order == Endianness::Big {
             bytes.reverse();

@@ -18,6 +18,9 @@ use crate::{Error, Problem, Sweep};
 /// A job's stores from this number on are those of the level below.
 pub(super) const PARENT: usize = 1 << 20;
 
+/// Pools that grow get up to so much more than they need, or a quarter if that is more.
+const SPARE_BYTES: usize = 256 << 20;
+
 /// A backend, and what it has compiled for all levels.
 pub(super) struct Workshop {
     pub backend: Arc<dyn Backend>,
@@ -174,12 +177,16 @@ impl Engine {
         if needed <= self.slots() {
             return Ok(());
         }
+        // On the host, room takes no memory until it is used, and each move to a new pool takes fresh pages.
+        let is_free = self.backend.device().is_none();
+        let ample = if is_free { (7 * needed).min(SPARE_BYTES / self.blueprint.patch_bytes()) } else { 0 };
+        let slots = needed + ample.max(needed / 4) + 4;
         for (store, buffer) in self.buffers.iter_mut().enumerate().filter(|(store, _)| !extras.contains(store)) {
             let mut kept = Vec::new();
             if link.lasting.contains(&store) {
                 buffer.read(&mut |bytes| kept = bytes.to_vec())?;
             }
-            *buffer = self.backend.allocate(&buffer.layout().with_patches(needed + needed / 4 + 4))?;
+            *buffer = self.backend.allocate(&buffer.layout().with_patches(slots))?;
             if !kept.is_empty() {
                 buffer.access(&mut |bytes| bytes[..kept.len()].copy_from_slice(&kept))?;
             }

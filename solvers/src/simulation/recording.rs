@@ -19,7 +19,7 @@ use crate::sampling::Scalars;
 
 /// The most steps that are recorded at a time, and the fewest if the slots would take more than so many values.
 const SLOTS: [usize; 2] = [64, 8];
-const VALUES: usize = 1 << 24;
+const VALUES: usize = 1 << 21;
 
 /// What the gauges and the receivers have recorded, at the start and after each step.
 ///
@@ -234,17 +234,16 @@ impl Engine {
         let (precision, Some(recorder)) = (self.blueprint.kernels.precision, &mut self.blueprint.recorder) else {
             return Ok(());
         };
-        let (buffer, stride, times) =
-            (&self.buffers[recorder.store], recorder.stride as i32, times.collect::<Vec<_>>());
-        let slots = Record { upper: [stride * times.len() as i32, 1, 1], ..Record::default() };
-        let mut values = Vec::new();
-        Reader::with(buffer, |reader| reader.extend(&slots, 0, &mut values))?;
-        self.blueprint.ranks.merge(&mut values);
-        for (slot, time) in times.into_iter().enumerate() {
-            let scalars = Scalars::new(time, dt, precision);
-            recorder.take_in(&values[slot * recorder.stride..], scalars, &self.problem.series);
-        }
-        Ok(())
+        let (stride, mut times, mut values) = (recorder.stride as i32, times.zip(0..), Vec::new());
+        Reader::with(&self.buffers[recorder.store], |reader| {
+            for (time, slot) in &mut times {
+                let row = Record { upper: [1; 3], ..Record::default() }.along(0, slot * stride, (slot + 1) * stride);
+                values.clear();
+                reader.extend(&row, 0, &mut values);
+                self.blueprint.ranks.merge(&mut values);
+                recorder.take_in(&values, Scalars::new(time, dt, precision), &self.problem.series);
+            }
+        })
     }
 
     /// What a refined level has at the points now, and for each whether it has all the cells round it.

@@ -39,11 +39,15 @@ pub struct Statistics {
 
 fn extremes(values: &[f64]) -> [f64; 2] {
     let (mut low, mut high) = ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES]);
-    for chunk in values.chunks(LANES) {
+    let mut take = |chunk: &[f64]| {
         for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(chunk) {
             (*low, *high) = (if value < *low { value } else { *low }, if value > *high { value } else { *high });
         }
-    }
+    };
+    // Only a chunk of a known length becomes vectors.
+    let (whole, rest) = values.as_chunks::<LANES>();
+    whole.iter().for_each(|chunk| take(chunk));
+    take(rest);
     [low.into_iter().fold(f64::INFINITY, f64::min), high.into_iter().fold(f64::NEG_INFINITY, f64::max)]
 }
 
