@@ -39,7 +39,8 @@ impl DividedFrame<'_> {
                 true => patches::write(self.folder, self.number, simulation, &self.content.variables, &fields),
                 false => self.write_image(simulation, &fields),
             }?;
-            series.add(self.folder, self.number, simulation.time(), simulation.mesh().cell_count())?;
+            series.add(self.number, simulation.time());
+            simulation.ranks().agree(series.update(self.folder))?;
         }
         for (name, field) in self.content.variables.iter().zip(&fields).filter(|_| wants(Format::Npy)) {
             let mut file = SharedFile::create(self.folder, &layout::npy(name), simulation.ranks())?;

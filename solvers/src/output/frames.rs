@@ -1,7 +1,7 @@
 //! Frames, which a thread of their own writes while stepping goes on.
 
 use std::io::Write;
-use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread::JoinHandle;
 
 use patchflux_dsl::Precision;
@@ -9,7 +9,7 @@ use patchflux_dsl::Precision;
 use super::divided::DividedFrame;
 use super::pending::PendingFile;
 use super::{Folder, Format, Frame, layout, npy, plot, table, vtk};
-use crate::{Error, Mesh, Problem, Simulation, Values};
+use crate::{Error, Mesh, Problem, Ranks, Simulation, Values};
 
 /// The most that waits for the thread, however large a frame is.
 const QUEUE_BYTES: usize = 256 << 20;
@@ -118,8 +118,9 @@ impl FrameWriter {
         answer.recv().or_else(|_| self.finish())
     }
 
-    /// Fails if a write has.
-    pub fn check(&mut self) -> Result<(), Error> {
+    /// Fails if a write has. All `ranks` call it now and then, which keeps the list of frames fresh.
+    pub fn check(&mut self, ranks: &Ranks) -> Result<(), Error> {
+        self.direct.iter_mut().try_for_each(|(folder, series)| ranks.agree(series.update(folder)))?;
         if self.running.as_ref().is_some_and(|(_, thread)| thread.is_finished()) { self.finish() } else { Ok(()) }
     }
 
@@ -149,19 +150,17 @@ impl Content {
             Message::Flush(done) => done.send(()).ok().and(None),
             Message::Begin(..) => None,
         });
-        let outcome = messages.iter().try_for_each(|message| match message {
-            Message::Begin(number, time, is_last) => {
+        let mut arrivals = std::iter::repeat_with(|| messages.recv_timeout(vtk::LISTING_GAP))
+            .take_while(|arrival| !matches!(arrival, Err(RecvTimeoutError::Disconnected)));
+        let outcome = arrivals.try_for_each(|arrival| match arrival {
+            Ok(Message::Begin(number, time, is_last)) => {
                 let Some(mut image) = self.write(folder, number, time, is_last, &mut variables)? else { return Ok(()) };
                 image.append(|file| file.write_all(vtk::FOOTER)).and_then(|()| image.commit())?;
-                series.add(
-                    folder,
-                    number,
-                    time,
-                    self.mesh.cell_count() * self.variables.len() * self.precision.real().bytes(),
-                )
+                series.add(number, time);
+                series.update(folder)
             }
-            Message::Flush(done) => series.flush(folder).map(|()| done.send(()).unwrap_or(())),
-            Message::Variable(_) => Ok(()),
+            Ok(Message::Flush(done)) => series.flush(folder).map(|()| done.send(()).unwrap_or(())),
+            Ok(Message::Variable(_)) | Err(_) => series.update(folder),
         });
         outcome.and(series.flush(folder))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::time::{Duration, Instant};
 
 use patchflux_dsl::Precision;
 
@@ -11,8 +12,8 @@ use crate::{Error, Mesh, Values};
 
 const BYTE_ORDER: &str = if cfg!(target_endian = "little") { "LittleEndian" } else { "BigEndian" };
 
-/// About the size of a frame's line in the list.
-const ENTRY_BYTES: usize = 64;
+/// The least time between two lists. Replacing one takes longer than writing a small frame does.
+pub(super) const LISTING_GAP: Duration = Duration::from_millis(250);
 
 /// What follows an image's values.
 pub(super) const FOOTER: &[u8] = b"\n  </AppendedData>\n</VTKFile>\n";
@@ -78,8 +79,9 @@ fn escape(text: &str) -> String {
 pub(super) struct Series {
     /// Their times, by their numbers.
     times: BTreeMap<usize, f64>,
-    /// The size of the frames that the list on disk lacks.
-    unlisted_bytes: usize,
+    /// Whether the list on disk differs, and when it was written.
+    is_stale: bool,
+    listed: Option<Instant>,
     is_refined: bool,
 }
 
@@ -90,23 +92,26 @@ impl Series {
         let times: BTreeMap<_, _> =
             times.filter(|&(frame, _)| folder.path().join(layout::vtk(frame, is_refined)).exists()).collect();
         // The list on disk may name later frames.
-        Self { unlisted_bytes: times.len(), times, is_refined }
+        Self { is_stale: !times.is_empty(), listed: None, times, is_refined }
     }
 
-    /// Lists a whole frame of about so many `bytes`.
-    pub fn add(&mut self, folder: &Folder, frame: usize, time: f64, bytes: usize) -> Result<(), Error> {
+    /// Takes in a whole frame.
+    pub fn add(&mut self, frame: usize, time: f64) {
         self.times.insert(frame, time);
-        // A frame takes at least a disk block. Rewriting the list only once the new frames outweigh it keeps the cost
-        // of very many small frames linear.
-        self.unlisted_bytes += bytes.max(4096);
-        if self.unlisted_bytes >= ENTRY_BYTES * self.times.len() { self.flush(folder) } else { Ok(()) }
+        self.is_stale = true;
+    }
+
+    /// [`Series::flush`], unless that has just been done.
+    pub fn update(&mut self, folder: &Folder) -> Result<(), Error> {
+        if self.listed.is_some_and(|listed| listed.elapsed() < LISTING_GAP) { Ok(()) } else { self.flush(folder) }
     }
 
     /// Brings the list on disk up to date.
     pub fn flush(&mut self, folder: &Folder) -> Result<(), Error> {
-        if std::mem::take(&mut self.unlisted_bytes) == 0 {
+        if !std::mem::take(&mut self.is_stale) {
             return Ok(());
         }
+        self.listed = Some(Instant::now());
         folder.write(layout::SERIES, |file| {
             writeln!(file, r#"<?xml version="1.0"?>"#)?;
             writeln!(file, r#"<VTKFile type="Collection" version="1.0" byte_order="{BYTE_ORDER}">"#)?;

@@ -220,7 +220,7 @@ impl<'a> Run<'a> {
                 }
                 outcome => outcome?,
             }
-            self.writer.check()?;
+            self.writer.check(self.simulation.ranks())?;
         }
     }
 
