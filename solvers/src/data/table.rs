@@ -81,9 +81,11 @@ impl<'a> Table<'a> {
     /// A column's distinct values in rising order, and each row's place among them.
     fn nodes(&self, axis: usize) -> (Vec<f64>, Vec<u32>) {
         let (mut seen, mut numbers, mut last) = (Vec::new(), FxHashMap::default(), 0);
+        let rises = self.column(axis).is_sorted_by(|a, b| a < b);
         let number = |coordinate: f64| {
             // Most tables are in order, and so need no look-up.
             let guess = [last, last + 1].into_iter().find(|&guess| seen.get(guess) == Some(&coordinate));
+            let guess = guess.or(rises.then_some(seen.len()));
             last = guess.unwrap_or_else(|| *numbers.entry(coordinate.to_bits()).or_insert(seen.len()));
             seen.extend((last == seen.len()).then_some(coordinate));
             last as u32
