@@ -13,6 +13,7 @@ mod nonconvex;
 mod reconstruction;
 mod riemann;
 mod tolls;
+mod tracking;
 mod transport;
 mod update;
 mod viscous;

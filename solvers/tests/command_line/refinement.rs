@@ -104,6 +104,24 @@ fn a_lake_stays_still_and_water_that_resampling_adds_is_reported() {
 }
 
 #[test]
+fn patches_that_come_and_go_flood_no_dry_land() {
+    let desk = Desk::with(LAKE);
+    for maximum in ["['h', 'eta']", "'h'"] {
+        let output = format!("output={{ variables = ['bed', 'h'], maximum = {maximum}, arrival.wet = 'h > 1e-6' }}");
+        run(&desk, &[&output, "refine.where=abs(x - 0.5 - 0.4*sin(9*t)) < 0.05", "time.end=0.7"]);
+        let [bed, h, deepest, arrival] =
+            ["bed", "h", "h_max", "wet_arrival"].map(|name| desk.array(&format!("out/final/{name}.npy")));
+        assert!(largest(h.iter().zip(&deepest).map(|(now, deepest)| now - deepest)) < 1e-12);
+        // The finest cells of a row through the island.
+        let row = (60 * 132 + 40..60 * 132 + 92).filter(|&cell| bed[cell] != bed[cell ^ 1]);
+        assert!(
+            row.clone().any(|cell| h[cell] == 0.0)
+                && row.clone().all(|cell| arrival[cell].is_nan() == (h[cell] == 0.0))
+        );
+    }
+}
+
+#[test]
 fn a_channel_that_only_finer_levels_see_stays_still() {
     let desk = Desk::with(
         r#"

@@ -91,12 +91,12 @@ impl Kernels {
         })
     }
 
-    /// The same the other way. If the window has no more fields than the patch, all children take the same.
+    /// The same the other way.
     pub(super) fn scatter(&mut self, ends: [End; 2]) -> Call {
-        let (held, count) = (fields(&ends[FROM]), fields(&ends[TO]));
+        let count = fields(&ends[TO]);
         self.between("scatter_children", ends, false, |body| {
             for (child, field) in body.family(count) {
-                body.copy(body.here(FROM, (child * count + field) % held), body.child(TO, field, child));
+                body.copy(body.here(FROM, child * count + field), body.child(TO, field, child));
             }
         })
     }
@@ -119,25 +119,6 @@ impl Kernels {
                 let paid = body.block.apply(Op::Mul, &[share, tolls[0]]);
                 let excess = body.block.apply(Op::Sub, &[held, paid]);
                 body.block.write(body.here(TO, field), excess, None);
-            }
-        })
-    }
-
-    /// Gives each cell of a window the largest of its children's values, or in some fields the smallest. NaN is none.
-    pub(super) fn pool(&mut self, ends: [End; 2], takes_least: &[bool]) -> Call {
-        self.between("pool_children", ends, false, |body| {
-            for (field, &takes_least) in takes_least.iter().enumerate() {
-                let mut best = body.block.read(body.child(FROM, field, 0));
-                for child in 1..1 << body.dimensions {
-                    let other = body.block.read(body.child(FROM, field, child));
-                    let is_better = body.block.apply(Op::Lt, &if takes_least { [other, best] } else { [best, other] });
-                    let (better, is_none) = (
-                        body.block.apply(Op::Select, &[is_better, other, best]),
-                        body.block.apply(Op::Ne, &[best, best]),
-                    );
-                    best = body.block.apply(Op::Select, &[is_none, other, better]);
-                }
-                body.block.write(body.here(TO, field), best, None);
             }
         })
     }

@@ -31,9 +31,10 @@ const START: &str = "window_start";
 const END: &str = "window_end";
 const GROUND: &str = "window_coefficients";
 const TRACKS: &str = "window_tracked";
-/// For each of a window's cells, the state and the coefficients of all its children.
+/// For each of a window's cells, the state, the coefficients and the tracked fields of all its children.
 const CHILDREN: &str = "children";
 const CHILD_GROUND: &str = "children_coefficients";
+const CHILD_TRACKS: &str = "children_tracked";
 /// The same coefficients, as the ghosts beyond the level's edge take them.
 const EDGE_GROUND: &str = "edge_coefficients";
 /// At the level's edge, the state of the coarse cell beyond, and by how much that has been overpaid.
@@ -108,6 +109,7 @@ impl Link {
             (CHILD_GROUND, children * coefficients, Shape::Window),
             (EDGE_GROUND, children * coefficients * usize::from(problem.has_bed()), Shape::Window),
             (TRACKS, problem.points.trackers.len(), Shape::Window),
+            (CHILD_TRACKS, children * problem.points.trackers.len(), Shape::Window),
             (OUTER, variables, Shape::BareWindow),
             (LOST, variables, Shape::BareWindow),
             (EXCESS, tolls, Shape::BareWindow),
@@ -360,13 +362,27 @@ impl Blueprint {
         add(Routine::Prolong, in_turn(self.prolonging(tracer, [0, 0], Role::UnderCreated)?));
         let mut migrating = vec![0];
         if !problem.points.trackers.is_empty() {
-            let copy = self.moving([PARENT + tracked, tracks], None, Role::ArrivedFromParent);
-            add(Routine::Prolong, in_turn([copy, self.scattering([tracks, tracked], Role::UnderCreated)]));
-            let takes_least: Vec<bool> =
-                problem.tracked_names().iter().map(|name| name.ends_with("_arrival")).collect();
-            let pool =
-                Job::of(self.kernels.pool([tracked, tracks].map(|store| self.end(store)), &takes_least), Role::Windows);
-            add(Routine::Bequeath, in_turn([pool, self.moving([tracks, PARENT + tracked], None, Role::ToParent)]));
+            let (names, child_tracks) = (problem.tracked_names(), tracer.store_of(CHILD_TRACKS));
+            let inherit = tracer.on_family("inherit", |trace, family| {
+                let inherited = family.inherited(&names, &tracer.read(trace, TRACKS), &tracer.read(trace, START));
+                trace.outputs(CHILD_TRACKS, &inherited.concat(), Centring::Cell);
+            })?;
+            let pool = tracer.on_family("pool", |trace, family| {
+                let children = tracer.read(trace, CHILD_TRACKS).chunks(names.len()).map(Vec::from).collect();
+                trace.outputs(TRACKS, &family.pooled(&names, &children), Centring::Cell);
+            })?;
+            let up = [
+                self.moving([PARENT + tracked, tracks], None, Role::ArrivedFromParent),
+                self.on_role(tracer, inherit, Role::UnderCreated)?,
+                self.scattering([child_tracks, tracked], Role::UnderCreated),
+            ];
+            let down = [
+                self.collecting([tracked, child_tracks], Role::Windows),
+                self.on_role(tracer, pool, Role::Windows)?,
+                self.moving([tracks, PARENT + tracked], None, Role::ToParent),
+            ];
+            add(Routine::Prolong, in_turn(up));
+            add(Routine::Bequeath, in_turn(down));
             migrating.push(tracked);
         }
         // No patch moves within a rank, so these need no kernel of their own.
