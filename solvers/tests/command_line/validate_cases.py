@@ -8,12 +8,19 @@ from pathlib import Path
 from jsonschema import Draft7Validator
 
 ROOT = Path(__file__).parents[3]
-FOLDERS = ["solvers/examples/cases", "tests/benches", "tests/peers/cases"]
+# Those in `tests/benches/everything` are parts of cases.
+FOLDERS = [
+    "solvers/examples/cases",
+    "tests/benches",
+    "tests/benches/programs",
+    "tests/benches/solvers",
+    "tests/peers/cases",
+]
 
 schema = json.loads(Path(sys.argv[1]).read_text())
 Draft7Validator.check_schema(schema)
 validator = Draft7Validator(schema)
-cases = {path.stem: tomllib.loads(path.read_text()) for folder in FOLDERS for path in (ROOT / folder).rglob("*.toml")}
+cases = {path.stem: tomllib.loads(path.read_text()) for folder in FOLDERS for path in (ROOT / folder).glob("*.toml")}
 for case in cases.values():
     validator.validate(case)
 
