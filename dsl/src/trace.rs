@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::tree::{Node, NodeId, Storage, Tree};
 use crate::{
-    Array, Centring, Error, Expr, Field, Int, MAX_DIMENSIONS, Offset, Op, Program, Reduction, ReductionKind, Scalar,
-    Source, Type, Value,
+    Array, Centring, Error, Expr, Field, Int, MAX_DIMENSIONS, Mask, Offset, Op, Program, Reduction, ReductionKind,
+    Scalar, Source, Type, Value,
 };
 
 /// The most operations that one program may hold.
@@ -300,6 +300,23 @@ impl Trace {
                 Some(_) => Err(format!("`{}` is overwritten twice", array.name)),
                 None => Ok(()),
             }
+        });
+    }
+
+    /// Has every write so far leave its field as it was, except where `mask` holds.
+    #[track_caller]
+    pub fn write_only_where(&self, mask: Mask) {
+        with_active(|active, source| {
+            let (mask, Program { tree, arrays, .. }) = (active.node(mask.0)?, &mut active.program);
+            for (array, own) in arrays.iter_mut().enumerate() {
+                for (component, value) in own.values.iter_mut().enumerate() {
+                    *value = value.map(|new| {
+                        let old = tree.add(Node::Field { array, component }, source);
+                        tree.add(Node::Op(Op::Select, vec![mask, new, old]), source)
+                    });
+                }
+            }
+            Ok(())
         });
     }
 

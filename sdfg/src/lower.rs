@@ -6,7 +6,7 @@ use patchflux_dsl::tree::Node;
 use patchflux_dsl::{Offset, Op, Precision, Program, ReductionKind, Type, Value};
 
 use crate::Error;
-use crate::graph::{BoxShape, Combine, Container, Control, Layout, Memlet, Role, Sdfg, box_range};
+use crate::graph::{BoxShape, Combine, Container, Control, Layout, Memlet, Role, Sdfg, Turn, box_range};
 use crate::library::{self, Library, Operand};
 use crate::passes::fix_arithmetic;
 use crate::stencil::{Edge, Kind, Stencil, Target};
@@ -28,9 +28,14 @@ pub struct Signature {
 ///
 /// Its arrays, parameters and results are the program's arrays, scalars and reductions, in the same order.
 pub fn lower(program: &Program, signature: &Signature) -> Result<Sdfg, Error> {
+    lower_turned(program, signature, Turn::default())
+}
+
+/// The same arithmetic on a turned grid. The `signature` is that of the turned grid.
+pub fn lower_turned(program: &Program, signature: &Signature, turn: Turn) -> Result<Sdfg, Error> {
     let Signature { precision, shape, layouts, .. } = signature;
     let real = precision.real();
-    if layouts.len() != program.arrays.len() || shape.dimensions != program.dimensions {
+    if layouts.len() != program.arrays.len() || shape.dimensions != program.dimensions || turn.0 >= shape.dimensions {
         return Err(Error::Invalid(format!("`{}` has other arrays or dimensions than its signature", program.name)));
     }
     let program = fix_arithmetic(program);
@@ -46,13 +51,13 @@ pub fn lower(program: &Program, signature: &Signature) -> Result<Sdfg, Error> {
         let node = &program.tree[id];
         let kind = match *node {
             Node::Shift(inner, offset) => {
-                edges.push(stencil.shifted(edges[inner.index()], offset));
+                edges.push(stencil.shifted(edges[inner.index()], Offset(turn.of(offset.0))));
                 continue;
             }
             Node::Literal(value) => Kind::Constant(Value::new(narrowed(value.ty), value.to_f64())),
             Node::Scalar(scalar) => Kind::Scalar(scalars[scalar]),
             Node::Field { array, component } => Kind::Field(arrays[array], component as i64),
-            Node::Index(axis) => Kind::Position(axis),
+            Node::Index(axis) => Kind::Position(turn.axis(axis)),
             Node::Op(Op::Cast(to), _) => Kind::Op(Op::Cast(narrowed(to))),
             Node::Op(op, _) => Kind::Op(op),
             Node::Call(function, _) => Kind::Call(function),

@@ -3,7 +3,7 @@
 use patchflux_dsl::Type;
 use serde::{Deserialize, Serialize};
 
-use super::{Index, Record};
+use super::{Index, Record, Turn};
 
 /// The bytes of a cache line, and of the widest vector.
 pub const LINE_BYTES: usize = 64;
@@ -14,7 +14,7 @@ pub(crate) const ROW_SLACK: i64 = 512;
 pub(crate) const PLANE_SLACK: i64 = 4;
 
 /// The place of x among a field's subscripts.
-pub(crate) const X: usize = 2;
+pub const X: usize = 2;
 
 /// One subscript's range, and the elements between its neighbouring values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -123,6 +123,14 @@ impl Layout {
         let mut layout = Self { period: Some(cells[0] as i64), ..Self::field(ty, 1, components, cells, &stored) };
         (layout.extents[X].lower, layout.extents[X].upper) = (-(ghosts[0] as i64), (cells[0] + ghosts[0]) as i64);
         (cells[0] * ty.bytes()).is_multiple_of(LINE_BYTES).then_some(layout)
+    }
+
+    /// The same storage, with two of a field's subscripts swapped. An array that lacks the axis stays as it is.
+    pub fn turned(mut self, turn: Turn) -> Self {
+        if self.extents.len() > X + turn.0 {
+            turn.of(&mut self.extents[X..]);
+        }
+        self
     }
 
     /// The same pool with another number of `patches`.

@@ -12,6 +12,7 @@ pub(crate) mod library;
 mod print;
 mod record;
 mod schedule;
+mod turn;
 mod verify;
 mod walk;
 
@@ -24,10 +25,11 @@ pub use builder::{BlockBuilder, box_range};
 pub use dot::to_dot;
 pub use index::{Atom, Index, Symbol};
 pub use json::{from_json, to_json};
-pub use layout::{Extent, LINE_BYTES, Layout};
-pub(crate) use layout::{PLANE_SLACK, ROW_SLACK, X};
+pub use layout::{Extent, LINE_BYTES, Layout, X};
+pub(crate) use layout::{PLANE_SLACK, ROW_SLACK};
 pub use record::{Column, Record};
 pub use schedule::{Capture, Closure, March, Passing, Prefetch, RowMap, Rows, Slot, Tiling};
+pub use turn::Turn;
 pub(crate) use walk::{accesses, each_boxes, repeated_maps};
 
 use self::library::Library;

@@ -9,8 +9,10 @@ use patchflux_dsl::{Op, Precision, Type, Value};
 use super::{Expander, Library, Operand, Outcome, Region, Use};
 use crate::graph::{BlockBuilder, Boxes, Combine, Control, Memlet, NodeId};
 
-/// Leaves room in 64 bits for the digits of 2⁴¹ cells.
+/// Leaves room in 64 bits for the digits of 2⁴⁰ cells.
 const DIGIT_BITS: i32 = 20;
+/// No digit is larger than this.
+const BIAS: f64 = (4 << DIGIT_BITS) as f64;
 
 pub(super) struct FixedPoint;
 
@@ -66,12 +68,24 @@ impl Expander for FixedPoint {
         let (term, power) = (terms.read(&mut block), block.read(unit.clone()));
         let scale = block.apply(Op::Div, &[one, power]);
         let mut rest = block.apply(Op::Mul, &[term, scale]);
+        // Adding this rounds to a whole number, and leaves that in the low bits. It is much faster than a cast.
+        let shifter = number(&mut block, 1.0 / precision.epsilon() + BIAS);
+        let [low_bits, bias] = [4.0 * BIAS - 1.0, BIAS].map(|value| block.constant(Value::new(bits, value)));
+        let needs_fences = region.needs_fences();
+        let rounded = |block: &mut BlockBuilder, op: Op, arguments: [NodeId; 2]| match block.apply(op, &arguments) {
+            result if needs_fences => block.apply(Op::Fence, &[result]),
+            result => result,
+        };
         for digit in &digits {
             let raised = block.apply(Op::Mul, &[rest, base]);
-            let whole = block.apply(Op::Cast(Type::I32), &[raised]);
-            let [wide, taken] = [Type::I64, real].map(|ty| block.apply(Op::Cast(ty), &[whole]));
+            let shifted = rounded(&mut block, Op::Add, [raised, shifter]);
+            let pattern = block.apply(Op::Bitcast(bits), &[shifted]);
+            let biased = block.apply(Op::And, &[pattern, low_bits]);
+            let whole = block.apply(Op::Sub, &[biased, bias]);
+            let wide = if bits == Type::I64 { whole } else { block.apply(Op::Cast(Type::I64), &[whole]) };
             block.write(digit.clone(), wide, Some(Combine::Add));
-            rest = block.apply(Op::Sub, &[raised, taken]);
+            let taken = rounded(&mut block, Op::Sub, [shifted, shifter]);
+            rest = rounded(&mut block, Op::Sub, [raised, taken]);
         }
         region.body.push(over_boxes(block));
 

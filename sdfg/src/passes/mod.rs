@@ -64,7 +64,7 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Runs every pass, and verifies the graph after each.
+    /// Runs every pass. The graph is verified after the first and the last, and in a debug build after each.
     pub fn run(&self, graph: &mut Sdfg) -> Result<(), Error> {
         self.run_and_watch(graph, |_, _| {})
     }
@@ -102,9 +102,12 @@ impl Pipeline {
         mut watch: impl FnMut(&str, &Sdfg),
     ) -> Result<(), Error> {
         graph.verify()?;
-        for (name, pass) in passes {
+        for (place, (name, pass)) in passes.iter().enumerate() {
             pass(graph, self)?;
-            graph.verify().map_err(|error| Error::Invalid(format!("after the pass `{name}`, {error}")))?;
+            // Verifying takes as long as a pass, and only expanders are not the compiler's own.
+            if cfg!(debug_assertions) || [0, passes.len() - 1].contains(&place) {
+                graph.verify().map_err(|error| Error::Invalid(format!("after the pass `{name}`, {error}")))?;
+            }
             watch(name, graph);
         }
         Ok(())

@@ -5,6 +5,7 @@
 
 mod check;
 mod host;
+mod turned;
 mod usage;
 
 use std::any::Any;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use host::{HostBuffer, HostMemory, Pages};
+pub use turned::Turned;
 pub use usage::Usage;
 pub(crate) use usage::{lookup, symbol_bounds};
 

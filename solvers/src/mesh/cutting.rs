@@ -1,5 +1,7 @@
 //! The patches that a mesh needs to be refined, or to be shared among ranks.
 
+use patchflux_sdfg::graph::{LINE_BYTES, Record, Turn};
+
 use super::Mesh;
 
 /// For 1D to 3D, the cells along a refined patch that nobody has chosen.
@@ -10,6 +12,9 @@ const PATCH_MULTIPLE: usize = 4;
 const THINNEST_PART: usize = 16;
 /// A rank with this many layers for each of three patches has one to work on while the others' ghosts travel.
 const THICK_PART: usize = 64;
+/// Rows run along another axis only if that fills vectors this much better, since the host then reads them slowly.
+const TURN_GAIN: f64 = 1.3;
+const SHORTEST_TURNED_ROW: usize = 64;
 
 impl Mesh {
     /// The same grid as level 0 of a refined mesh.
@@ -45,9 +50,25 @@ impl Mesh {
         super::padded(&self.patch).map(|cells| cells.div_ceil(2) as i32)
     }
 
+    /// A box with so many more `cells` on every side.
+    pub(crate) fn widened(&self, record: &Record, cells: i32) -> Record {
+        let wider = |own: Record, axis: usize| own.along(axis, own.lower[axis] - cells, own.upper[axis] + cells);
+        (0..self.dimensions()).fold(*record, wider)
+    }
+
     /// Whether no patch, on any level, is only partly filled along x.
     pub(crate) fn has_whole_rows(&self) -> bool {
         (self.cells[0] >> self.level.unwrap_or(0)).is_multiple_of(self.patch[0])
+    }
+
+    /// The axis that vectors should run along, for values of so many `bytes`.
+    pub(crate) fn turn(&self, bytes: usize) -> Turn {
+        // The share of a row's vectors that its cells fill, if its halos and its ends cost one more.
+        let lanes = LINE_BYTES / bytes;
+        let filled = |axis: usize| self.patch[axis] as f64 / (self.patch[axis].next_multiple_of(lanes) + lanes) as f64;
+        let long = (1..self.dimensions()).rev().filter(|&axis| self.patch[axis] >= SHORTEST_TURNED_ROW);
+        let best = long.max_by(|&a, &b| filled(a).total_cmp(&filled(b)));
+        Turn(best.filter(|&best| self.level.is_none() && filled(best) > TURN_GAIN * filled(0)).unwrap_or(0))
     }
 
     /// Whether it is uniform, and only its outermost axis is cut, which is not x.

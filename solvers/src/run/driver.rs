@@ -202,7 +202,7 @@ impl<'a> Run<'a> {
 
             let is_alarmed = self.checkpoint_at.take_if(|&mut step| step <= now.step).is_some();
             let is_counted = self.plan.checkpoint.is_some_and(|gap| is_last || now.step > first && now.step % gap == 0);
-            let stops = is_alarmed && self.simulation.ranks().any(self.alarms.must_stop());
+            let stops = is_alarmed && self.simulation.ranks().any(self.alarms.must_stop(Instant::now()));
             if is_alarmed || is_counted || is_last && self.has_checkpoint {
                 self.write_checkpoint()?;
             }
@@ -227,17 +227,19 @@ impl<'a> Run<'a> {
     /// Steps until something is due, or for a moment of wall time.
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
         let (first, started, ranks) = (self.simulation.steps(), Instant::now(), self.simulation.ranks().clone());
+        let pause = started + PAUSE_AFTER;
         // Some schemes guard a state only in the next step, or when they know it to be the last.
-        self.checkpoint_at = self.checkpoint_at.or(ranks.any(self.alarms.wants_checkpoint()).then_some(first + 1));
+        self.checkpoint_at =
+            self.checkpoint_at.or(ranks.any(self.alarms.wants_checkpoint(started)).then_some(first + 1));
         let gaps = self.plan.checkpoint.into_iter().chain([self.totals.gap]);
         let due =
             gaps.map(|gap| (first / gap + 1).saturating_mul(gap)).chain(self.checkpoint_at).chain(self.plan.steps);
         let until = Until { time: self.inner_times.peek().copied().or(self.plan.end), steps: due.min() };
         self.simulation.advance_while(until, &mut |steps, time| {
-            progress.update(steps, time);
-            Flow::stop_if(
-                steps > first && ranks.any(started.elapsed() >= PAUSE_AFTER || self.alarms.wants_checkpoint()),
-            )
+            // A small grid's step takes little longer than a look at the clock.
+            let now = Instant::now();
+            progress.update(steps, time, now);
+            Flow::stop_if(steps > first && ranks.any(now >= pause || self.alarms.wants_checkpoint(now)))
         })
     }
 

@@ -32,8 +32,8 @@ impl Progress {
         Self { bar, end, cells, earlier_steps, started: Instant::now(), next_refresh: REFRESH }
     }
 
-    pub fn update(&mut self, steps: u64, time: f64) {
-        let elapsed = self.started.elapsed();
+    pub fn update(&mut self, steps: u64, time: f64, now: Instant) {
+        let elapsed = now - self.started;
         if elapsed < self.next_refresh {
             return;
         }

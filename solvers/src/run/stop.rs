@@ -61,20 +61,16 @@ impl Alarms {
         alarms
     }
 
-    pub fn must_stop(&self) -> bool {
-        self.stop.is_requested() || has_passed(self.deadline)
+    pub fn must_stop(&self, now: Instant) -> bool {
+        self.stop.is_requested() || self.deadline.is_some_and(|deadline| now >= deadline)
     }
 
-    pub fn wants_checkpoint(&self) -> bool {
-        self.must_stop() || has_passed(self.checkpoint)
+    pub fn wants_checkpoint(&self, now: Instant) -> bool {
+        self.must_stop(now) || self.checkpoint.is_some_and(|due| now >= due)
     }
 
     /// Starts the next interval, after a checkpoint that `took` so long.
     pub fn note_checkpoint(&mut self, took: Duration) {
         self.checkpoint = Instant::now().checked_add(self.interval.unwrap_or(INTERVAL.max(THRIFT * took)));
     }
-}
-
-fn has_passed(moment: Option<Instant>) -> bool {
-    moment.is_some_and(|moment| Instant::now() >= moment)
 }

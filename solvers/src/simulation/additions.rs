@@ -74,8 +74,9 @@ impl Blueprint {
         // Rows of whole, aligned vectors are faster, and nothing is absorbed in the cells that this adds.
         let line = (LINE_BYTES / self.kernels.precision.real().bytes()) as i32;
         let widened = |patch: Record| {
-            let own = within(&patch)?;
-            Some(own.along(0, own.lower[0] / line * line, patch.upper[0].min((own.upper[0] + line - 1) / line * line)))
+            let (own, row) = (within(&patch)?, self.kernels.turn.0);
+            let end = patch.upper[row].min((own.upper[row] + line - 1) / line * line);
+            Some(own.along(row, own.lower[row] / line * line, end))
         };
         let boxes: Vec<Record> = self.cover.patches().into_iter().filter_map(widened).collect();
         let hull = |a: Record, b: Record| Record {

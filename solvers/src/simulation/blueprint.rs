@@ -7,10 +7,10 @@ use patchflux_dsl::{Footprint, Offset, Program, ReductionKind};
 use patchflux_sdfg::graph::{Layout, Record};
 use rustc_hash::FxHashMap;
 
-use super::careful::Mending;
 use super::job::{Job, Pass, Subject};
 use super::kernels::{Call, Cells, Kernels, Supply};
 use super::medium::Medium;
+use super::mending::Mending;
 use super::observation::{OBSERVED, Observation};
 use super::pacing::Pacing;
 use super::recording::Recorder;
@@ -74,7 +74,7 @@ pub(crate) struct Blueprint {
     /// What works out the output variables that have been asked for so far.
     pub(super) observations: Vec<Observation>,
     /// The same for their reductions.
-    pub(super) reductions: FxHashMap<(ReductionKind, String), Call>,
+    pub(super) reductions: FxHashMap<String, FxHashMap<ReductionKind, Call>>,
     /// What traces the programs that take a failed stage again, if it can be.
     pub(super) retries: Option<Stages>,
     /// Their passes, for the stages that have failed so far.

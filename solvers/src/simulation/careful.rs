@@ -3,17 +3,16 @@
 //! Most steps run without a look, and their guards only watch. A step comes here if one of those has failed, or may
 //! well fail. So the fall-back to first order costs nothing while no cell needs it, and is not even compiled.
 
-use patchflux_dsl::Footprint;
 use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::Stop;
 
 use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment, Placed};
-use super::job::{Job, Pass, Subject};
+use super::job::{Pass, Subject};
 use super::kernels::Cells;
 use super::stepping::{OVERSHOOT, Passes, Stepper};
 use super::tracer::Tracer;
-use crate::time::{Forcing, Held, Pace, Stages, Steps, TROUBLE};
+use crate::time::{Forcing, Held, Pace, Stages, Steps};
 use crate::{Breakdown, Error};
 
 /// How often a step is halved before the solution is given up.
@@ -21,8 +20,6 @@ const HALVINGS: u32 = 12;
 /// A stiff source may begin with a layer that is far briefer than a step. So the first step is made of parts that
 /// start at 2 to the minus this power of it, and double.
 pub(super) const RAMP: u32 = 10;
-/// How often a stage is launched again for its implicit solve. Far from its root, Newton's method gains little each time.
-const RELAUNCHES: usize = 40;
 
 /// What a run has had to mend.
 ///
@@ -45,14 +42,6 @@ pub struct Fallbacks {
     pub halvings: u64,
 }
 
-/// The passes that take one stage again.
-pub(super) struct Mending {
-    /// Marks the troubled cells, if those may drop to first order.
-    pub mark: Option<Pass>,
-    /// The strict and the lenient one.
-    pub retries: [Pass; 2],
-}
-
 /// How an attempt at a step ended.
 enum Outcome {
     Done,
@@ -62,31 +51,6 @@ enum Outcome {
 }
 
 impl Blueprint {
-    fn plan_mending(&mut self, tracer: &Tracer, stages: &Stages, number: usize) -> Result<(), Error> {
-        let (plain, mut marks) = (self.step[number].clone(), Footprint::default());
-        let mut retry = |is_lenient| {
-            let program = stages.retry(tracer.problem, number, is_lenient)?;
-            let arrays = program.arrays.iter().zip(program.field_footprints());
-            marks = arrays
-                .filter(|(array, _)| array.name == TROUBLE)
-                .flat_map(|(_, own)| own)
-                .fold(marks, Footprint::union);
-            let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
-            let jobs = [Job { call, ..plain.jobs[0].clone() }].into_iter().chain(plain.jobs[1..].to_vec());
-            Ok::<_, Error>(Pass { jobs: jobs.collect(), span: plain.span })
-        };
-        let (retries, mut mark) = ([retry(false)?, retry(true)?], None);
-        if stages.falls_back {
-            let (program, store) = (stages.marking(tracer.problem, number)?, tracer.store_of(TROUBLE));
-            let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
-            let ghosts = self.ghost_jobs(tracer, store, store, self.kernels.stored(marks))?;
-            mark =
-                Some(Pass { jobs: [vec![self.on_patches(call, Subject::Nothing)], ghosts].concat(), span: plain.span });
-        }
-        self.mendings.insert(number, Mending { mark, retries });
-        Ok(())
-    }
-
     /// Adds the pass that guards the state, and finds its crossing rate.
     pub(super) fn plan_survey(&mut self, tracer: &Tracer) -> Result<(), Error> {
         let program = tracer.on_state("survey", 1, |cell, state| {
@@ -190,32 +154,6 @@ impl Stepper {
         Ok(Outcome::Done)
     }
 
-    fn mend(
-        &mut self,
-        engine: &mut Engine,
-        stages: &Stages,
-        number: usize,
-        moment: Moment,
-        troubled: &mut u64,
-    ) -> Result<Option<(Placed, Vec<Record>)>, Error> {
-        if !engine.blueprint.mendings.contains_key(&number) {
-            engine.extend(|blueprint, tracer| blueprint.plan_mending(tracer, stages, number))?;
-        }
-        if stages.falls_back {
-            let marking = self.prepared(engine, Passes::Marking(number).once())?;
-            marking.run(|_| moment)?;
-            *troubled += marking.scalars[0].results[0] as u64;
-        }
-        let mut failure = None;
-        for launch in 1..=if stages.is_stiff { RELAUNCHES } else { 1 } {
-            failure = self.run_once(engine, Passes::Retry(number, launch == RELAUNCHES), moment)?;
-            if failure.is_none() {
-                break;
-            }
-        }
-        Ok(failure)
-    }
-
     /// Whether the step was of a size that can be stable at all.
     fn is_stable(&mut self, engine: &mut Engine, moment: Moment) -> Result<bool, Error> {
         let limit = engine.blueprint.retries.as_ref().map_or(0.0, Stages::stable_courant);
@@ -230,7 +168,7 @@ impl Stepper {
     }
 
     /// Runs one pass, and gives the launch that failed and its boxes, if one did.
-    fn run_once(
+    pub(super) fn run_once(
         &mut self,
         engine: &Engine,
         passes: Passes,

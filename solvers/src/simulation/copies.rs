@@ -18,7 +18,7 @@ impl Kernels {
         work: impl FnOnce(Container, Vec<Range>) -> Boxes,
     ) -> Call {
         let mut graph = self.empty(name);
-        let array = graph.array("fields", &self.layout(fields));
+        let array = graph.array("fields", &self.layout(fields).turned(self.turn));
         graph.body.push(Control::Boxes(work(array, box_range((1 << self.mesh.dimensions()) - 1, Offset::ZERO))));
         Call { graph: self.intern(graph).0, stores: vec![store], parameters: Vec::new(), rate: None }
     }
@@ -39,11 +39,11 @@ impl Kernels {
     /// A box's `flips` says where. The caller names the two stores.
     pub(super) fn gather(&mut self, fields: usize, copied: &[usize], width: usize, flat: &Layout) -> Call {
         let (dimensions, mut graph) = (self.mesh.dimensions(), self.empty("gather"));
-        let (from, to) = (graph.array("fields", &self.layout(fields)), graph.array("samples", flat));
+        let (from, to) = (graph.array("fields", &self.layout(fields).turned(self.turn)), graph.array("samples", flat));
         let mut block = BlockBuilder::default();
         for (cube, &field) in (0..).zip(copied) {
-            let place =
-                (0..dimensions).rev().fold(Index::from(cube), |place, axis| place * width as i64 + Symbol(axis));
+            let along = (0..dimensions).rev().map(|axis| Symbol(self.turn.axis(axis)));
+            let place = along.fold(Index::from(cube), |place, symbol| place * width as i64 + symbol);
             let value = block.read(Memlet::field(from, Index::from(field as i64), dimensions, Offset::ZERO));
             block.write(
                 Memlet { container: to, subscripts: [0.into(), 0.into(), place + Column::Flips].into_iter().collect() },
@@ -56,7 +56,7 @@ impl Kernels {
     }
 
     /// Copies ghosts. For each field, `odd_axes` has the axes whose mirror images negate it. Boxes that are
-    /// `narrow` in x are copied with all fields in one turn of the loop, and mirrored down their columns.
+    /// `narrow` along the rows are copied with all fields in one turn of the loop, and mirrored down their columns.
     pub(super) fn copy(&mut self, store: usize, odd_axes: &[u8], narrow: bool) -> Call {
         let (dimensions, has_rings) = (self.mesh.dimensions(), self.has_rings);
         let target = |array, field: Index| Memlet::field(array, field, dimensions, Offset::ZERO);

@@ -10,9 +10,9 @@ use patchflux_dsl::{Offset, Precision, Type};
 use patchflux_sdfg::graph::{Layout, Record};
 use patchflux_sdfg::runtime::Buffer;
 
-use super::parcels::for_rows;
 use super::portions::Located;
 use super::refined::Level;
+use super::runs::for_runs;
 use super::{Simulation, validate};
 use crate::Error;
 use crate::mesh::{Cover, padded};
@@ -85,7 +85,7 @@ impl Reader<'_> {
         fn converted<Stored: Pod + AsPrimitive<T>, T: Copy + 'static>(bytes: &[u8], to: &mut Vec<T>) {
             to.extend(bytemuck::cast_slice::<u8, Stored>(bytes).iter().map(|value| value.as_()));
         }
-        for_rows(self.layout, (record.patch, record.lower), record, field..field + 1, |_, row| {
+        for_runs(self.layout, (record.patch, record.lower), record, field..field + 1, |_, row| {
             match self.layout.ty() {
                 Type::F32 => converted::<f32, T>(&self.bytes[row], values),
                 _ => converted::<f64, T>(&self.bytes[row], values),

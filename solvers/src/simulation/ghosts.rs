@@ -64,10 +64,10 @@ impl Blueprint {
         })
     }
 
-    /// The copies in boxes that are narrow in x, and the others. A device's threads take boxes of any shape alike.
+    /// The copies in boxes that are narrow along the rows, and the others. A device's threads take boxes of any shape alike.
     fn by_width(&self, Moves { local, remote }: Moves) -> [Moves; 2] {
         let (narrow, local): (Vec<_>, _) =
-            local.into_iter().partition(|own| own.extent(0) <= 2 && !self.kernels.is_on_device);
+            local.into_iter().partition(|own| own.extent(self.kernels.turn.0) <= 2 && !self.kernels.is_on_device);
         [narrow.into(), Moves { local, remote }]
     }
 

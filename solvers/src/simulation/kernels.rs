@@ -3,8 +3,8 @@
 use std::array::from_fn;
 
 use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Precision, Program};
-use patchflux_sdfg::graph::{BoxShape, Layout, Record, SHORT_ROW_BYTES, Sdfg};
-use patchflux_sdfg::{Signature, lower};
+use patchflux_sdfg::graph::{BoxShape, Layout, Record, SHORT_ROW_BYTES, Sdfg, Turn};
+use patchflux_sdfg::{Signature, lower_turned};
 
 use patchflux_dsl::ReductionKind;
 use rustc_hash::FxHashMap;
@@ -80,18 +80,21 @@ pub(crate) struct Kernels {
     /// Whether the rows are rings, and so have no ghosts.
     pub(super) has_rings: bool,
     pub(super) is_on_device: bool,
+    /// How the graphs see the grid. All else here, layouts included, is as the mesh has it.
+    pub(super) turn: Turn,
 }
 
 impl Kernels {
     pub(super) fn new(problem: &Problem, options: &Options, ghosts: [usize; MAX_DIMENSIONS], patches: usize) -> Self {
         let (mesh, precision, is_on_device) = (&problem.mesh, options.precision, options.backend.has_devices());
-        // Only vector code is quick to count round a row.
-        let may_wrap = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp | BackendKind::Mlir)
-            && matches!(problem.boundaries[0][0], Boundary::Periodic);
+        // Only vector code is quick to count round a row, and slow on a short one.
+        let has_vectors = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp | BackendKind::Mlir);
+        let may_wrap = has_vectors && matches!(problem.boundaries[0][0], Boundary::Periodic);
         let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
         let is_whole = mesh.patch()[0] == mesh.cells()[0] && mesh.level().is_none();
         let suits = may_wrap && is_short && mesh.dimensions() > 1 && is_whole && !problem.has_points();
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
+        let turn = if has_vectors && !has_rings { mesh.turn(real.bytes()) } else { Turn::default() };
         Self {
             programs: Vec::new(),
             graphs: Vec::new(),
@@ -103,15 +106,16 @@ impl Kernels {
             reductions: FxHashMap::default(),
             has_rings,
             is_on_device,
+            turn,
         }
     }
 
     /// The layout of a store with so many fields.
     pub(super) fn layout(&self, fields: usize) -> Layout {
-        let (real, cells) = (self.precision.real(), self.mesh.patch());
-        let ring = self.has_rings.then(|| Layout::ring_field(real, fields, cells, &self.ghosts)).flatten();
-        let layout = ring.unwrap_or_else(|| Layout::field(real, 1, fields, cells, &self.ghosts));
-        let layout = layout.with_patches(self.patches);
+        let (real, cells) = (self.precision.real(), self.turn.of(self.mesh.patch().to_vec()));
+        let ring = self.has_rings.then(|| Layout::ring_field(real, fields, &cells, &self.ghosts)).flatten();
+        let layout = ring.unwrap_or_else(|| Layout::field(real, 1, fields, &cells, &self.turn.of(self.ghosts)));
+        let layout = layout.with_patches(self.patches).turned(self.turn);
         if self.is_on_device { layout.by_plane() } else { layout }
     }
 
@@ -140,7 +144,8 @@ impl Kernels {
 
     /// The layout of so many fields that exist only in the same `part` of each patch.
     pub(super) fn layout_within(&self, fields: usize, part: &Record) -> Layout {
-        let layout = Layout::part_of_field(self.precision.real(), self.patches, fields, part, self.mesh.dimensions());
+        let (real, part) = (self.precision.real(), self.turn.record(part));
+        let layout = Layout::part_of_field(real, self.patches, fields, &part, self.mesh.dimensions()).turned(self.turn);
         if self.is_on_device { layout.by_plane() } else { layout }
     }
 
@@ -169,11 +174,11 @@ impl Kernels {
         let (mesh, with_ghosts) = (&self.mesh, usize::from(cells == Cells::Any));
         BoxShape {
             dimensions: mesh.dimensions(),
-            largest: from_fn(|axis| match cells {
+            largest: self.turn.of(from_fn(|axis| match cells {
                 Cells::Within(part) => part.extent(axis),
                 _ => (padded(mesh.patch())[axis] + 2 * with_ghosts * self.ghosts[axis]) as i32,
-            }),
-            whole_rows: cells == Cells::Interior && mesh.has_whole_rows(),
+            })),
+            whole_rows: cells == Cells::Interior && self.turn.0 == 0 && mesh.has_whole_rows(),
         }
     }
 
@@ -210,9 +215,9 @@ impl Kernels {
             Some((name, layout)) if array.name == *name => layout.clone(),
             _ => self.layout_named(&array.name, array.values.len()),
         };
-        let layouts = program.arrays.iter().map(layout).collect();
+        let layouts = program.arrays.iter().map(|array| layout(array).turned(self.turn)).collect();
         let signature = Signature { precision: self.precision, shape: self.shape(cells), patches: 1, layouts };
-        let (graph, is_new) = self.intern(lower(&program, &signature)?);
+        let (graph, is_new) = self.intern(lower_turned(&program, &signature, self.turn)?);
         let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
             (Some(value), _) => Supply::Constant(value),
             (None, EPSILON) => Supply::Constant(self.precision.epsilon()),

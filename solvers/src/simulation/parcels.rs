@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use patchflux_dsl::MAX_DIMENSIONS;
 use patchflux_sdfg::Error;
-use patchflux_sdfg::graph::{Layout, Record};
+use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::Buffer;
 
+use super::runs::for_runs;
 use crate::mesh::Remote;
 use crate::ranks::Message;
 
@@ -26,26 +26,6 @@ pub(super) struct Parcels {
     cargoes: Vec<(Cargo, [Arc<dyn Buffer>; 2])>,
     pub sent: Vec<Message>,
     pub received: Vec<Message>,
-}
-
-/// Calls `visit` with the field and the bytes of each row of a box in `patch`, whose first cell is `lower`.
-pub(super) fn for_rows(
-    layout: &Layout,
-    (patch, lower): (i32, [i32; MAX_DIMENSIONS]),
-    shape: &Record,
-    fields: Range<usize>,
-    mut visit: impl FnMut(usize, Range<usize>),
-) {
-    let (size, first) =
-        (layout.ty().bytes(), layout.position(&[patch, 0, lower[0], lower[1], lower[2]].map(i64::from)));
-    let [by_field, by_row, by_plane] = [1, 3, 4].map(|n| layout.extents().get(n).map_or(0, |own| own.stride as usize));
-    let [width, height, depth] = [0, 1, 2].map(|axis| shape.extent(axis) as usize);
-    for row in (0..depth).flat_map(|z| (0..height).map(move |y| first + z * by_plane + y * by_row)) {
-        for field in fields.clone() {
-            let start = (row + field * by_field) * size;
-            visit(field, start..start + width * size);
-        }
-    }
 }
 
 impl Parcels {
@@ -79,7 +59,7 @@ impl Parcels {
                     for record in boxes {
                         let first =
                             (record.source, std::array::from_fn(|axis| record.lower[axis] + record.shift[axis]));
-                        for_rows(buffer.layout(), first, record, fields.clone(), |_, row| message.extend(&bytes[row]));
+                        for_runs(buffer.layout(), first, record, fields.clone(), |_, row| message.extend(&bytes[row]));
                     }
                 })?;
             }
@@ -98,7 +78,7 @@ impl Parcels {
             buffer.access(&mut |bytes| {
                 for ((rank, _), unread) in self.received.iter().zip(&mut unread) {
                     for record in remote.received.get(rank).into_iter().flatten() {
-                        for_rows(
+                        for_runs(
                             buffer.layout(),
                             (record.patch, record.lower),
                             record,

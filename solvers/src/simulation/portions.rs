@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use patchflux_dsl::{Offset, Precision};
-use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::graph::{Record, X};
 use patchflux_sdfg::runtime::Buffer;
 use rayon::prelude::*;
 
@@ -74,11 +74,12 @@ pub(super) fn deal(
                         let x = lower[0] + (taken.start - first) as i32;
                         let [left, y, z] = [0, 1, 2].map(|axis| [x, y, z][axis] / scale[axis] - record.origin[axis]);
                         let at = buffer.layout().position(&[record.patch, *field as i32, left, y, z].map(i64::from));
-                        let taken_bytes = if scale[0] == 1 {
+                        let stride = buffer.layout().extents()[X].stride as usize;
+                        let taken_bytes = if (scale[0], stride) == (1, 1) {
                             &bytes[at * size..][..taken.len() * size]
                         } else {
                             let repeat = if size == 4 { repeat::<4> } else { repeat::<8> };
-                            repeat(&bytes[at * size..], x..x + taken.len() as i32, scale[0], &mut row);
+                            repeat(&bytes[at * size..], stride, x..x + taken.len() as i32, scale[0], &mut row);
                             &row[..]
                         };
                         if rank == ranks.rank() {
@@ -102,12 +103,13 @@ pub(super) fn deal(
     Ok(values)
 }
 
-/// Fills `row` with its `cells` on a grid that is finer by `scale`, a power of two. `values` start under the first of them.
-fn repeat<const SIZE: usize>(values: &[u8], cells: Range<i32>, scale: i32, row: &mut Vec<u8>) {
+/// Fills `row` with its `cells` on a grid that is finer by `scale`, a power of two. `values` start under the first of them,
+/// and lie `stride` apart.
+fn repeat<const SIZE: usize>(values: &[u8], stride: usize, cells: Range<i32>, scale: i32, row: &mut Vec<u8>) {
     let (values, shift, first) = (values.as_chunks::<SIZE>().0, scale.ilog2(), cells.start);
     row.resize(cells.len() * SIZE, 0);
     for (cell, value) in cells.zip(row.as_chunks_mut().0) {
-        *value = values[((cell >> shift) - (first >> shift)) as usize];
+        *value = values[((cell >> shift) - (first >> shift)) as usize * stride];
     }
 }
 

@@ -63,8 +63,10 @@ impl Simulation {
         self.levels[0].stepper.profile.take().unwrap_or_default()
     }
 
+    /// The current sweep, with its tile along the mesh's own axes.
     pub(crate) fn sweep(&self) -> Sweep {
-        self.stepper().tuner.sweep()
+        let sweep = self.stepper().tuner.sweep();
+        Sweep { tile: self.engine().blueprint.kernels.turn.of(sweep.tile), ..sweep }
     }
 
     /// The memory that the fields take.

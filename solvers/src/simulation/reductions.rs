@@ -1,19 +1,19 @@
 //! One number from all cells, worked out where the fields are.
 
 use patchflux_dsl::{Expr, Footprint, MAX_DIMENSIONS, Program, ReductionKind};
+use patchflux_sdfg::graph::X;
 
 use super::blueprint::Blueprint;
+use super::engine::Engine;
 use super::job::{Job, Pass};
-use super::kernels::Cells;
+use super::kernels::{Call, Cells};
 use super::refined::Level;
 use super::relay::{identity, joined};
+use super::stepping::BRIEF_CELLS;
 use super::tracer::Tracer;
 use super::{Simulation, validate};
 use crate::equations::State;
 use crate::{Cell, Error};
-
-/// The place of x among a field's subscripts.
-const X: usize = 2;
 
 impl Simulation {
     /// The integral over the domain of one of [`Problem::output_names`](crate::Problem::output_names). In curved
@@ -72,11 +72,7 @@ impl Simulation {
     }
 
     fn reduce_output(&mut self, kind: ReductionKind, name: &str) -> Result<f64, Error> {
-        if !self.engine().blueprint.reductions.contains_key(&(kind, name.into())) {
-            validate::output_name(&self.engine().problem, name)?;
-        }
-        let names = [name.to_owned()];
-        self.reduce(kind, Some(name), &|cell, state| cell.problem().outputs(&names, cell, state)[0])
+        self.reduce(kind, Some(name), &|cell, state| cell.problem().outputs(&[name.into()], cell, state)[0])
     }
 
     /// A `value` that has a `name` is traced only once.
@@ -87,32 +83,61 @@ impl Simulation {
         value: &dyn Fn(&Cell, &State) -> Expr,
     ) -> Result<f64, Error> {
         self.check_sound()?;
-        let (key, mut total) = (name.map(|name| (kind, name.to_owned())), identity(kind));
-        for level in (0..self.levels.len())
-            .filter(|&level| level == 0 || self.covers().nth(level).is_some_and(|own| own.cell_count() > 0))
-            .collect::<Vec<_>>()
-        {
-            let (boxes, Level { engine, stepper, .. }) =
-                (self.bare_boxes(level, true).concat(), &mut self.levels[level]);
-            let plan = |blueprint: &mut Blueprint, tracer: &Tracer| {
-                let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
-                    let value = value(cell, state);
-                    let weighed = if kind == ReductionKind::Sum { value.times(cell.relative_volume()) } else { value };
-                    cell.trace().reduce("result", kind, weighed);
-                })?;
-                blueprint.check_neighbours(tracer, &program)?;
-                let cells = if blueprint.is_refined() { Cells::Any } else { Cells::Interior };
-                blueprint.kernels.program(program, cells, |name| tracer.store_of(name))
+        let mut total = identity(kind);
+        for level in 0..self.levels.len() {
+            if level > 0 && self.levels[level].engine.blueprint.cover.cell_count() == 0 {
+                continue;
+            }
+            let call = self.levels[level].engine.reduction(kind, name, value)?;
+            let (key, stepper) = ((call.graph, self.levels[level].engine.turn), &mut self.levels[level].stepper);
+            let known =
+                stepper.reductions.remove(&key).filter(|known| known.launches[0].job.call.stores == call.stores);
+            let mut prepared = match known {
+                Some(known) => known,
+                None => {
+                    let jobs = vec![Job::new(call.clone(), self.bare_boxes(level, true).concat())];
+                    self.levels[level].engine.prepare_once(&[Pass { jobs, span: [0.0; 2] }], 0)?
+                }
             };
-            let known = key.as_ref().and_then(|key| engine.blueprint.reductions.get(key)).cloned();
-            let call = known.map_or_else(|| engine.extend(plan), Ok)?;
-            engine.blueprint.reductions.extend(key.clone().map(|key| (key, call.clone())));
-            let mut prepared = engine.prepare_once(&[Pass { jobs: vec![Job::new(call, boxes)], span: [0.0; 2] }], 0)?;
+            let Level { engine, stepper, .. } = &mut self.levels[level];
+            prepared.launches[0].job.call = call;
             prepared.run(|_| stepper.now())?;
             let volume = if kind == ReductionKind::Sum { engine.problem.mesh.box_volume() } else { 1.0 };
             total = joined(kind, total, volume * prepared.scalars[0].results[0]);
+            // A sum's plan holds a whole field, and on a large grid planning takes no time that matters.
+            if engine.problem.mesh.cell_count() <= BRIEF_CELLS && !engine.blueprint.is_refined() {
+                stepper.reductions.insert(key, prepared);
+            }
         }
         Ok(total)
+    }
+}
+
+impl Engine {
+    fn reduction(
+        &mut self,
+        kind: ReductionKind,
+        name: Option<&str>,
+        value: &dyn Fn(&Cell, &State) -> Expr,
+    ) -> Result<Call, Error> {
+        if let Some(known) = name.and_then(|name| self.blueprint.reductions.get(name)?.get(&kind)) {
+            return Ok(known.clone());
+        }
+        name.map_or(Ok(()), |name| validate::output_name(&self.problem, name))?;
+        let call = self.extend(|blueprint, tracer| {
+            let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
+                let value = value(cell, state);
+                let weighed = if kind == ReductionKind::Sum { value.times(cell.relative_volume()) } else { value };
+                cell.trace().reduce("result", kind, weighed);
+            })?;
+            blueprint.check_neighbours(tracer, &program)?;
+            let cells = if blueprint.is_refined() { Cells::Any } else { Cells::Interior };
+            blueprint.kernels.program(program, cells, |name| tracer.store_of(name))
+        })?;
+        if let Some(name) = name {
+            self.blueprint.reductions.entry(name.into()).or_default().insert(kind, call.clone());
+        }
+        Ok(call)
     }
 }
 

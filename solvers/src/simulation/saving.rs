@@ -7,9 +7,9 @@ use super::blueprint::Extra;
 use super::engine::Moment;
 use super::job::{Pass, Subject};
 use super::pacing::Leg;
-use super::parcels::for_rows;
 use super::portions::{Piece, deal, rounds};
 use super::refined::SavedMesh;
+use super::runs::for_runs;
 use super::watch::Watch;
 use super::{Fallbacks, Simulation};
 use crate::Error;
@@ -115,9 +115,12 @@ impl Simulation {
         Ok(buffer.access(&mut |bytes| {
             for row in kept.boxes.iter().flat_map(|own| own.tiles([i32::MAX, 1, 1])) {
                 let first = kept.span.map_or(next, |span| number_in(span, span_of(&row)[0]));
-                for_rows(buffer.layout(), (row.patch, row.lower), &row, 0..fields.len(), |field, place| {
-                    bytes[place].copy_from_slice(&fields[field][first * size..][..row.cells() * size]);
-                });
+                for (field, values) in fields.iter().enumerate() {
+                    let mut unread = &values[first * size..];
+                    for_runs(buffer.layout(), (row.patch, row.lower), &row, field..field + 1, |_, run| {
+                        bytes[run.clone()].copy_from_slice(unread.split_off(..run.len()).expect("the field is whole"));
+                    });
+                }
                 next += row.cells();
             }
         })?)

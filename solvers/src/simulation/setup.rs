@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Instant;
 
-use patchflux_sdfg::runtime::Backend;
+use patchflux_sdfg::runtime::{Backend, Turned};
 
 use super::engine::{Engine, Workshop};
 use super::refined::Level;
@@ -62,6 +62,8 @@ impl Setup {
             Some(device) => validate::device_memory(problem, device, blueprint.bytes(), blueprint.state_bytes(), ranks),
             None => validate::memory(problem, blueprint.bytes(), ranks),
         })?;
+        let turn = blueprint.kernels.turn;
+        let backend = if turn.0 == 0 { backend } else { Box::new(Turned(backend, turn)) };
         Ok(Self { levels, backend, is_unchecked: options.is_unchecked, started })
     }
 

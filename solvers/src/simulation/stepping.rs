@@ -21,7 +21,7 @@ pub(super) const OVERSHOOT: f64 = 2.5;
 /// The fewest steps of a run whose forcing reads the time. Slow waves would let a step pass right over it.
 const TIMED_STEPS: f64 = 100.0;
 /// A step on so few cells takes little longer than gathering the threads does, so several run as one sequence.
-const BRIEF_CELLS: usize = 1 << 16;
+pub(super) const BRIEF_CELLS: usize = 1 << 16;
 const BRIEF_STEPS: u64 = 8;
 
 /// Some of a blueprint's passes.
@@ -80,6 +80,8 @@ pub(super) struct Stepper {
     pub leaves_ghosts: bool,
     /// By the turn of the buffers that they start on.
     prepared: FxHashMap<(usize, Stretch), Prepared>,
+    /// By their graphs, and that turn.
+    pub reductions: FxHashMap<(usize, usize), Prepared>,
 }
 
 impl Stretch {
@@ -146,6 +148,7 @@ impl Stepper {
             within: [0.0, f64::INFINITY],
             leaves_ghosts: false,
             prepared: FxHashMap::default(),
+            reductions: FxHashMap::default(),
         }
     }
 
@@ -193,6 +196,7 @@ impl Stepper {
     /// To be called when the boxes or the buffers change.
     pub fn forget_sequences(&mut self) {
         self.prepared.clear();
+        self.reductions.clear();
     }
 
     /// Checks where stepping is to stop, and keeps the steps to there short enough for forcing that reads the time.

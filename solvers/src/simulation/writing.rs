@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
+use num_traits::AsPrimitive;
 use patchflux_dsl::{Centring, Condition, Expr, Precision, Real, Type};
 use patchflux_sdfg::graph::Record;
 use patchflux_sdfg::runtime::{Buffer, Stop};
@@ -14,6 +16,7 @@ use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment};
 use super::job::{Pass, Subject};
 use super::kernels::Cells;
+use super::runs::for_runs;
 use super::tracer::Tracer;
 use super::watch::Watch;
 use crate::cell::{Cell, zipped};
@@ -136,19 +139,23 @@ pub(super) fn upload<'a>(
     buffer: &Arc<dyn Buffer>,
     mut parts: impl Iterator<Item = (Record, usize, Span, &'a [f64])>,
 ) -> Result<(), Error> {
+    fn convert<Stored: Pod>(unread: &mut &[f64], run: &mut [u8])
+    where
+        f64: AsPrimitive<Stored>,
+    {
+        let run: &mut [Stored] = bytemuck::cast_slice_mut(run);
+        let values = unread.split_off(..run.len()).expect("the values span the box");
+        run.iter_mut().zip(values).for_each(|(stored, value)| *stored = value.as_());
+    }
     let layout = buffer.layout();
     Ok(buffer.access(&mut |bytes| {
         for (record, field, span, values) in &mut parts {
             for row in record.tiles([i32::MAX, 1, 1]) {
-                let values = &values[number_in(span, span_of(&row)[0])..][..row.extent(0) as usize];
-                let [x, y, z] = row.lower.map(i64::from);
-                let first = layout.position(&[row.patch.into(), field as i64, x, y, z]);
-                if layout.ty() == Type::F32 {
-                    let stored = &mut bytemuck::cast_slice_mut::<u8, f32>(bytes)[first..];
-                    stored.iter_mut().zip(values).for_each(|(stored, &value)| *stored = value as f32);
-                } else {
-                    bytemuck::cast_slice_mut(bytes)[first..][..values.len()].copy_from_slice(values);
-                }
+                let mut unread = &values[number_in(span, span_of(&row)[0])..];
+                for_runs(layout, (row.patch, row.lower), &row, field..field + 1, |_, run| match layout.ty() {
+                    Type::F32 => convert::<f32>(&mut unread, &mut bytes[run]),
+                    _ => convert::<f64>(&mut unread, &mut bytes[run]),
+                });
             }
         }
     })?)

@@ -37,6 +37,8 @@ pub(crate) struct Stages {
     /// Whether troubled cells drop to first order, and steps are halved.
     pub falls_back: bool,
     pub is_stiff: bool,
+    /// Whether a retry changes only the troubled cells and those beside them, and leaves the rest to a review.
+    pub mends_in_place: bool,
 }
 
 /// What tracing a system once shows of it.
@@ -100,6 +102,8 @@ pub(super) fn recipe(
         tolls,
         falls_back,
         is_stiff,
+        // A point source would add to the other cells twice.
+        mends_in_place: !is_stiff && problem.points.sources.is_empty(),
     };
     let mut sourced = BTreeSet::new();
     let mut programs = plan.programs(problem, guards_input, &mut sourced)?;
@@ -169,10 +173,9 @@ impl Stages {
         if number == 0 {
             cell.problem().track(cell, &last.state);
         }
-        let retry = slack.map(|slack| {
-            let is_troubled = self.falls_back.then(|| trace.inputs(TROUBLE, 1, Centring::Cell)[0].gt(0.0));
-            Retry { is_troubled, previous: held[target].clone(), slack }
-        });
+        let is_troubled =
+            slack.filter(|_| self.falls_back).map(|_| trace.inputs(TROUBLE, 1, Centring::Cell)[0].gt(0.0));
+        let retry = slack.map(|slack| Retry { is_troubled, previous: held[target].clone(), slack });
         let update = Update {
             system,
             scheme: &self.scheme,
@@ -199,8 +202,17 @@ impl Stages {
         if guards_input {
             return Held::stored(cell, &[(&self.stores[0], held[0].clone())]).watch(cell, false);
         }
-        let measures_speed = self.adapts && number + 1 == count || self.forcing != Forcing::None && number == 0;
-        Held::stored(&after, &[(store, new)]).provided(advanced.has_converged).watch(&after, measures_speed);
+        if let Some(own) = is_troubled.filter(|_| self.mends_in_place) {
+            let beside = (0..cell.dimensions()).flat_map(|axis| [own.at(axis, -1), own.at(axis, 1)]);
+            return trace.write_only_where(beside.fold(own, |any, own| any | own));
+        }
+        Held::stored(&after, &[(store, new)])
+            .provided(advanced.has_converged)
+            .watch(&after, self.measures_speed(number));
+    }
+
+    fn measures_speed(&self, number: usize) -> bool {
+        self.adapts && number + 1 == self.stages.len() || self.forcing != Forcing::None && number == 0
     }
 
     /// The stages that pay tolls, each with its share in the step.
@@ -227,6 +239,14 @@ impl Stages {
             let mark = Held::stored(&cell, &[(store, store.read(trace))]).is_sound(&cell).select(0.0, 1.0);
             trace.output(TROUBLE, mark);
             trace.reduce("troubled", ReductionKind::Sum, mark);
+        })?)
+    }
+
+    /// Guards a stage's result, and finds its crossing rate if the stage does.
+    pub fn review(&self, problem: &Problem, number: usize) -> Result<Program, Error> {
+        Ok(Program::trace_in(problem.mesh.dimensions(), "review", |trace| {
+            let (cell, store) = (Cell::new(problem, trace).afterwards(), &self.stores[number + 1]);
+            Held::stored(&cell, &[(store, store.read(trace))]).watch(&cell, self.measures_speed(number));
         })?)
     }
 

@@ -17,6 +17,7 @@ mod refinement;
 mod replies;
 mod resuming;
 mod schema;
+mod shapes;
 #[cfg(unix)]
 mod stopping;
 mod totals;

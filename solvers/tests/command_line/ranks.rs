@@ -5,6 +5,7 @@ use std::process::{Command, Output};
 use serde_json::Value;
 
 use crate::refinement::{DRIFT, LAKE};
+use crate::shapes::{ROD, THIN_SHOT};
 use crate::{CLOCK, Desk, GAS, assert_mentions, finish, reply, text};
 
 /// A source and a gauge on the corner of four patches.
@@ -61,7 +62,9 @@ fn one_to_four_ranks_write_the_same_files() {
     let flood =
         LAKE.replace("initial.eta = 0", "initial.eta = '0.3*(1 - x)'").replace("time.end = 1", "time.end = 0.3");
     // The gas has its patches chosen for it, and then only three, which leaves one rank without any.
-    let cases: [(&str, &[(usize, &str)]); 4] = [
+    let cases: [(&str, &[(usize, &str)]); 6] = [
+        (THIN_SHOT, &[(2, "")]),
+        (ROD, &[(2, "--set domain.patch=[2,5,70]")]),
         (SHOT, &[(2, ""), (3, ""), (4, "--set domain.patch=[15,20]")]),
         (GAS, &[(2, ""), (4, "--set domain.patch=[4,5]"), (3, "--set domain.patch=[5,2]")]),
         (DRIFT, &[(2, ""), (3, "")]),

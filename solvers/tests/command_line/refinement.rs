@@ -104,6 +104,7 @@ fn a_lake_stays_still_and_water_that_resampling_adds_is_reported() {
 }
 
 #[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn patches_that_come_and_go_flood_no_dry_land() {
     let desk = Desk::with(LAKE);
     for maximum in ["['h', 'eta']", "'h'"] {

@@ -17,11 +17,6 @@ fn halved(mesh: &Mesh, record: &Record) -> Record {
     Record { lower: half(record.lower), upper: half(record.upper), origin: half(record.origin), ..*record }
 }
 
-fn widened(mesh: &Mesh, record: &Record, cells: i32) -> Record {
-    let wider = |own: Record, axis: usize| own.along(axis, own.lower[axis] - cells, own.upper[axis] + cells);
-    (0..mesh.dimensions()).fold(*record, wider)
-}
-
 /// The boxes of a level's windows that go to and from the level below.
 struct Windows<'a> {
     tier: &'a Tier,
@@ -83,10 +78,10 @@ impl Windows<'_> {
     /// The part of a patch's window that its ghosts are made from, if any are.
     fn needed(&self, place: Place, patch: &Record, ghosts: i32) -> Option<Record> {
         let mesh = &self.cover.mesh;
-        let ghosted = widened(mesh, patch, ghosts);
+        let ghosted = mesh.widened(patch, ghosts);
         let lacks =
             self.tier.within(span_of(&ghosted)).any(|other| other != place && self.cover.number(other).is_none());
-        lacks.then(|| widened(mesh, &halved(mesh, &ghosted), 1))
+        lacks.then(|| mesh.widened(&halved(mesh, &ghosted), 1))
     }
 }
 
@@ -116,7 +111,7 @@ impl Blueprint {
                 let [first, end] = [0, mesh.cells()[axis] as i32].map(|cell| cell - own.origin[axis]);
                 own.along(axis, own.lower[axis].max(first), own.upper[axis].min(end))
             };
-            (0..mesh.dimensions()).filter(|&axis| !tier.wraps[axis]).fold(widened(mesh, patch, ghosts), clipped)
+            (0..mesh.dimensions()).filter(|&axis| !tier.wraps[axis]).fold(mesh.widened(patch, ghosts), clipped)
         };
 
         let (mut migrated, mut arrived, mut created) = (Moves::default(), Vec::new(), Vec::new());
@@ -141,7 +136,7 @@ impl Blueprint {
                 }
                 windows.add_from_parent(&mut to_parent, place, home, window);
                 if has_arrived(place, home) {
-                    windows.add_from_parent(&mut adopted, place, home, widened(mesh, &window, tier.margin));
+                    windows.add_from_parent(&mut adopted, place, home, mesh.widened(&window, tier.margin));
                 }
             }
             (0..mesh.dimensions()).for_each(|axis| windows.set_edges(&mut tables, axis));
