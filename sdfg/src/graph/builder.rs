@@ -60,7 +60,7 @@ pub struct BlockBuilder {
 }
 
 impl BlockBuilder {
-    fn add(&mut self, node: Node) -> NodeId {
+    pub(crate) fn add(&mut self, node: Node) -> NodeId {
         *self.known.entry(node).or_insert_with_key(|node| {
             self.block.nodes.push(node.clone());
             self.block.sources.push(self.source.clone());

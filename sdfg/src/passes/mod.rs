@@ -10,6 +10,7 @@ mod privatise;
 mod reuse;
 mod scratch;
 mod share;
+mod split;
 mod spread;
 mod sums;
 
@@ -26,13 +27,14 @@ use crate::library::Registry;
 
 type Pass = fn(&mut Sdfg, &Pipeline) -> Result<(), Error>;
 
-const PASSES: [(&str, Pass); 8] = [
+const PASSES: [(&str, Pass); 9] = [
     // First, so that the passes below see inside the polynomials too.
     ("expand", expand),
     ("share", share::run),
     // Before fusion, which puts only maps of the same axes together.
     ("invariant", invariant::run),
     ("fuse", fuse::run),
+    ("split", split::run),
     ("march", march::run),
     // After the march, whose order decides how long each row of a transient lives.
     ("scratch", scratch::run),
@@ -41,7 +43,7 @@ const PASSES: [(&str, Pass); 8] = [
 ];
 
 /// The same for a device, whose threads take the place of rows and tiles.
-const DEVICE_PASSES: [(&str, Pass); 5] = [PASSES[0], PASSES[1], PASSES[2], ("spread", spread::run), PASSES[7]];
+const DEVICE_PASSES: [(&str, Pass); 5] = [PASSES[0], PASSES[1], PASSES[2], ("spread", spread::run), PASSES[8]];
 
 fn expand(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     let mut registry = pipeline.registry.clone();

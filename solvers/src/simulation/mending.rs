@@ -71,25 +71,24 @@ impl Blueprint {
         if self.kernels.has_rings {
             (size[0], seen) = (patch.extent(0), seen.along(0, 0, patch.extent(0)));
         }
-        let block = |cell: [i32; 3]| {
-            let along: [i32; 3] = from_fn(|axis| cell[axis].clamp(0, patch.upper[axis] - 1) / size[axis]);
-            (0..3).rev().fold(0, |number, axis| number * ((patch.upper[axis] - 1) / size[axis] + 1) + along[axis])
-                as usize
-        };
-        let (mut is_near, mut values) = (vec![false; block(patch.upper) + 1], Vec::<f32>::new());
+        let block = |axis: usize, cell: i32| (cell.clamp(0, patch.upper[axis] - 1) / size[axis]) as usize;
+        let counts: [usize; 3] = from_fn(|axis| block(axis, i32::MAX) + 1);
+        let (mut is_near, mut values) = (vec![false; counts.iter().product()], Vec::<f32>::new());
+        // Without a branch, so that it takes whole vectors.
+        let has_marks = |values: &[f32]| values.iter().fold(0, |any, mark| any | mark.to_bits()) != 0;
+        let (width, halo) = (size[0] as usize, (seen.extent(0) - patch.extent(0)) as usize);
         for row in seen.tiles([i32::MAX, 1, 1]) {
             values.clear();
             marks.extend(&row, 0, &mut values);
-            // Without a branch, so that it takes whole vectors.
-            if values.iter().fold(0, |any, mark| any | mark.to_bits()) == 0 {
+            if !has_marks(&values) {
                 continue;
             }
-            for (x, _) in (row.lower[0]..).zip(&values).filter(|(_, mark)| **mark > 0.0) {
-                for (axis, side) in (0..3).flat_map(|axis| [(axis, -1), (axis, 0), (axis, 1)]) {
-                    let mut cell = [x, row.lower[1], row.lower[2]];
-                    cell[axis] += side;
-                    is_near[block(cell)] = true;
-                }
+            let [_, y, z] = row.lower;
+            let starts = [[y, z], [y - 1, z], [y + 1, z], [y, z - 1], [y, z + 1]]
+                .map(|[y, z]| (block(2, z) * counts[1] + block(1, y)) * counts[0]);
+            for x in (0..counts[0]).filter(|x| has_marks(&values[x * width..values.len().min((x + 1) * width + halo)]))
+            {
+                starts.iter().for_each(|start| is_near[start + x] = true);
             }
         }
         let blocks: Vec<Record> = patch.tiles(size).zip(is_near).filter_map(|(own, is)| is.then_some(own)).collect();
