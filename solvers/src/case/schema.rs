@@ -155,6 +155,11 @@ impl Catalogue {
             ("flux", "The Riemann solver; by default the sharpest", choice(self.fluxes.iter().map(Flux::name))),
             ("integrator", "The stages of a step", choice(self.integrators.iter().map(Integrator::name))),
             ("fallback", "Whether a cell that would become inadmissible drops to first order", flag()),
+            (
+                "mixing",
+                "Whether a gas mixes along the front of a strong shock; by default unless `flux` is set",
+                flag(),
+            ),
         ];
         table(keys, &[])
     }

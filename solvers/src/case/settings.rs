@@ -87,7 +87,7 @@ pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> C
         };
         return table.entries()?.first().map_or(Ok(method.clone()), refuse);
     };
-    table.allow(&["reconstruction", "limiter", "flux", "integrator", "fallback"])?;
+    table.allow(&["reconstruction", "limiter", "flux", "integrator", "fallback", "mixing"])?;
     let reconstruction = choice(table, "reconstruction", &Reconstruction::ALL, Reconstruction::name)?;
     let usual_integrator =
         if reconstruction == Some(Reconstruction::Weno5) { Scheme::weno5() } else { *usual }.integrator;
@@ -97,7 +97,11 @@ pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> C
         flux: choice(table, "flux", &catalogue.fluxes, Flux::name)?.or(usual.flux),
         integrator: choice(table, "integrator", &catalogue.integrators, Integrator::name)?.unwrap_or(usual_integrator),
         fallback: table.get("fallback").map_or(Ok(usual.fallback), Item::boolean)?,
+        mixing: table.get("mixing").map(Item::boolean).transpose()?.or(usual.mixing),
     };
+    if let (Some(key), Some(true), None) = (table.get("mixing"), scheme.mixing, scheme.mixes(&**system)) {
+        return Err(key.error("only the equations `euler` mix along a shock"));
+    }
     match scheme.flux.and_then(|flux| flux.objection(&**system)) {
         Some(why) => Err(table.get("flux").unwrap_or(table).error(why)),
         None => Ok(Method::FiniteVolume(system.clone(), scheme)),
@@ -208,6 +212,9 @@ pub fn resolved(root: &Item, problem: &Problem, plan: &RunPlan) -> serde_json::V
             "integrator": scheme.integrator.name(),
             "fallback": scheme.fallback,
         });
+        if let Some(mixes) = scheme.mixes(&**system).filter(|_| problem.mesh.dimensions() > 1) {
+            case["scheme"]["mixing"] = json!(mixes);
+        }
     }
     match (&problem.step, problem.method.default_cfl()) {
         (StepSize::Default, Some(cfl)) => case["time"]["cfl"] = json!(cfl),

@@ -123,7 +123,9 @@ pub(super) fn differences(before: &Value, now: &Value, reached: f64) -> Vec<Stri
         leaves
     };
     let (before, now) = (comparable(before), comparable(now));
-    let keys = before.keys().chain(now.keys().filter(|&key| !before.contains_key(key)));
+    // A scheme is resolved in full, so a key that it lacked is one that its release did not have.
+    let is_new = |key: &&String| !before.contains_key(*key) && !key.starts_with("scheme.");
+    let keys = before.keys().chain(now.keys().filter(is_new));
     let shown = |value: Option<&Value>| value.map_or("not set".into(), Value::to_string);
     let difference = |key: &String| match key.strip_prefix("formulas.") {
         Some(part) => format!("the formulas of `{part}` have changed"),

@@ -11,7 +11,7 @@ use crate::equations::{State, System};
 use crate::{Boundary, Cell};
 
 /// How far a face's value lies from the centre's. Where it was made by adding that, the sum need not be kept.
-fn offset(face: Expr, centre: Expr) -> Expr {
+pub(super) fn offset(face: Expr, centre: Expr) -> Expr {
     match face.split(centre) {
         Some(Split { coefficient: None, rest }) => rest.unwrap_or(0.0.into()),
         _ => face - centre,

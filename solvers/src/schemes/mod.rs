@@ -12,6 +12,7 @@ mod ledger;
 mod nonconvex;
 mod reconstruction;
 mod riemann;
+mod stripes;
 mod tolls;
 mod tracking;
 mod transport;
@@ -83,12 +84,15 @@ pub struct Scheme {
     /// Whether the faces of a cell that would become inadmissible drop to first order. If that is not enough, the step
     /// is taken again at half the size.
     pub fallback: bool,
+    /// Whether the library's gas mixes along the front of a strong shock, which keeps stripes from growing behind it.
+    /// With `None` it does unless a `flux` is named.
+    pub mixing: Option<bool>,
 }
 
 impl Default for Scheme {
     fn default() -> Self {
         let (reconstruction, limiter, flux, integrator) = Default::default();
-        Self { reconstruction, limiter, flux, integrator, fallback: true }
+        Self { reconstruction, limiter, flux, integrator, fallback: true, mixing: None }
     }
 }
 

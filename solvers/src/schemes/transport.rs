@@ -30,6 +30,8 @@ pub(super) struct Transport<'a> {
     pub precision: Precision,
     /// Whether the cells have advanced their faces by half a step.
     pub predicts: bool,
+    /// The state in which strong shocks are looked for, if their fronts are damped.
+    pub shocks_in: Option<&'a Side<'a>>,
     pub ledger: &'a Ledger,
 }
 
@@ -97,6 +99,9 @@ impl Transport<'_> {
             // Along a radius or a latitude, areas and volumes are those of second-order finite volumes.
             if self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, axis).is_none() {
                 crossing = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);
+            }
+            if let Some(mixing) = self.shocks_in.and_then(|last| self.mixing(last, axis)) {
+                crossing = crossing.zipped(&mixing, Expr::plus);
             }
             if let Some(Fallback { is_troubled, safe }) = fallback {
                 let (drops, safe) =

@@ -50,6 +50,7 @@ impl<'a> Update<'a> {
             solver: scheme.flux.unwrap_or_else(|| system.sharpest_flux()),
             precision,
             predicts: stage.predicts,
+            shocks_in: (scheme.mixes(system) == Some(true) && !stage.first_order).then_some(&self.last),
             ledger,
         };
         let (cell, mut faces) = (&self.last.cell, transport.faces(&self.last));

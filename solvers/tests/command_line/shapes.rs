@@ -1,4 +1,4 @@
-//! Grids whose shape changes how they are stored or mended, and so must change no bit.
+//! Grids whose shape changes how they are stored, looped over or mended, and so must change no bit.
 
 use crate::{Desk, finish, reply, text};
 
@@ -95,5 +95,35 @@ output.formats = ["npy"]
             run(&desk, &format!("--out out {patch} {options}"));
             desk.assert_same_results("whole", "out");
         }
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn loops_over_many_variables_are_split_and_keep_their_bits() {
+    let names: Vec<String> = (0..36).map(|number| format!("c{number}")).collect();
+    let initial: String =
+        names.iter().zip(1..).map(|(name, n)| format!("initial.{name} = 'sin({n}*x + y)'\n")).collect();
+    let desk = Desk::with(&format!(
+        r#"
+equations = {{ name = "euler", gamma = 1.4, tracers = {names:?} }}
+domain = {{ lower = [0, 0], upper = [2, 1], cells = [19, 7] }}
+boundary = {{ x = "periodic", y = "wall" }}
+initial.rho = "1 + x*y"
+initial.p = "1 + 9*y^2"
+{initial}time.steps = 3
+output.formats = ["npy"]
+"#
+    ));
+    // The second overwrites the state that its later loops need.
+    for options in ["", "--set scheme.integrator=ssprk2 --set scheme.fallback=false"] {
+        let [whole, split] = ["fuse", "split"].map(|pass| {
+            let graph = finish(&mut desk.command(&format!("emit case.toml --to sdfg --after {pass} {options}")), 0);
+            text(&graph.stdout).matches("map y").count()
+        });
+        assert!(split > whole + 5, "{whole} {split}");
+        desk.run(&format!("--out expected --force {options}"), 0);
+        run(&desk, &format!("--out out {options}"));
+        desk.assert_same_results("expected", "out");
     }
 }

@@ -124,3 +124,32 @@ fn a_gas_at_rest_stays_at_rest_in_curved_coordinates() {
         }
     }
 }
+
+/// A plane shock at Mach 20, in gas whose density varies by up to a thousandth.
+const DUCT: &str = r#"
+equations = { name = "euler", gamma = 1.4 }
+domain = { lower = [0, 0], upper = [400, 10], cells = [400, 10] }
+boundary = { x = "outflow", all = "wall" }
+define = { behind = "x < 20", ratio = "2.4*400/(0.4*400 + 2)" }
+initial.rho = "if(behind, 1.4*ratio, 1.4)*(1 + 1e-3*sin(1e4*x*y))"
+initial.u = "if(behind, 20*(1 - 1/ratio), 0)"
+initial.p = "if(behind, (2.8*400 - 0.4)/2.4, 1)"
+time.end = 17
+"#;
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_shock_along_the_grid_leaves_stripes_only_with_plain_hllc() {
+    let stripes = |settings: &[&str]| {
+        let density = field(&mut solved(DUCT, settings), "rho");
+        largest(density.iter().zip(&density[400..]).map(|(here, beside)| (here / beside - 1.0).abs()))
+    };
+    let in_3d = "domain={ lower = [0, 0, 0], upper = [400, 4, 4], cells = [400, 4, 4] }";
+    for settings in
+        [&[][..], &["scheme.integrator=vl2"], &["scheme={ limiter = 'mc', flux = 'hllc', mixing = true }"], &[in_3d]]
+    {
+        // At the start, neighbours differ by up to 2e-3.
+        assert!(stripes(settings) < 3e-3, "{settings:?}: {}", stripes(settings));
+    }
+    assert!(stripes(&["scheme.flux=hllc"]) > 0.05);
+}
