@@ -19,7 +19,7 @@ use std::path::Path;
 pub use patchflux_sdfg::mlir::{Array, Counts, Element, Function, Number, Outcome};
 
 use crate::data::{file, npy};
-use crate::output::write_array;
+use crate::output::array_header;
 use crate::{Error, Options, backends};
 
 /// The function called `wanted` in the file at `path`. By default it is `main`, or the only one that no other calls.
@@ -40,22 +40,19 @@ pub fn run(function: &Function, inputs: &[Array], options: &Options) -> Result<O
 /// The array in a `.npy` file, with every bit.
 pub fn read_npy(path: &Path) -> Result<Array, Error> {
     let name = path.display().to_string();
-    npy::tensor(&name, &file::read(&name, path)?)
+    npy::tensor(&name, file::read(&name, path)?)
 }
 
 /// Writes `array` as a `.npy` file in C order. An `i1` is a `bool`, and any other integer has a sign.
-pub fn write_npy(file: impl Write, array: &Array) -> io::Result<()> {
-    fn write<T: Number + npyz::AutoSerialize>(file: impl Write, array: &Array) -> io::Result<()> {
-        let shape: Vec<u64> = array.shape().iter().map(|&size| size as u64).collect();
-        write_array(file, &shape, array.to_vec::<T>().into_iter().flatten())
-    }
-    match (array.element(), array.element().bytes()) {
-        (Element::F32, _) => write::<f32>(file, array),
-        (Element::F64, _) => write::<f64>(file, array),
-        (Element::Integer(1), _) => write::<bool>(file, array),
-        (_, 1) => write::<i8>(file, array),
-        (_, 2) => write::<i16>(file, array),
-        (_, 4) => write::<i32>(file, array),
-        _ => write::<i64>(file, array),
-    }
+pub fn write_npy(mut file: impl Write, array: &Array) -> io::Result<()> {
+    let header = match (array.element(), array.element().bytes()) {
+        (Element::F32, _) => array_header::<f32>,
+        (Element::F64, _) => array_header::<f64>,
+        (Element::Integer(1), _) => array_header::<bool>,
+        (_, 1) => array_header::<i8>,
+        (_, 2) => array_header::<i16>,
+        (_, 4) => array_header::<i32>,
+        _ => array_header::<i64>,
+    };
+    file.write_all(&header(array.shape())).and_then(|()| file.write_all(array.bytes()))
 }

@@ -90,11 +90,11 @@ fn check_length(name: &str, element: &TypeStr, shape: &[u64], data: &[u8]) -> Re
 }
 
 /// An array of any shape, in its own type.
-pub(crate) fn tensor(name: &str, bytes: &[u8]) -> Result<Array, Error> {
+pub(crate) fn tensor(name: &str, mut bytes: Vec<u8>) -> Result<Array, Error> {
     if !bytes.starts_with(MAGIC) {
         return Err(refusal(name, "it is no `.npy` file; write one with `numpy.save`"));
     }
-    let (Header { element, is_fortran, shape }, data) = open(name, bytes)?;
+    let (Header { element, is_fortran, shape }, data) = open(name, &bytes)?;
     let (width, is_big) = (element.size_field() as usize, element.endianness() == Endianness::Big);
     let ty = match (element.type_char(), width) {
         (TypeChar::Float, 4) => Element::F32,
@@ -104,9 +104,13 @@ pub(crate) fn tensor(name: &str, bytes: &[u8]) -> Result<Array, Error> {
         _ => return Err(refusal(name, format!("its type is `{element}`, not float32, float64, an integer or bool"))),
     };
     check_length(name, &element, &shape, data)?;
-    let (shape, mut ordered): (Vec<usize>, _) = (shape.iter().map(|&size| size as usize).collect(), data.to_vec());
-    if is_fortran && !data.is_empty() {
-        let steps = strides(shape.iter().copied());
+    let (shape, header): (Vec<usize>, _) =
+        (shape.iter().map(|&size| size as usize).collect(), bytes.len() - data.len());
+    // In place, since fresh pages would take longer than the copying does.
+    bytes.drain(..header);
+    let mut ordered = bytes;
+    if is_fortran && !ordered.is_empty() {
+        let (steps, data) = (strides(shape.iter().copied()), ordered.clone());
         for (mut place, bytes) in ordered.chunks_mut(width).enumerate() {
             let mut stored = 0;
             for (size, &step) in shape.iter().zip(&steps).rev() {

@@ -23,7 +23,7 @@ pub(crate) use frames::FrameWriter;
 pub(crate) use journal::Journal;
 pub use kinds::{Format, Frame};
 pub(crate) use layout::{CHECKPOINT, Layout, SUMMARY, TOTALS};
-pub(crate) use npy::write_array;
+pub(crate) use npy::array_header;
 pub(crate) use plot::ErrorCurves;
 pub(crate) use records::Records;
 pub(crate) use shared::SharedFile;

@@ -14,16 +14,18 @@ pub(super) fn write(mut file: impl Write, mesh: &Mesh, values: &Values) -> io::R
 
 /// What comes before the values of such an array.
 pub(super) fn header(mesh: &Mesh, precision: Precision) -> Vec<u8> {
-    fn begun<T: AutoSerialize>(shape: &[u64]) -> Vec<u8> {
-        let mut header = Vec::new();
-        drop(WriteOptions::<T>::new().default_dtype().shape(shape).writer(&mut header).begin_nd());
-        header
-    }
-    let shape: Vec<u64> = mesh.cells().iter().rev().map(|&cells| cells as u64).collect();
-    if precision == Precision::F32 { begun::<f32>(&shape) } else { begun::<f64>(&shape) }
+    let shape: Vec<usize> = mesh.cells().iter().rev().copied().collect();
+    if precision == Precision::F32 { array_header::<f32>(&shape) } else { array_header::<f64>(&shape) }
 }
 
-pub(crate) fn write_array<T: AutoSerialize>(
+/// The same for any array in C order.
+pub(crate) fn array_header<T: AutoSerialize>(shape: &[usize]) -> Vec<u8> {
+    let (shape, mut header): (Vec<u64>, _) = (shape.iter().map(|&size| size as u64).collect(), Vec::new());
+    drop(WriteOptions::<T>::new().default_dtype().shape(&shape).writer(&mut header).begin_nd());
+    header
+}
+
+pub(super) fn write_array<T: AutoSerialize>(
     file: impl Write,
     shape: &[u64],
     values: impl Iterator<Item = T>,

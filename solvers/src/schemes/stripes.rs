@@ -7,12 +7,15 @@ use patchflux_dsl::{Condition, Expr, Real};
 
 use super::hancock::offset;
 use super::transport::Transport;
-use super::{Crossing, Flux, Scheme, Side, smaller};
+use super::{Crossing, Flux, Scheme, Side, larger, smaller};
+use crate::Boundary;
 use crate::cell::mapped;
 use crate::equations::System;
 
 /// A shock is strong where the pressure's limited slope takes it this far from its value in half a cell.
 const STRONG: f64 = 0.25;
+/// The most of its difference from a neighbour that a cell takes in a step. The waves leave no more room than this.
+const MOST_MIXED: f64 = 0.1;
 
 /// The pressure's place among the primitive variables, if `system` is the library's gas.
 fn pressure_of(system: &dyn System) -> Option<usize> {
@@ -39,7 +42,15 @@ impl Transport<'_> {
         };
         let own: Expr =
             (0..cell.dimensions()).filter(|&across| across != axis).filter_map(compression).reduce(smaller)?;
-        let strongest = smaller(own.stored(), own.stored().at(axis, 1));
+        let own = larger(own, -MOST_MIXED * cell.spacing(axis) / cell.dt()).stored();
+        let mut strongest = smaller(own, own.at(axis, 1));
+        // The image in such a wall is no gas that could mix with the cell.
+        let [index, cells] = cell.count(axis);
+        for (boundary, wall) in cell.problem().boundaries[axis].iter().zip([Expr::from(-1.0), cells - 1.0]) {
+            if let Boundary::Mirror(_) = boundary {
+                strongest = index.equals(wall).select(0.0, strongest);
+            }
+        }
         Some(Crossing::of(mapped(&state.conserved, |q| strongest * (q.at(axis, 1) - q))))
     }
 }

@@ -153,3 +153,29 @@ fn a_shock_along_the_grid_leaves_stripes_only_with_plain_hllc() {
     }
     assert!(stripes(&["scheme.flux=hllc"]) > 0.05);
 }
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn mixing_is_stable_in_cells_that_are_thin_along_the_front() {
+    let case = r#"
+equations = { name = "euler", gamma = 1.1 }
+domain = { lower = [0, 0], upper = [60, 1], cells = [60, 10] }
+boundary = { x_lower = "wall", x_upper = "outflow", y = "periodic" }
+initial = { rho = "1 + 1e-6*sin(1e4*x*y)", u = -1, p = 1e-6 }
+scheme.fallback = false
+time.end = 30
+"#;
+    for settings in [&["equations.gamma=1.4"][..], &["scheme.reconstruction=constant", "scheme.integrator=euler"]] {
+        let density = field(&mut solved(case, settings), "rho");
+        let stripes = largest(density.iter().zip(&density[60..]).map(|(here, beside)| here / beside - 1.0));
+        assert!(stripes < 1e-3, "{settings:?}: {stripes}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_wall_drags_on_a_shock_only_by_viscosity() {
+    let speed = field(&mut solved(DUCT, &["boundary.y=no-slip", "equations.viscosity=1e-6"]), "u");
+    let (at_walls, in_middle) = ([speed[340], speed[9 * 400 + 340]], speed[5 * 400 + 340]);
+    assert!(in_middle > 16.0 && at_walls.iter().all(|own| (own / in_middle - 1.0).abs() < 1e-3), "{at_walls:?}");
+}
