@@ -28,7 +28,7 @@ INLINE i64 quotient(i64 a, i64 n) { return (a - modulo(a, n)) / n; }
 
 template <class V, class T> INLINE V broadcast(T a) { return V{IN_EVERY_LANE(a)}; }
 template <class V> INLINE V truth(unsigned char holds) { return broadcast<V>((mask)-(holds & 1)); }
-INLINE i32v ramp(i32 first, i32 step) { return first + step * i32v{LANES_FROM(0)}; }
+INLINE i32v ramp(i32 first, i32 step) { return first + step * i32v{LANES_FROM(0, 1)}; }
 template <class V, class From> INLINE V convert(From a) { return __builtin_convertvector(a, V); }
 template <class V, class From> INLINE V reinterpret(From a) { return (V)a; }
 
@@ -47,6 +47,13 @@ template <class V, class T> INLINE void store_first(T* to, V a, i64 count) {
   if (count >= LANES) return store(to, a);
   _Pragma("GCC unroll 16") EACH_LANE if (lane < count) to[lane] = a[lane];
 }
+template <int kFirst, int kStep, class V> INLINE V shuffle(V low, V high) {
+#ifdef __clang__
+  return __builtin_shufflevector(low, high, LANES_FROM(kFirst, kStep));
+#else
+  return __builtin_shuffle(low, high, decltype(low < high){LANES_FROM(kFirst, kStep)});
+#endif
+}
 template <int kFirst, class V> INLINE V window(V low, V high) {
 #if defined(__AVX512F__) && !defined(__clang__)
   // GCC would pick a permutation that needs an index register and overwrites an operand.
@@ -55,12 +62,9 @@ template <int kFirst, class V> INLINE V window(V low, V high) {
     return (V)__builtin_ia32_alignd512_mask((Words)high, (Words)low, kFirst * 16 / LANES, Words{}, -1);
   }
 #endif
-#ifdef __clang__
-  return __builtin_shufflevector(low, high, LANES_FROM(kFirst));
-#else
-  return __builtin_shuffle(low, high, decltype(low < high){LANES_FROM(kFirst)});
-#endif
+  return shuffle<kFirst, 1>(low, high);
 }
+template <int kFirst, class V> INLINE V alternate(V low, V high) { return shuffle<kFirst, 2>(low, high); }
 template <class V> INLINE V abs(V a) {
   typedef decltype(a < a) Bits;
   return (V)((Bits)a & ~(Bits)(-V{}));

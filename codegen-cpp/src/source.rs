@@ -25,7 +25,7 @@ pub(crate) fn prelude(precision: Precision, vector_bytes: usize) -> String {
         ("MASK", precision.bits().to_string()),
         ("X86_SUFFIX", if precision == Precision::F32 { "ps" } else { "pd" }.into()),
         ("IN_EVERY_LANE(a)", list(&|_| "a".into())),
-        ("LANES_FROM(a)", list(&|lane| format!("a + {lane}"))),
+        ("LANES_FROM(a, step)", list(&|lane| format!("a + step * {lane}"))),
     ];
     text.extend(definitions.map(|(name, value)| format!("#define {name} {value}\n")));
     text += include_str!("prelude.hpp");

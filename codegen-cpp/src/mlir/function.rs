@@ -370,15 +370,17 @@ impl Printer<'_> {
                 self.writer.apply(Op::Lt, stored, &[&loaded, &zero])
             }
             Expression::Captured(place) => self.writer.broadcast(&format!("%capture{place}"), ty),
-            Expression::Window(low, high, first) => self.window([*low, *high], *first),
-            Expression::Rotate(vector, first) => self.window([*vector; 2], *first),
+            Expression::Window(low, high, first) => self.shuffle([*low, *high], *first, 1),
+            Expression::Alternate(low, high, first) => self.shuffle([*low, *high], *first, 2),
+            Expression::Rotate(vector, first) => self.shuffle([*vector; 2], *first, 1),
             Expression::Element(..) | Expression::Integer(_) => unreachable!("only a device has threads"),
         }
     }
 
-    fn window(&mut self, vectors: [Variable; 2], first: i64) -> String {
+    fn shuffle(&mut self, vectors: [Variable; 2], first: i64, step: i64) -> String {
         let [(low, ty), (high, _)] = vectors.map(|vector| self.get(vector));
-        let (lanes, vector) = ((first..first + self.writer.lanes).collect::<Vec<_>>(), self.writer.vector(ty));
+        let lanes: Vec<i64> = (0..self.writer.lanes).map(|lane| first + step * lane).collect();
+        let vector = self.writer.vector(ty);
         self.writer.value(&format!("vector.shuffle {low}, {high} {lanes:?} : {vector}, {vector}"))
     }
 }

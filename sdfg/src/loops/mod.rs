@@ -87,6 +87,8 @@ pub enum Expression {
     Captured(usize),
     /// The vector that starts some lanes into the first of two and runs on into the second.
     Window(Variable, Variable, i64),
+    /// Every other lane of two vectors, from the first lane or from the second.
+    Alternate(Variable, Variable, i64),
     /// A variable's lanes, moved round by some places.
     Rotate(Variable, i64),
     /// For a thread, one element.

@@ -24,7 +24,7 @@ impl Statement {
         match self {
             Self::Let(_, value) | Self::Assign(_, value) => match value {
                 Expression::Copy(a) | Expression::Rotate(a, _) => vec![*a],
-                Expression::Window(a, b, _) => vec![*a, *b],
+                Expression::Window(a, b, _) | Expression::Alternate(a, b, _) => vec![*a, *b],
                 Expression::Apply(_, operands) => operands.clone(),
                 _ => Vec::new(),
             },

@@ -124,6 +124,7 @@ impl<'a> Halves<'a> {
             let value = match value {
                 Expression::Copy(a) => Expression::Copy(renamed(a)),
                 Expression::Apply(op, operands) => Expression::Apply(*op, operands.iter().map(renamed).collect()),
+                Expression::Alternate(low, high, lane) => Expression::Alternate(renamed(low), renamed(high), *lane),
                 Expression::Window(low, high, lane) => Expression::Window(renamed(low), renamed(high), *lane),
                 Expression::Ramp(first, step) => Expression::Ramp(first.with(symbol, &at), *step),
                 Expression::Load(from) => Expression::Load(Address { offset: from.offset.with(symbol, &at), ..*from }),

@@ -184,7 +184,7 @@ impl<D: Dialect> Printer<'_, D> {
     fn expression(&self, ty: Type, value: &Expression) -> String {
         let dialect = self.dialect;
         let typed = |function, argument: String| call(function, Some(&dialect.variable_type(ty)), &[argument]);
-        let window = |low, high, lane: &i64| call("window", Some(&lane.to_string()), &[name(low), name(high)]);
+        let shuffle = |way, low, high, lane: &i64| call(way, Some(&lane.to_string()), &[name(low), name(high)]);
         match value {
             Expression::Constant(value) => dialect.literal(*value),
             Expression::Copy(variable) => name(variable),
@@ -195,8 +195,9 @@ impl<D: Dialect> Printer<'_, D> {
             Expression::Captured(place) => {
                 typed(if ty == Type::Bool { "truth" } else { "broadcast" }, format!("arguments->capture{place}"))
             }
-            Expression::Window(low, high, lane) => window(low, high, lane),
-            Expression::Rotate(vector, lanes) => window(vector, vector, lanes),
+            Expression::Window(low, high, lane) => shuffle("window", low, high, lane),
+            Expression::Alternate(low, high, lane) => shuffle("alternate", low, high, lane),
+            Expression::Rotate(vector, lanes) => shuffle("window", vector, vector, lanes),
             Expression::Element(base, index) => format!("{}[{index}]", dialect.base(*base)),
             Expression::Integer(index) => format!("i32({index})"),
         }

@@ -132,7 +132,8 @@ impl Rates {
     /// The seconds for a job that has just run.
     pub fn baseline(&self, job: &Job) -> Result<f64> {
         let (reply, command) = (reply(job)?, job.row.command()[0]);
-        let starts = reply["backends"].as_array().map_or(1, Vec::len) as f64;
+        // `mlir` starts `mlir-opt` too.
+        let starts = reply["backends"].as_array().map_or(1 + usize::from(command == "mlir"), Vec::len) as f64;
         let files = starts * self.start + number(&reply["entries"]) * self.file;
         let files = files + self.reading(job)? + self.writing(&job.path("out"), 2)?;
         if !job.path("case.toml").exists() || command == "emit" {

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::rows::Row;
+use crate::rows::{self, Row};
 
 const TURNS: usize = 3;
 /// A row that has taken so many seconds gets no further turn.
@@ -71,6 +71,9 @@ impl<'a> Job<'a> {
         let job = Self { row, folder: tempfile::tempdir()? };
         if let Some(text) = row.case(size)? {
             fs::write(job.path("case.toml"), text)?;
+        }
+        for program in row.command().into_iter().filter(|word| word.ends_with(".mlir")) {
+            fs::copy(rows::folder().join(program), job.path(program))?;
         }
         if let Some(data) = row.data {
             data.write(BufWriter::new(File::create(job.path("data"))?), size)?;

@@ -109,6 +109,10 @@ impl Row<'_, '_> {
         let lanes = self.lowering.lanes;
         let (low, high, lane) = match fetch {
             Fetch::Fixed(variable) => return variable,
+            Fetch::Alternate(ty, place, lane) => {
+                let [low, high] = [0, lanes].map(|cells| self.load(now, ty, place.moved(cells)));
+                return self.emit(now, ty, Expression::Alternate(low, high, lane));
+            }
             Fetch::Loaded(ty, place, 0) => return self.load(now, ty, place),
             Fetch::Loaded(ty, place, lane) => (self.load(now, ty, place), self.load(now, ty, place.moved(lanes)), lane),
             Fetch::Forwarded(local, behind) => {

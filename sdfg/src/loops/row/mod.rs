@@ -49,6 +49,8 @@ enum Fetch {
     Forwarded(Transient, i64),
     /// From memory, some lanes into an aligned vector.
     Loaded(Type, Place, i64),
+    /// From every other element of two vectors of memory, starting with the first or the second.
+    Alternate(Type, Place, i64),
 }
 
 pub(super) struct Row<'a, 'b> {
@@ -71,7 +73,8 @@ pub(super) struct Row<'a, 'b> {
 }
 
 impl<'a, 'b> Row<'a, 'b> {
-    /// Whether every access moves by one element with each step of `symbol`, or is a read or a share that stays put.
+    /// Whether every access moves by one element with each step of `symbol`, or is a share that stays put. A read
+    /// may stay put too, or in an array move by two.
     pub fn can_vectorise(lowering: &Lowering, block: &Block, &Range { symbol, ref lower, .. }: &Range) -> bool {
         let stride = |memlet| match lowering.locate(memlet) {
             // Only inside the box is a ring a plain row.
@@ -83,7 +86,10 @@ impl<'a, 'b> Row<'a, 'b> {
         };
         block.nodes.iter().all(|node| match node {
             Node::Index(index) => index.stride(symbol).is_some(),
-            Node::Read(memlet) => matches!(stride(memlet), Some(0 | 1)),
+            Node::Read(memlet) => {
+                let has_margins = matches!(memlet.container, Container::Global(_)) && lowering.graph.period().is_none();
+                stride(memlet).is_some_and(|stride| (0..=1 + i64::from(has_margins)).contains(&stride))
+            }
             Node::Write(memlet, _, None) => stride(memlet) == Some(1),
             Node::Write(memlet, _, Some(_)) => lowering.partial(memlet.container).is_some(),
             Node::Constant(_) | Node::Tasklet(..) => true,
@@ -235,6 +241,10 @@ impl<'a, 'b> Row<'a, 'b> {
         let (ty, place, moves) = self.place(member, memlet);
         if !moves {
             return Fetch::Fixed(self.before(ty, Expression::Broadcast(place.at(0.into(), true))));
+        }
+        if place.stride == 2 {
+            let lane = place.offset.rem_euclid(2);
+            return Fetch::Alternate(ty, place.moved(-lane), lane);
         }
         let lane = if self.shuffles || place.ring.is_some() { place.offset.rem_euclid(lanes) } else { 0 };
         Fetch::Loaded(ty, place.moved(-lane), lane)

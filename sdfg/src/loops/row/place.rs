@@ -15,6 +15,8 @@ pub(super) struct Place {
     pub offset: i64,
     /// The elements from the pointer to the row's start, and the period, if the row is a ring.
     pub ring: Option<(i64, i64)>,
+    /// The elements that it moves by with each step of the index.
+    pub stride: i64,
 }
 
 impl Place {
@@ -27,7 +29,7 @@ impl Place {
         let offset = match self.ring {
             Some((start, _)) if is_inside && self.offset == 0 => x + start,
             Some((start, period)) => (x + self.offset).remainder(period) + start,
-            None => x + self.offset,
+            None => x * self.stride + self.offset,
         };
         Address { pointer: self.pointer, offset }
     }
@@ -56,8 +58,9 @@ impl Row<'_, '_> {
             }
         }
         let moving = self.along.filter(|&symbol| index.mentions(symbol));
+        let stride = moving.and_then(|symbol| index.stride(symbol)).unwrap_or(1);
         if let Some(symbol) = moving {
-            index = index - symbol;
+            index = index - Index::from(symbol) * stride;
         }
         let offset = std::mem::take(&mut index.constant);
         let pointer = *self.pointers.entry((base, ty, index)).or_insert_with_key(|(_, _, index)| {
@@ -66,8 +69,8 @@ impl Row<'_, '_> {
             self.lowering.pointers
         });
         let place = match ring {
-            Some((cells, period)) => Place { pointer, offset: cells, ring: Some((offset, period)) },
-            None => Place { pointer, offset, ring: None },
+            Some((cells, period)) => Place { pointer, offset: cells, ring: Some((offset, period)), stride },
+            None => Place { pointer, offset, ring: None, stride },
         };
         (ty, place, moving.is_some() || ring.is_some())
     }

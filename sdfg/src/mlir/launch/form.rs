@@ -192,9 +192,11 @@ impl Form {
         self.rename(&renamed, &renamed);
 
         let layouts = self.layouts.clone();
+        let writes = self.writes.clone();
         let is_contiguous = |memlet: &mut Memlet| {
             let Container::Global(array) = memlet.container else { unreachable!("a nest has only arrays") };
-            matches!(layouts[array].address(&memlet.subscripts).stride(Symbol::X), Some(0 | 1))
+            let stride = layouts[array].address(&memlet.subscripts).stride(Symbol::X);
+            matches!(stride, Some(0 | 1)) || stride == Some(2) && !writes.contains(memlet)
         };
         let is_vector = row.is_some_and(|row| sizes[row] >= SHORTEST_ROW) && self.memlets().all(is_contiguous);
         let inside = if ordered.is_empty() { free.len() } else { usize::from(is_vector) };
