@@ -206,7 +206,7 @@ impl Planner {
             tile[axis] = match pipeline.schedule.tile[axis] {
                 Some(cells) => rounded(cells.max(1).into()),
                 None if axis + 1 == dimensions && axis > 0 => largest[axis].min(LONGEST_MARCH),
-                None => match within(rooms[axis], i32::MAX) {
+None => match within(rooms[axis], i32::MAX) {
                     // So few rows repeat more work at their edges than reaching into the third cache costs.
                     ..12 if axis == 1 => within(4 * pipeline.machine.level2_bytes, 32),
                     size => size,
@@ -244,7 +244,8 @@ impl Planner {
             let (local, need) = (&mut locals[number], &self.needs[number]);
             let (row_bytes, first_cell) = (row_bytes(local), if local.axes & 1 == 1 { need.early_cells } else { 0 });
             let (rows, count) = self.rows(local, need, tile);
-            let size = round_up(count * row_bytes, line);
+            // Odd too, or transients of one size could all start in the same cache set.
+            let size = ((round_up(count * row_bytes, line) / line) | 1) * line;
             let vacant = blocks.iter().position(|&(_, room, busy_until)| room >= size && busy_until < first);
             let block = vacant.unwrap_or_else(|| {
                 blocks.push((end, size, last));
