@@ -36,6 +36,8 @@ use self::library::Library;
 
 /// Some twenty rows of this length fit a first-level cache.
 pub const SHORT_ROW_BYTES: usize = 2048;
+/// With so many fields or more, a stencil uses more rows than that, and only those of this length fit.
+const SHORT_AMONG_MANY: (i64, usize) = (6, 1280);
 
 /// One kernel. A launch gives it arrays, parameters and a table of boxes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -229,7 +231,10 @@ impl Sdfg {
 
     /// Whether its rows are so short that cutting them into tiles would gain nothing.
     pub(crate) fn has_short_rows(&self) -> bool {
-        self.shape.largest[0] as usize * self.precision.real().bytes() <= SHORT_ROW_BYTES
+        let fields = self.globals.iter().filter_map(|global| Some(global.layout()?.extents().get(1)?.upper));
+        let has_many = fields.sum::<i64>() >= SHORT_AMONG_MANY.0 && self.period().is_none();
+        let longest = if has_many { SHORT_AMONG_MANY.1 } else { SHORT_ROW_BYTES };
+        self.shape.largest[0] as usize * self.precision.real().bytes() <= longest
     }
 
     /// The cells after which rows repeat, if any array's rows are rings.

@@ -206,7 +206,7 @@ impl Planner {
             tile[axis] = match pipeline.schedule.tile[axis] {
                 Some(cells) => rounded(cells.max(1).into()),
                 None if axis + 1 == dimensions && axis > 0 => largest[axis].min(LONGEST_MARCH),
-None => match within(rooms[axis], i32::MAX) {
+                None => match within(rooms[axis], i32::MAX) {
                     // So few rows repeat more work at their edges than reaching into the third cache costs.
                     ..12 if axis == 1 => within(4 * pipeline.machine.level2_bytes, 32),
                     size => size,
