@@ -68,24 +68,11 @@ impl Expander for FixedPoint {
         let (term, power) = (terms.read(&mut block), block.read(unit.clone()));
         let scale = block.apply(Op::Div, &[one, power]);
         let mut rest = block.apply(Op::Mul, &[term, scale]);
-        // Adding this rounds to a whole number, and leaves that in the low bits. It is much faster than a cast.
-        let shifter = number(&mut block, 1.0 / precision.epsilon() + BIAS);
-        let [low_bits, bias] = [4.0 * BIAS - 1.0, BIAS].map(|value| block.constant(Value::new(bits, value)));
-        let needs_fences = region.needs_fences();
-        let rounded = |block: &mut BlockBuilder, op: Op, arguments: [NodeId; 2]| match block.apply(op, &arguments) {
-            result if needs_fences => block.apply(Op::Fence, &[result]),
-            result => result,
-        };
         for digit in &digits {
             let raised = block.apply(Op::Mul, &[rest, base]);
-            let shifted = rounded(&mut block, Op::Add, [raised, shifter]);
-            let pattern = block.apply(Op::Bitcast(bits), &[shifted]);
-            let biased = block.apply(Op::And, &[pattern, low_bits]);
-            let whole = block.apply(Op::Sub, &[biased, bias]);
-            let wide = if bits == Type::I64 { whole } else { block.apply(Op::Cast(Type::I64), &[whole]) };
-            block.write(digit.clone(), wide, Some(Combine::Add));
-            let taken = rounded(&mut block, Op::Sub, [shifted, shifter]);
-            rest = rounded(&mut block, Op::Sub, [raised, taken]);
+            let [whole, taken] = whole_part(&mut block, raised, precision, region.needs_fences());
+            block.write(digit.clone(), whole, Some(Combine::Add));
+            rest = block.apply(Op::Sub, &[raised, taken]);
         }
         region.body.push(over_boxes(block));
 
@@ -110,6 +97,24 @@ impl Expander for FixedPoint {
         region.body.push(block.once());
         Outcome::Expanded
     }
+}
+
+/// A whole number within 1 of `value`, as an `I64` and as a real.
+fn whole_part(block: &mut BlockBuilder, value: NodeId, precision: Precision, regroups: bool) -> [NodeId; 2] {
+    let (real, bits) = (precision.real(), precision.bits());
+    if regroups {
+        let whole = block.apply(Op::Cast(Type::I32), &[value]);
+        return [Type::I64, real].map(|ty| block.apply(Op::Cast(ty), &[whole]));
+    }
+    // Adding this rounds, and leaves the number in the low bits. It beats a cast, but a driver that regroups undoes it.
+    let shifter = block.constant(Value::new(real, 1.0 / precision.epsilon() + BIAS));
+    let [low_bits, bias] = [4.0 * BIAS - 1.0, BIAS].map(|number| block.constant(Value::new(bits, number)));
+    let shifted = block.apply(Op::Add, &[value, shifter]);
+    let pattern = block.apply(Op::Bitcast(bits), &[shifted]);
+    let biased = block.apply(Op::And, &[pattern, low_bits]);
+    let whole = block.apply(Op::Sub, &[biased, bias]);
+    let wide = if bits == Type::I64 { whole } else { block.apply(Op::Cast(Type::I64), &[whole]) };
+    [wide, block.apply(Op::Sub, &[shifted, shifter])]
 }
 
 fn magnitude(block: &mut BlockBuilder, highest: &Memlet, lowest: &Memlet) -> NodeId {
