@@ -76,7 +76,8 @@ fn each_pass_shows_its_own_work() {
         let emission = Emission { after: Some(pass.into()), ..Emission::new(Form::Sdfg) };
         let text = emission.of_problem(&problem, &Options::default()).unwrap();
         assert_eq!((text.contains("library "), text.contains("closure(")), (pass == "lower", pass == "outline"));
-        assert!(shown.insert(text), "{pass}");
+        // One gas has no map that is long enough to split.
+        assert_eq!(shown.insert(text), pass != "split", "{pass}");
     }
     assert!(shown.contains(&emit(&problem, &Options::default(), Form::Sdfg).unwrap()));
 }
