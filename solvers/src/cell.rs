@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use patchflux_dsl::{AXIS_NAMES, Centring, Expr, MAX_DIMENSIONS, Param, Real, Trace, reject};
+use patchflux_dsl::{AXIS_NAMES, Centring, Expr, MAX_DIMENSIONS, Mask, Param, Real, Trace, reject};
 
 use crate::equations::State;
 use crate::{Boundary, Coordinates, Problem};
@@ -191,6 +191,12 @@ impl<'a> Cell<'a> {
     /// The cell's number along `axis`, from 0, and the number of cells there.
     pub(crate) fn count(&self, axis: usize) -> [Expr; 2] {
         [self.trace.index(axis).to_real(), self.of_axis(axis, "cells", self.problem.mesh.cells()[axis] as f64)]
+    }
+
+    /// Whether its upper face along `axis` lies on the grid's lower `side`, 0, or on its upper one.
+    pub(crate) fn is_before_side(&self, axis: usize, side: usize) -> Mask {
+        let [index, cells] = self.count(axis);
+        index.equals(if side == 0 { (-1.0).into() } else { cells - 1.0 })
     }
 
     fn of_axis(&self, axis: usize, what: &str, value: f64) -> Expr {

@@ -2,21 +2,14 @@
 //!
 //! E. F. Toro, *Riemann Solvers and Numerical Methods for Fluid Dynamics*, chapter 14.
 
-use patchflux_dsl::{Condition, Expr, Real, Split, with_variables};
+use patchflux_dsl::{Condition, Expr, with_variables};
 
+use super::reconstruction::offset;
 use super::transport::{Faces, Transport, areas};
 use super::{Face, Reconstruction, Side, Update, larger, smaller, sources};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::{State, System};
 use crate::{Boundary, Cell};
-
-/// How far a face's value lies from the centre's. Where it was made by adding that, the sum need not be kept.
-pub(super) fn offset(face: Expr, centre: Expr) -> Expr {
-    match face.split(centre) {
-        Some(Split { coefficient: None, rest }) => rest.unwrap_or(0.0.into()),
-        _ => face - centre,
-    }
-}
 
 /// `face`, kept between the values in a cell and its neighbours. The slopes along the face could take it beyond them.
 fn within_range(face: Expr, centre: Expr, cell: &Cell) -> Expr {
@@ -87,7 +80,6 @@ fn is_lopsided(system: &dyn System, centre: &Side, axis: usize) -> bool {
 /// `face`, with its outer side made the image of the inner one again where it lies on a wall. The wall would leak.
 pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: Face<'a>) -> Face<'a> {
     let (axis, sides, problem) = (face.axis(), face.sides(), centre.cell.problem());
-    let [index, cells] = centre.cell.count(axis);
     let closed = [0, 1].map(|end| {
         let (Side { cell, .. }, inside) = (&sides[end], &sides[1 - end].state);
         let image = match &problem.boundaries[axis][end] {
@@ -98,7 +90,7 @@ pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: 
             }
             _ => return None,
         };
-        let is_wall = index.equals(if end == 0 { (-1.0).into() } else { cells - 1.0 });
+        let is_wall = centre.cell.is_before_side(axis, end);
         let primitive = zipped(&image, &sides[end].state.primitive, |image, own| is_wall.select(image, own));
         Some(Side { state: State::of_primitive(system, cell, primitive), cell: cell.clone() })
     });

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use patchflux_dsl::{Condition, Expr, Precision, Real};
+use patchflux_dsl::{Condition, Expr, Precision, Real, Split};
 
 use super::{larger, smaller};
 
@@ -155,6 +155,14 @@ impl Limiter {
             }
             Self::Custom(limiter) => 0.5 * limiter.slope(backward, forward),
         }
+    }
+}
+
+/// How far a face's value lies from the centre's. Where it was made by adding that, the sum need not be kept.
+pub(super) fn offset(face: Expr, centre: Expr) -> Expr {
+    match face.split(centre) {
+        Some(Split { coefficient: None, rest }) => rest.unwrap_or(0.0.into()),
+        _ => face - centre,
     }
 }
 

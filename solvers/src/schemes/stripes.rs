@@ -5,7 +5,7 @@
 
 use patchflux_dsl::{Condition, Expr, Real};
 
-use super::hancock::offset;
+use super::reconstruction::offset;
 use super::transport::Transport;
 use super::{Crossing, Flux, Scheme, Side, larger, smaller};
 use crate::Boundary;
@@ -45,10 +45,9 @@ impl Transport<'_> {
         let own = larger(own, -MOST_MIXED * cell.spacing(axis) / cell.dt()).stored();
         let mut strongest = smaller(own, own.at(axis, 1));
         // The image in such a wall is no gas that could mix with the cell.
-        let [index, cells] = cell.count(axis);
-        for (boundary, wall) in cell.problem().boundaries[axis].iter().zip([Expr::from(-1.0), cells - 1.0]) {
+        for (side, boundary) in cell.problem().boundaries[axis].iter().enumerate() {
             if let Boundary::Mirror(_) = boundary {
-                strongest = index.equals(wall).select(0.0, strongest);
+                strongest = cell.is_before_side(axis, side).select(0.0, strongest);
             }
         }
         Some(Crossing::of(mapped(&state.conserved, |q| strongest * (q.at(axis, 1) - q))))

@@ -47,7 +47,8 @@ macro_rules! conforms {
             conforms!(@ $kind, $arithmetic, $ignored, tables::any_table_of_boxes_is_taken);
             conforms!(@ $kind, $arithmetic, $ignored, programs::random_programs_agree_under_any_schedule);
             conforms!(@ $kind, $arithmetic, $ignored, programs::values_pass_between_threads);
-            conforms!(@ $kind, $arithmetic, $ignored, runs::the_examples_agree_and_repeat);
+            conforms!(@ $kind, $arithmetic, $ignored, runs::examples_agree_and_repeat_in_f32);
+            conforms!(@ $kind, $arithmetic, $ignored, runs::examples_agree_and_repeat_in_f64);
             conforms!(@ $kind, $arithmetic, $ignored, runs::the_other_schemes_agree);
             conforms!(@ $kind, $arithmetic, $ignored, runs::boundaries_are_right_on_many_patches);
             conforms!(@ $kind, $arithmetic, $ignored, runs::forcing_is_followed_and_output_times_are_hit);

@@ -6,7 +6,7 @@ use patchflux_tests::fields::field;
 use patchflux_tests::harness::first_difference;
 use patchflux_tests::setting::Setting;
 
-use crate::{PRECISIONS, Subject};
+use crate::Subject;
 
 /// The tolerance that `docs/backends.md` states: of the largest magnitude among the variables.
 fn tolerance(subject: Subject, precision: Precision) -> f64 {
@@ -53,10 +53,18 @@ fn assert_agrees(subject: Subject, problem: &Problem, precision: Precision, targ
     found
 }
 
-pub fn the_examples_agree_and_repeat(subject: Subject) {
+pub fn examples_agree_and_repeat_in_f32(subject: Subject) {
+    examples_agree_and_repeat(subject, Precision::F32);
+}
+
+pub fn examples_agree_and_repeat_in_f64(subject: Subject) {
+    examples_agree_and_repeat(subject, Precision::F64);
+}
+
+fn examples_agree_and_repeat(subject: Subject, precision: Precision) {
     // Refinement has a test of its own, on a far smaller mesh.
     let uniform = EXAMPLES.iter().filter(|example| !example.text.contains("[refine]"));
-    for (name, precision) in uniform.flat_map(|example| PRECISIONS.map(|precision| (example.name, precision))) {
+    for name in uniform.map(|example| example.name) {
         let whole = example(name, &[]);
         let cells = format!("domain.cells={}", ["[211]", "[45, 38]", "[19, 14, 11]"][whole.mesh.dimensions() - 1]);
         let thinner =
