@@ -9,7 +9,7 @@ use std::time::Instant;
 use patchflux_dsl::Value;
 use patchflux_sdfg::Error;
 use patchflux_sdfg::graph::{Combine, Passing, Role};
-use patchflux_sdfg::plan::{Call, Plan, Sweep, Work};
+use patchflux_sdfg::plan::{Call, Phase, Plan, Sweep, Work};
 use patchflux_sdfg::runtime::{HostBuffer, Launch, Pages, Scalars, Sequence, Stage, Stop};
 
 use crate::compiled::{Closure, Compiled, Entry, Shared};
@@ -201,11 +201,11 @@ impl Driver {
 }
 
 impl Worker {
-    /// Makes `calls`. Works after one that has failed are left out, so that its results stay.
-    fn run(&mut self, tasks: &[Task], calls: impl Iterator<Item = Call>, scratch: &Pages, mut last_work: usize) {
-        for call in calls {
+    /// Makes one share's calls. Works after one that has failed are left out, so that its results stay.
+    fn run(&mut self, tasks: &[Task], phase: &Phase, share: usize, scratch: &Pages, mut last_work: usize) {
+        phase.each_call(share, |call| {
             if call.work > last_work {
-                continue;
+                return;
             }
             let (task, started) = (&tasks[call.work], (!self.seconds.is_empty()).then(Instant::now));
             let record = &mut self.words[task.record.clone()];
@@ -220,10 +220,10 @@ impl Worker {
                 if record[word] & nan == nan {
                     record[word] = 0;
                     last_work = call.work;
-                    self.failed.push(call);
+                    self.failed.push(*call);
                 }
             }
-        }
+        });
     }
 }
 
@@ -288,7 +288,7 @@ impl Action {
             share(phase.shares(), &|share| {
                 let mut worker = workers[share].0.lock().unwrap_or_else(PoisonError::into_inner);
                 let started = phase.is_elastic().then(Instant::now);
-                worker.run(tasks, phase.calls(share), &scratch[share], last_work);
+                worker.run(tasks, phase, share, &scratch[share], last_work);
                 worker.busy = started.map_or(0.0, |started| started.elapsed().as_secs_f64());
             });
             phase.balance(|share| workers[share].worker().busy);

@@ -125,6 +125,29 @@ INLINE void store_first(real* to, realv a, i64 count) {
 }
 #endif
 
+// Lanes beyond the count take the first one's place, which is stored last. So neither needs a branch.
+template <int... kLane> struct Lanes {
+  template <class V, class T> INLINE V gather(const T* from, i64 stride, i64 count) {
+    return V{from[kLane < count ? kLane * stride : 0]...};
+  }
+  template <i64 kStride, class V, class T> INLINE void scatter(T* to, V a, i64 count) {
+#if defined(__AVX512F__) && VECTOR_BYTES == 64
+    if constexpr (kStride == 2 && __is_same(T, real)) {
+      const unsigned even = 0x55555555 & ((1ull << 2 * least(count, LANES)) - 1);
+      X86(storeu, 512_mask)(to, V{a[kLane / 2]...}, even);
+      return X86(storeu, 512_mask)(to + LANES, V{a[(LANES + kLane) / 2]...}, even >> LANES);
+    } else
+#endif
+    ((to[LANES - 1 - kLane < count ? (LANES - 1 - kLane) * kStride : 0] = a[LANES - 1 - kLane]), ...);
+  }
+};
+template <class V, class T> INLINE V gather(const T* from, i64 stride, i64 count) {
+  return Lanes<LANES_FROM(0, 1)>::gather<V>(from, stride, count);
+}
+template <i64 kStride, class V, class T> INLINE void scatter(T* to, V a, i64 count) {
+  Lanes<LANES_FROM(0, 1)>::scatter<kStride>(to, a, count);
+}
+
 // Stores past the caches are not ordered with others, so a function that makes any ends with `fence`.
 #if defined(__SSE2__)
 INLINE void stream(real* to, realv a) {

@@ -25,5 +25,5 @@ pub use facts::Facts;
 pub use graph::Prefetch;
 pub use hardware::Machine;
 pub use interpret::Interpreter;
-pub use lower::{Signature, lower, lower_turned};
+pub use lower::{Signature, View, lower, lower_in};
 pub use passes::{Pipeline, Schedule, Sharing, Sweep};

@@ -9,7 +9,7 @@ use crate::Error;
 use crate::graph::{BoxShape, Combine, Container, Control, Layout, Memlet, Role, Sdfg, Turn, box_range};
 use crate::library::{self, Library, Operand};
 use crate::passes::fix_arithmetic;
-use crate::stencil::{Edge, Kind, Stencil, Target};
+use crate::stencil::{Edge, Field, Kind, Stencil, Target};
 
 /// What a program leaves open, and a kernel has baked in.
 #[derive(Clone, Debug)]
@@ -24,15 +24,24 @@ pub struct Signature {
     pub layouts: Vec<Layout>,
 }
 
+/// How a program's cells lie in its arrays.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct View {
+    /// The arithmetic is that of the grid as it was. The signature is that of the turned one.
+    pub turn: Turn,
+    /// The number of an array that is twice as fine. The program has the components of one child after another.
+    pub children: Option<usize>,
+}
+
 /// The graph of `program`, with its arithmetic fixed: nothing that is done to the graph later changes a bit.
 ///
 /// Its arrays, parameters and results are the program's arrays, scalars and reductions, in the same order.
 pub fn lower(program: &Program, signature: &Signature) -> Result<Sdfg, Error> {
-    lower_turned(program, signature, Turn::default())
+    lower_in(program, signature, View::default())
 }
 
-/// The same arithmetic on a turned grid. The `signature` is that of the turned grid.
-pub fn lower_turned(program: &Program, signature: &Signature, turn: Turn) -> Result<Sdfg, Error> {
+/// The same with another view of the arrays.
+pub fn lower_in(program: &Program, signature: &Signature, View { turn, children }: View) -> Result<Sdfg, Error> {
     let Signature { precision, shape, layouts, .. } = signature;
     let real = precision.real();
     if layouts.len() != program.arrays.len() || shape.dimensions != program.dimensions || turn.0 >= shape.dimensions {
@@ -44,6 +53,15 @@ pub fn lower_turned(program: &Program, signature: &Signature, turn: Turn) -> Res
     let scalars: Vec<Container> =
         program.scalars.iter().map(|s| graph.declare(&s.name, real, Role::Parameter)).collect();
 
+    let field = |array: usize, component: usize| {
+        let is_finer = children == Some(array);
+        let count = program.arrays[array].values.len() >> if is_finer { program.dimensions } else { 0 };
+        Field {
+            array: arrays[array],
+            component: (component % count) as i64,
+            child: is_finer.then(|| component / count),
+        }
+    };
     let mut stencil = Stencil::new(program.dimensions);
     let mut edges: Vec<Edge> = Vec::new();
     let narrowed = |ty: Type| if ty.is_real() { real } else { ty };
@@ -56,7 +74,7 @@ pub fn lower_turned(program: &Program, signature: &Signature, turn: Turn) -> Res
             }
             Node::Literal(value) => Kind::Constant(Value::new(narrowed(value.ty), value.to_f64())),
             Node::Scalar(scalar) => Kind::Scalar(scalars[scalar]),
-            Node::Field { array, component } => Kind::Field(arrays[array], component as i64),
+            Node::Field { array, component } => Kind::Field(field(array, component)),
             Node::Index(axis) => Kind::Position(turn.axis(axis)),
             Node::Op(Op::Cast(to), _) => Kind::Op(Op::Cast(narrowed(to))),
             Node::Op(op, _) => Kind::Op(op),
@@ -69,9 +87,11 @@ pub fn lower_turned(program: &Program, signature: &Signature, turn: Turn) -> Res
         stencil.vertices[edge.vertex].storage = program.tree.storage(id);
         edges.push(edge);
     }
-    for (array, &container) in program.arrays.iter().zip(&arrays) {
+    for (number, array) in program.arrays.iter().enumerate() {
         let written = (0..).zip(&array.values).filter_map(|(component, value)| Some((component, (*value)?)));
-        stencil.sinks.extend(written.map(|(component, id)| (Target::Field(container, component), edges[id.index()])));
+        stencil
+            .sinks
+            .extend(written.map(|(component, id)| (Target::Field(field(number, component)), edges[id.index()])));
     }
 
     let mut sums = Vec::new();
@@ -86,7 +106,7 @@ pub fn lower_turned(program: &Program, signature: &Signature, turn: Turn) -> Res
             None => {
                 let (terms, sum) = whole_sum(&mut graph, signature, result, &reduction.name);
                 sums.push(sum);
-                Target::Field(terms, 0)
+                Target::Field(Field { array: terms, component: 0, child: None })
             }
         };
         stencil.sinks.push((target, edges[reduction.value.index()]));

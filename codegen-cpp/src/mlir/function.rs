@@ -189,6 +189,10 @@ impl Printer<'_> {
             }
             Statement::Stream(to, value) => self.stream(to, *value),
             Statement::Store(to, value, count) => self.store(to, *value, count.as_ref()),
+            Statement::Scatter(to, stride, variable, count) => {
+                let ((operands, types), (value, _)) = (self.spaced(to, *stride, count), self.get(*variable));
+                self.writer.line(&format!("vector.scatter {operands}, {value} : {types}"));
+            }
             Statement::Return(_, variable) => {
                 let (vector, ty) = self.get(*variable);
                 self.returned.push((self.writer.first_lane(&vector, ty), ty));
@@ -233,12 +237,23 @@ impl Printer<'_> {
                 format!("memref.store {}, {element} : {memory}", self.writer.first_lane(&value, stored))
             }
             Some(count) => {
-                let (count, lanes) = (self.index(count), self.writer.vector(Type::Bool));
-                let mask = self.writer.pure(format!("vector.create_mask {count} : {lanes}"));
+                let (mask, lanes) = (self.first_lanes(count), self.writer.vector(Type::Bool));
                 format!("vector.maskedstore {element}, {mask}, {value} : {memory}, {lanes}, {vector}")
             }
         };
         self.writer.line(&line);
+    }
+
+    fn first_lanes(&mut self, count: &Index) -> String {
+        let (count, lanes) = (self.index(count), self.writer.vector(Type::Bool));
+        self.writer.pure(format!("vector.create_mask {count} : {lanes}"))
+    }
+
+    /// The operands of a gather or a scatter but for its vector, and the types of all.
+    fn spaced(&mut self, first: &Address, stride: i64, count: &Index) -> (String, String) {
+        let ((element, ty), steps, mask) = (self.element(first), self.writer.steps(stride), self.first_lanes(count));
+        let vectors = listed([Type::I32, Type::Bool, ty].map(|ty| self.writer.vector(ty)));
+        (format!("{element}[{steps}], {mask}"), format!("{}, {vectors}", memref(ty)))
     }
 
     /// Only a store that is known to be aligned passes the caches, and only a memref of its own can be said to be so.
@@ -368,6 +383,12 @@ impl Printer<'_> {
                 }
                 let zero = self.writer.splat(Value::new(stored, 0.0));
                 self.writer.apply(Op::Lt, stored, &[&loaded, &zero])
+            }
+            Expression::Gather(from, stride, count) => {
+                let ((operands, types), rest) =
+                    (self.spaced(from, *stride, count), self.writer.splat(Value::new(ty, 0.0)));
+                self.writer
+                    .value(&format!("vector.gather {operands}, {rest} : {types} into {}", self.writer.vector(ty)))
             }
             Expression::Captured(place) => self.writer.broadcast(&format!("%capture{place}"), ty),
             Expression::Window(low, high, first) => self.shuffle([*low, *high], *first, 1),

@@ -6,7 +6,7 @@ use patchflux_dsl::{Offset, Op, Source, Type, Value};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::{Column, Container, Index, Scope, Symbol, axes_in};
+use super::{Column, Container, Index, Scope, Symbol, X, axes_in};
 
 /// The one element of a container that an access moves.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,6 +31,26 @@ impl Memlet {
     pub fn field(container: Container, component: impl Into<Index>, dimensions: usize, offset: Offset) -> Self {
         let outer = [Column::Patch.into(), component.into()];
         Self { container, subscripts: outer.into_iter().chain(near((1 << dimensions) - 1, offset)).collect() }
+    }
+
+    /// The same in an array that is twice as fine. A bit of `child` picks the upper of the two cells along each axis.
+    pub fn child(container: Container, component: i64, child: usize, dimensions: usize, offset: Offset) -> Self {
+        let mut memlet = Self::field(container, component, dimensions, offset);
+        for (axis, cell) in memlet.subscripts[X..].iter_mut().enumerate() {
+            *cell = cell.clone() * 2 + (child >> axis & 1) as i64;
+        }
+        memlet
+    }
+
+    /// The component, the child and the offset, if this is what [`Memlet::child`] makes.
+    pub(crate) fn as_child(&self, dimensions: usize) -> Option<(i64, usize, Offset)> {
+        let (component, mut child, mut offset) = (self.subscripts.get(1)?.as_constant()?, 0, Offset::ZERO);
+        for (axis, cell) in self.subscripts[X..].iter().enumerate().take(dimensions) {
+            child |= (cell.constant.rem_euclid(2) as usize) << axis;
+            offset.0[axis] = cell.constant.div_euclid(2).try_into().ok()?;
+        }
+        (*self == Self::child(self.container, component, child, dimensions, offset))
+            .then_some((component, child, offset))
     }
 
     /// A transient that varies along `axes`, at `offset` from the current cell.

@@ -8,6 +8,9 @@ use super::{Index, Record, Turn};
 /// The bytes of a cache line, and of the widest vector.
 pub const LINE_BYTES: usize = 64;
 
+/// A box with rows of up to so many cells is *narrow*: it would leave most of a vector empty.
+pub const NARROW_CELLS: i32 = 2;
+
 /// How many cells beyond its subscripts a loop may load along a row. It never uses or stores those values.
 pub(crate) const ROW_SLACK: i64 = 512;
 /// The same in rows and in planes.

@@ -25,7 +25,7 @@ pub use builder::{BlockBuilder, box_range};
 pub use dot::to_dot;
 pub use index::{Atom, Index, Symbol};
 pub use json::{from_json, to_json};
-pub use layout::{Extent, LINE_BYTES, Layout, X};
+pub use layout::{Extent, LINE_BYTES, Layout, NARROW_CELLS, X};
 pub(crate) use layout::{PLANE_SLACK, ROW_SLACK};
 pub use record::{Column, Record};
 pub use schedule::{Capture, Closure, March, Passing, Prefetch, RowMap, Rows, Slot, Tiling};

@@ -9,13 +9,10 @@ use super::row::{Member, Row};
 use super::variables::Variables;
 use super::{Base, Expression, Function, Statement, Test, Variable};
 use crate::graph::{
-    Closure, Column, Combine, Container, Control, Index, Map, Memlet, Passing, Range, Rows, Scope, Sdfg, Symbol, X,
-    axes_in, box_range,
+    Closure, Column, Combine, Container, Control, Index, Map, Memlet, NARROW_CELLS, Passing, Range, Rows, Scope, Sdfg,
+    Symbol, X, axes_in, box_range,
 };
 use crate::{Error, Pipeline};
-
-/// A copy has a loop of its own for each width up to this.
-const NARROW_CELLS: i64 = 2;
 
 /// The functions of a graph that `pipeline` has been run on, in the order in which a launch calls them.
 pub fn functions(graph: &Sdfg, pipeline: &Pipeline) -> Result<Vec<Function>, Error> {
@@ -167,7 +164,7 @@ impl<'a> Lowering<'a> {
         };
         let Some(row) = along.filter(is_copy).filter(|_| can_be_narrow) else { return nest(along) };
         (1..=NARROW_CELLS).rev().fold(nest(along), |wider, cells| {
-            let upper = row.lower.clone() + cells;
+            let upper = row.lower.clone() + i64::from(cells);
             let fits = Test::NotNegative(vec![upper.clone() - row.upper.clone()]);
             Statement::If(fits, vec![nest(Some(&Range { upper, ..row.clone() }))], vec![wider])
         })

@@ -81,6 +81,8 @@ pub enum Expression {
     Ramp(Index, i64),
     /// Neighbouring elements, which need no alignment.
     Load(Address),
+    /// Elements that lie some way apart, of which at most a positive number are read.
+    Gather(Address, i64, Index),
     /// One element, in every lane.
     Broadcast(Address),
     /// A scalar of the argument record.
@@ -125,6 +127,8 @@ pub enum Statement {
     Stream(Address, Variable),
     /// Stores a variable's lanes, or at most a positive number of them.
     Store(Address, Variable, Option<Index>),
+    /// Stores at most a positive number of a variable's lanes, some way apart.
+    Scatter(Address, i64, Variable, Index),
     /// Writes a variable's first lane to the argument record.
     Return(usize, Variable),
     /// Asks for an element's cache line, in the cache of this level.

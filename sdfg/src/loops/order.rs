@@ -28,7 +28,7 @@ impl Statement {
                 Expression::Apply(_, operands) => operands.clone(),
                 _ => Vec::new(),
             },
-            Self::Store(_, value, _) | Self::Stream(_, value) => vec![*value],
+            Self::Store(_, value, _) | Self::Stream(_, value) | Self::Scatter(_, _, value, _) => vec![*value],
             _ => unreachable!("an iteration only computes and stores"),
         }
     }

@@ -33,7 +33,9 @@ impl<'a> Halves<'a> {
     /// The cut after the division that is nearest to the middle of the longest chain, if that is worth making.
     pub fn of(statements: &'a [Statement], lowering: &Lowering) -> Option<Self> {
         let wanted = lowering.pipeline.schedule.pipeline;
-        let is_plain = |statement: &Statement| !matches!(statement, Statement::If(..));
+        let is_plain = |statement: &Statement| {
+            !matches!(statement, Statement::If(..) | Statement::Scatter(..) | Statement::Let(_, Expression::Gather(..)))
+        };
         (wanted != Some(false) && statements.len() <= MOST_STATEMENTS && statements.iter().all(is_plain))
             .then_some(())?;
         let setters: FxHashMap<Variable, usize> =

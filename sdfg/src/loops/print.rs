@@ -134,6 +134,9 @@ impl<D: Dialect> Printer<'_, D> {
             Statement::Store(to, value, Some(count)) => {
                 call("store_first", None, &[address(to), name(value), count.to_string()])
             }
+            Statement::Scatter(to, stride, value, count) => {
+                call("scatter", Some(&stride.to_string()), &[address(to), name(value), count.to_string()])
+            }
             Statement::Return(place, value) => format!("arguments->capture{place} = {}[0]", name(value)),
             Statement::Prefetch(at, level) => call("prefetch", Some(&level.to_string()), &[address(at)]),
             Statement::Loop(symbol, first, step, limit, body) => {
@@ -191,6 +194,7 @@ impl<D: Dialect> Printer<'_, D> {
             Expression::Apply(op, arguments) => self.operation(*op, ty, arguments),
             Expression::Ramp(first, step) => call("ramp", None, &[first.to_string(), step.to_string()]),
             Expression::Load(from) => typed("load", address(from)),
+            Expression::Gather(from, stride, count) => typed("gather", format!("{}, {stride}, {count}", address(from))),
             Expression::Broadcast(from) => typed("broadcast", format!("*({})", address(from))),
             Expression::Captured(place) => {
                 typed(if ty == Type::Bool { "truth" } else { "broadcast" }, format!("arguments->capture{place}"))

@@ -7,7 +7,7 @@ use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op};
 
 use super::Pipeline;
 use crate::Error;
-use crate::graph::Sdfg;
+use crate::graph::{Control, NARROW_CELLS, Sdfg};
 use crate::stencil::{Edge, Kind, Stencil};
 
 /// In operations, for a value that is needed along its row, for one that stays in the first cache, and for any other.
@@ -20,8 +20,31 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
         let is_far = graph.shape.dimensions == 3 || graph.shape.dimensions == 2 && !graph.has_short_rows();
         let [near, across] = [STORAGE_COST[0], STORAGE_COST[1 + usize::from(is_far)]];
         let storage_cost = pipeline.schedule.storage_cost.unwrap_or([near, across, across]);
-        Stencil::rewrite_all(graph, |_, stencil| vec![stencil.write_fused(&stored(&stencil, storage_cost))]);
+        Stencil::rewrite_all(graph, |graph, stencil| {
+            vec![unmarched(graph, &stencil).unwrap_or_else(|| stencil.write_fused(&stored(&stencil, storage_cost)))]
+        });
     }
+    Ok(())
+}
+
+/// One map for what cannot march: children lie two cells apart, and a narrow box fills vectors only down its columns.
+fn unmarched(graph: &Sdfg, stencil: &Stencil) -> Option<Control> {
+    let [width, height, _] = graph.shape.largest;
+    let is_narrow = width <= NARROW_CELLS && height >= 4 * width && !graph.shape.whole_rows && graph.period().is_none();
+    let mut control = (is_narrow || stencil.has_children()).then(|| stencil.write_for_lone_cells())??;
+    for inner in control.bodies_mut().into_iter().flatten() {
+        if let (Control::Map(map), true) = (inner, is_narrow) {
+            map.ranges.rotate_right(1);
+        }
+    }
+    Some(control)
+}
+
+/// Has each cell work out for itself all that it needs of other cells.
+pub(super) fn recompute(graph: &mut Sdfg, _: &Pipeline) -> Result<(), Error> {
+    Stencil::rewrite_all(graph, |_, stencil| {
+        vec![stencil.write_for_lone_cells().unwrap_or_else(|| stencil.write_separately())]
+    });
     Ok(())
 }
 

@@ -41,7 +41,7 @@ fn can_march(graph: &Sdfg, boxes: &Boxes) -> bool {
         graph.period().is_none_or(|period| graph.shape.whole_rows && period == i64::from(graph.shape.largest[0]))
             || map_shape(map).is_some_and(|(_, halo)| halo[0] == 0) && offsets.all(|(_, offset)| offset[0] == 0)
     };
-    Stencil::read(graph, boxes).is_some()
+    Stencil::read(graph, boxes).is_some_and(|stencil| !stencil.has_children())
         && boxes.body.iter().flat_map(Control::maps).all(|map| writes_in_step(map) && is_aligned(map))
 }
 

@@ -90,7 +90,7 @@ impl Pipeline {
 
     /// Leaves each map over boxes with one block and no transient, unless that would take far more operations.
     pub fn run_for_lone_cells(&self, graph: &mut Sdfg) -> Result<(), Error> {
-        self.run_list(&[PASSES[0], PASSES[1], ("recompute", spread::recompute)], graph, |_, _| {})
+        self.run_list(&[PASSES[0], PASSES[1], ("recompute", fuse::recompute)], graph, |_, _| {})
     }
 
     fn list(&self) -> &'static [(&'static str, Pass)] {

@@ -5,16 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use patchflux_dsl::tree::Storage;
 use patchflux_dsl::{MAX_DIMENSIONS, Offset, Op, Type};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Pipeline, fuse};
 use crate::Error;
 use crate::graph::{BoxShape, Boxes, Container, Control, Layout, Memlet, Node, Role, Sdfg, X};
 use crate::hardware::{Device, GROUP_THREADS};
-use crate::stencil::{Edge, Kind, Stencil, restrict};
+use crate::stencil::Stencil;
 
 /// How a device's threads come by the values of other columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,7 +50,7 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
         // Where planes are written out, the compiler finds their common loads by itself.
         let recomputed = [(marched, !device.vectorises_threads), (marched, false), (0, false)].into_iter().find_map(
             |(kept, queues)| {
-                let boxes = fused(&unshifted(&stencil, kept, queues)?, [2.0; MAX_DIMENSIONS], true);
+                let boxes = fused(&stencil.unshifted(kept, queues)?, [2.0; MAX_DIMENSIONS], true);
                 (Transients::of(&boxes, dimensions).queued() <= MOST_QUEUED).then_some(boxes)
             },
         );
@@ -85,17 +83,6 @@ pub(super) fn run(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
     Ok(())
 }
 
-/// Has each cell work out for itself all that it needs of other cells.
-pub(super) fn recompute(graph: &mut Sdfg, _: &Pipeline) -> Result<(), Error> {
-    Stencil::rewrite_all(graph, |_, stencil| {
-        vec![match unshifted(&stencil, 0, false) {
-            Some(alone) => alone.write_fused(&vec![false; alone.vertices.len()]),
-            None => stencil.write_separately(),
-        }]
-    });
-    Ok(())
-}
-
 fn fused(stencil: &Stencil, storage_cost: [f64; MAX_DIMENSIONS], keeps_masks: bool) -> Boxes {
     let mut stored = fuse::stored(stencil, storage_cost);
     for (is_stored, vertex) in stored.iter_mut().zip(&stencil.vertices) {
@@ -114,52 +101,6 @@ fn cost(boxes: &Boxes) -> f64 {
         _ => 0.0,
     };
     boxes.body.iter().flat_map(Control::maps).flat_map(|map| &map.block.nodes).map(of).sum()
-}
-
-/// The same values, with every shift along an axis that is not `kept` moved down to the fields, unless that takes
-/// far more operations. With `queues`, a field that is read in several planes is loaded once.
-fn unshifted(old: &Stencil, kept: u8, queues: bool) -> Option<Stencil> {
-    let across = |offset: Offset| restrict(offset, old.all_axes() & !kept);
-    let mut needs = vec![BTreeSet::new(); old.vertices.len()];
-    old.sinks.iter().for_each(|(_, edge)| _ = needs[edge.vertex].insert(across(edge.offset)));
-    let mut room = 8 * old.vertices.len() + 2000;
-    for (place, vertex) in old.vertices.iter().enumerate().rev() {
-        room = room.checked_sub(needs[place].len())?;
-        for (offset, &edge) in
-            needs[place].clone().into_iter().flat_map(|o| vertex.arguments.iter().map(move |e| (o, e)))
-        {
-            needs[edge.vertex].insert(across(old.shifted(edge, offset).offset));
-        }
-    }
-
-    let (mut new, mut made) = (Stencil::new(old.dimensions), FxHashMap::<Edge, Edge>::default());
-    let follow = |new: &Stencil, made: &FxHashMap<Edge, Edge>, edge: Edge| {
-        new.shifted(made[&Edge { offset: across(edge.offset), ..edge }], restrict(edge.offset, kept))
-    };
-    for (place, (vertex, offsets)) in old.vertices.iter().zip(needs).enumerate() {
-        let leaf = vertex.is_leaf().then(|| new.add(vertex.kind, Default::default(), vertex.ty, None));
-        for offset in offsets {
-            let (kind, arguments, storage) = match leaf.map(|leaf| new.shifted(leaf, offset)) {
-                // Only an operation can be stored, so the field takes one that does nothing.
-                Some(field) if queues && matches!(vertex.kind, Kind::Field(..)) => {
-                    (Kind::Op(Op::Bitcast(vertex.ty)), [field].into_iter().collect(), Some(Storage::Stored))
-                }
-                Some(leaf) => {
-                    made.insert(Edge { vertex: place, offset }, leaf);
-                    continue;
-                }
-                None => {
-                    let argument = |&edge| follow(&new, &made, old.shifted(edge, offset));
-                    (vertex.kind, vertex.arguments.iter().map(argument).collect(), vertex.storage)
-                }
-            };
-            let edge = new.add(kind, arguments, vertex.ty, vertex.source.clone());
-            new.vertices[edge.vertex].storage = storage;
-            made.insert(Edge { vertex: place, offset }, edge);
-        }
-    }
-    new.sinks = old.sinks.iter().map(|&(target, edge)| (target, follow(&new, &made, edge))).collect();
-    Some(new)
 }
 
 /// How threads read a box's transients.

@@ -50,11 +50,12 @@ impl Phase {
         self.edges.len() - 1
     }
 
-    /// One share's calls, in order.
-    pub fn calls(&self, share: usize) -> impl Iterator<Item = Call> {
-        let calls = &self.calls[self.edges[share]..self.edges[share + 1]];
-        let first = calls.first().map(|&call| Call { record: Record { resume: 0, ..call.record }, ..call });
-        first.into_iter().chain(calls.iter().skip(1).copied())
+    /// Visits one share's calls, in order.
+    pub fn each_call(&self, share: usize, mut visit: impl FnMut(&Call)) {
+        if let [first, others @ ..] = &self.calls[self.edges[share]..self.edges[share + 1]] {
+            visit(&Call { record: Record { resume: 0, ..first.record }, ..*first });
+            others.iter().for_each(visit);
+        }
     }
 
     /// Whether [`Phase::balance`] can do anything.
@@ -95,13 +96,18 @@ mod tests {
     fn shares_come_to_match_their_cores_and_start_afresh() {
         let call = |work| Call { record: Record { resume: 1, ..Record::default() }, work, scratch: 0 };
         let mut phase = Phase::elastic([call(0), call(1)].repeat(90), vec![0, 60, 120, 180]);
+        let calls = |phase: &Phase, share| {
+            let mut calls = Vec::new();
+            phase.each_call(share, |call| calls.push((call.work, call.record.resume)));
+            calls
+        };
         for _ in 0..200 {
-            let seconds = [0, 1, 2].map(|share| phase.calls(share).count() as f64 * [2.0, 1.0, 1.0][share]);
+            let seconds = [0, 1, 2].map(|share| calls(&phase, share).len() as f64 * [2.0, 1.0, 1.0][share]);
             phase.balance(|share| seconds[share]);
         }
         for (share, pieces) in [18, 36, 36].into_iter().enumerate() {
-            assert!((phase.calls(share).count() / 2).abs_diff(pieces) <= 1, "{:?}", phase.edges);
-            assert_eq!(phase.calls(share).next().map(|call| (call.work, call.record.resume)), Some((0, 0)));
+            assert!((calls(&phase, share).len() / 2).abs_diff(pieces) <= 1, "{:?}", phase.edges);
+            assert_eq!(calls(&phase, share)[0], (0, 0));
         }
     }
 }

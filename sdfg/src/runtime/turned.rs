@@ -9,7 +9,7 @@ use crate::graph::{Layout, Sdfg, Turn};
 use crate::hardware::Device;
 use crate::plan::{Sweep, Tuner};
 
-/// Turns the layouts and the boxes that pass through it. The graphs must be [turned](crate::lower_turned) already.
+/// Turns the layouts and the boxes that pass through it. The graphs must be [turned](crate::View) already.
 pub struct Turned<T>(pub T, pub Turn);
 
 /// A buffer, and its layout as the caller sees that.

@@ -3,6 +3,7 @@
 //! Passes that move work between maps read this view, change it, and write it back.
 
 mod read;
+mod unshift;
 mod write;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use patchflux_dsl::tree::Storage;
 use patchflux_dsl::{Function, Offset, Op, Reach, ReductionKind, Source, Type, Value};
 use smallvec::SmallVec;
 
-use crate::graph::{Combine, Container, Control, Sdfg, axes_in};
+use crate::graph::{Combine, Container, Control, Memlet, Sdfg, axes_in};
 
 /// A vertex's value at an offset from the current cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,14 +21,38 @@ pub(crate) struct Edge {
     pub offset: Offset,
 }
 
+/// One component of an array, in each cell or in one of each cell's children.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Field {
+    pub array: Container,
+    pub component: i64,
+    pub child: Option<usize>,
+}
+
+impl Field {
+    /// What `memlet` names, and at which offset.
+    fn of(memlet: &Memlet, dimensions: usize) -> Option<(Self, Offset)> {
+        let own = memlet.as_field(dimensions).map(|(component, offset)| (component, None, offset));
+        let finer = || memlet.as_child(dimensions).map(|(component, child, offset)| (component, Some(child), offset));
+        own.or_else(finer)
+            .map(|(component, child, offset)| (Self { array: memlet.container, component, child }, offset))
+    }
+
+    fn at(self, dimensions: usize, offset: Offset) -> Memlet {
+        match self.child {
+            Some(child) => Memlet::child(self.array, self.component, child, dimensions, offset),
+            None => Memlet::field(self.array, self.component, dimensions, offset),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Kind {
     Constant(Value),
     Scalar(Container),
     /// The cell's number along an axis of the whole grid.
     Position(usize),
-    /// One component of an array.
-    Field(Container, i64),
+    Field(Field),
     Op(Op),
     /// A library node.
     Call(Function),
@@ -56,7 +81,7 @@ impl Vertex {
 /// Where a value goes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Target {
-    Field(Container, i64),
+    Field(Field),
     Combine(Container, Combine),
     /// A library node.
     Reduce(Container, ReductionKind),
@@ -82,6 +107,12 @@ impl Stencil {
 
     pub fn all_axes(&self) -> u8 {
         (1 << self.dimensions) - 1
+    }
+
+    /// Whether it uses the children of its cells.
+    pub fn has_children(&self) -> bool {
+        self.vertices.iter().any(|vertex| matches!(vertex.kind, Kind::Field(Field { child: Some(_), .. })))
+            || self.sinks.iter().any(|(target, _)| matches!(target, Target::Field(Field { child: Some(_), .. })))
     }
 
     /// Adds a vertex. An operation is evaluated in every cell until invariant motion says otherwise.

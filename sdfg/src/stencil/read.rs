@@ -4,7 +4,7 @@ use patchflux_dsl::{Offset, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::{Edge, Kind, Stencil, Target};
+use super::{Edge, Field, Kind, Stencil, Target};
 use crate::graph::{Boxes, Column, Container, Control, Index, Map, Node, Scope, Sdfg, Symbol, box_range};
 
 /// The axes and the halo of a map whose ranges are those of [`box_range`].
@@ -20,7 +20,8 @@ pub(crate) fn map_shape(map: &Map) -> Option<(u8, Offset)> {
 }
 
 impl Stencil {
-    /// The view of `boxes`, if it holds only maps over the box whose subscripts are the cell's plus constants.
+    /// The view of `boxes`, if it holds only maps over the box whose subscripts are the cell's plus constants,
+    /// or those of such a cell's child.
     pub fn read(graph: &Sdfg, boxes: &Boxes) -> Option<Self> {
         let mut stencil = Self::new(graph.shape.dimensions);
         let scope = Scope { globals: &graph.globals, locals: &boxes.locals };
@@ -52,9 +53,9 @@ impl Stencil {
                             stencil.shifted(locals[local]?, memlet.offset(boxes.locals[local].axes)?)
                         }
                         scalar if memlet.subscripts.is_empty() => leaf(Kind::Scalar(scalar), ty, Offset::ZERO)?,
-                        array => {
-                            let (component, offset) = memlet.as_field(graph.shape.dimensions)?;
-                            leaf(Kind::Field(array, component), ty, offset)?
+                        _ => {
+                            let (field, offset) = Field::of(memlet, graph.shape.dimensions)?;
+                            leaf(Kind::Field(field), ty, offset)?
                         }
                     },
                     Node::Tasklet(op, arguments) => {
@@ -76,11 +77,9 @@ impl Stencil {
                             {
                                 stencil.sinks.push((Target::Combine(scalar, combine), value));
                             }
-                            (array @ Container::Global(_), None) if covers_box => {
-                                let (component, Offset::ZERO) = memlet.as_field(stencil.dimensions)? else {
-                                    return None;
-                                };
-                                stencil.sinks.push((Target::Field(array, component), value));
+                            (Container::Global(_), None) if covers_box => {
+                                let (field, Offset::ZERO) = Field::of(memlet, stencil.dimensions)? else { return None };
+                                stencil.sinks.push((Target::Field(field), value));
                             }
                             _ => return None,
                         }
@@ -89,7 +88,7 @@ impl Stencil {
                 });
             }
             overwritten.extend(stencil.sinks[first_sink..].iter().map(|(target, _)| match *target {
-                Target::Field(array, component) => Kind::Field(array, component),
+                Target::Field(field) => Kind::Field(field),
                 Target::Combine(scalar, _) | Target::Reduce(scalar, _) => Kind::Scalar(scalar),
             }));
         }

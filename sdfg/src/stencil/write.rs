@@ -175,7 +175,7 @@ impl Writer<'_> {
         Operand::Memlet(match self.stencil.vertices[vertex].kind {
             Kind::Constant(value) => return Operand::Constant(value),
             Kind::Scalar(scalar) => Memlet::scalar(scalar),
-            Kind::Field(array, component) => Memlet::field(array, component, self.stencil.dimensions, offset),
+            Kind::Field(field) => field.at(self.stencil.dimensions, offset),
             _ => {
                 let (local, written_at) = self.homes[vertex].expect("a vertex is written before its uses");
                 Memlet::local(local, self.locals[local].axes, offset - written_at)
@@ -194,9 +194,7 @@ impl Writer<'_> {
 
     fn sink(&self, block: &mut BlockBuilder, target: Target, value: NodeId) {
         match target {
-            Target::Field(array, component) => {
-                block.write(Memlet::field(array, component, self.stencil.dimensions, Offset::ZERO), value, None);
-            }
+            Target::Field(field) => block.write(field.at(self.stencil.dimensions, Offset::ZERO), value, None),
             Target::Combine(scalar, combine) => block.write(Memlet::scalar(scalar), value, Some(combine)),
             Target::Reduce(..) => unreachable!("library nodes are expanded before maps are fused"),
         }

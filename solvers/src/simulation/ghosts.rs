@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use patchflux_dsl::{AXIS_NAMES, Expr, Footprint, Program, ReductionKind, reject};
-use patchflux_sdfg::graph::Record;
+use patchflux_sdfg::graph::{NARROW_CELLS, Record};
 
 use super::blueprint::Blueprint;
 use super::job::{Job, Subject};
@@ -66,8 +66,9 @@ impl Blueprint {
 
     /// The copies in boxes that are narrow along the rows, and the others. A device's threads take boxes of any shape alike.
     fn by_width(&self, Moves { local, remote }: Moves) -> [Moves; 2] {
-        let (narrow, local): (Vec<_>, _) =
-            local.into_iter().partition(|own| own.extent(self.kernels.turn.0) <= 2 && !self.kernels.is_on_device);
+        let (narrow, local): (Vec<_>, _) = local
+            .into_iter()
+            .partition(|own| own.extent(self.kernels.turn.0) <= NARROW_CELLS && !self.kernels.is_on_device);
         [narrow.into(), Moves { local, remote }]
     }
 
@@ -140,7 +141,7 @@ impl Blueprint {
     fn level_ghosts(&mut self, tracer: &Tracer, store: usize, meaning: usize) -> Result<Vec<Job>, Error> {
         let mut late = match (tracer.problem.mesh.level() > Some(0), meaning < self.coefficient_store()) {
             (false, _) => Vec::new(),
-            (true, true) => self.prolonging(tracer, [store, meaning], Role::UnderFringe)?.into(),
+            (true, true) => self.fringing(tracer, [store, meaning])?,
             (true, false) => {
                 vec![Job::of(self.kernels.fill(store, self.stores[store].variables.len(), 0.0), Role::Fringe)]
             }

@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Precision, Program};
 use patchflux_sdfg::graph::{BoxShape, Layout, Record, SHORT_ROW_BYTES, Sdfg, Turn};
-use patchflux_sdfg::{Signature, lower_turned};
+use patchflux_sdfg::{Signature, View, lower_in};
 
 use patchflux_dsl::ReductionKind;
 use rustc_hash::FxHashMap;
@@ -16,6 +16,9 @@ use crate::data::SeriesScalar;
 use crate::mesh::padded;
 use crate::time::{CROSSING_RATE, Store};
 use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
+
+/// The array through which a program on windows sees a store of its own level: all fields of each child in turn.
+pub(super) const CHILDREN: &str = "children";
 
 /// Where a kernel's parameter comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -213,11 +216,13 @@ impl Kernels {
     ) -> Result<Call, Error> {
         let layout = |array: &patchflux_dsl::Array| match &special {
             Some((name, layout)) if array.name == *name => layout.clone(),
+            _ if array.name == CHILDREN => self.layout(array.values.len() >> self.mesh.dimensions()),
             _ => self.layout_named(&array.name, array.values.len()),
         };
         let layouts = program.arrays.iter().map(|array| layout(array).turned(self.turn)).collect();
         let signature = Signature { precision: self.precision, shape: self.shape(cells), patches: 1, layouts };
-        let (graph, is_new) = self.intern(lower_turned(&program, &signature, self.turn)?);
+        let view = View { turn: self.turn, children: program.arrays.iter().position(|array| array.name == CHILDREN) };
+        let (graph, is_new) = self.intern(lower_in(&program, &signature, view)?);
         let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
             (Some(value), _) => Supply::Constant(value),
             (None, EPSILON) => Supply::Constant(self.precision.epsilon()),

@@ -21,9 +21,9 @@ pub(super) enum Role {
     Images(usize, usize),
     /// The cells of a point source, by its number.
     Source(usize),
-    /// Ghosts from the level below, and the cells of the window that hold them.
+    /// Ghosts from the level below; and the cells of the window that hold them, by whether they lie in a column.
     Fringe,
-    UnderFringe,
+    UnderFringe(bool),
     /// What those read, from the parent to the window.
     FromParent,
     /// The windows' interiors, and the same back to the parents.

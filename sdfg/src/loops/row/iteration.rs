@@ -113,6 +113,10 @@ impl Row<'_, '_> {
                 let [low, high] = [0, lanes].map(|cells| self.load(now, ty, place.moved(cells)));
                 return self.emit(now, ty, Expression::Alternate(low, high, lane));
             }
+            Fetch::Gathered(ty, place) => {
+                let count = now.remaining.clone().unwrap_or(lanes.into());
+                return self.emit(now, ty, Expression::Gather(self.address(now, place), place.stride, count));
+            }
             Fetch::Loaded(ty, place, 0) => return self.load(now, ty, place),
             Fetch::Loaded(ty, place, lane) => (self.load(now, ty, place), self.load(now, ty, place.moved(lanes)), lane),
             Fetch::Forwarded(local, behind) => {
@@ -170,6 +174,10 @@ impl Row<'_, '_> {
             }
         }
         let (_, place, _) = self.place(member, memlet);
+        if place.stride != 1 {
+            let count = count.unwrap_or(self.lowering.lanes.into());
+            return now.statements.push(Statement::Scatter(self.address(now, place), place.stride, value, count));
+        }
         // A ring's newest row may replace its oldest, which a later member still needs.
         let is_replaced = |fetch: &Fetch| matches!(*fetch, Fetch::Loaded(_, loaded, 0) if loaded == place);
         if matches!(memlet.container, Container::Local(_)) && self.fetches.iter().flatten().flatten().any(is_replaced) {

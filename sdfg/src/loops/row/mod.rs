@@ -25,6 +25,9 @@ const SMALL_LOOP: usize = 96;
 /// A row of up to this many operations is written out, which saves its loop and the moves between iterations.
 const UNROLLED_OPERATIONS: usize = 400;
 
+/// The lanes of a vector must lie within 32 bits of each other.
+const LONGEST_STRIDE: i64 = 1 << 26;
+
 /// A block in a loop along a row.
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
@@ -51,6 +54,8 @@ enum Fetch {
     Loaded(Type, Place, i64),
     /// From every other element of two vectors of memory, starting with the first or the second.
     Alternate(Type, Place, i64),
+    /// From memory, lane by lane.
+    Gathered(Type, Place),
 }
 
 pub(super) struct Row<'a, 'b> {
@@ -74,9 +79,10 @@ pub(super) struct Row<'a, 'b> {
 
 impl<'a, 'b> Row<'a, 'b> {
     /// Whether every access moves by one element with each step of `symbol`, or is a share that stays put. A read
-    /// may stay put too, or in an array move by two.
+    /// may stay put too, or in an array move by two. Other steps through an array take a load or a store for each lane,
+    /// so they need enough operations to be worth it.
     pub fn can_vectorise(lowering: &Lowering, block: &Block, &Range { symbol, ref lower, .. }: &Range) -> bool {
-        let stride = |memlet| match lowering.locate(memlet) {
+        let stride = |memlet: &Memlet| match lowering.locate(memlet) {
             // Only inside the box is a ring a plain row.
             Some(Location { distance, ring: Some((cell, _)), .. }) if cell.mentions(symbol) => {
                 let is_inside = (symbol, cell, lower) == (Symbol::X, Symbol::X.into(), &Column::Lower(0).into());
@@ -84,16 +90,22 @@ impl<'a, 'b> Row<'a, 'b> {
             }
             location => location.map_or(Some(0), |location| location.distance.stride(symbol)),
         };
-        block.nodes.iter().all(|node| match node {
+        let mut by_lane = 0;
+        let mut moves_by = |memlet: &Memlet, strides: [i64; 2]| {
+            let Some(stride) = stride(memlet) else { return false };
+            let is_array = matches!(memlet.container, Container::Global(_)) && lowering.graph.period().is_none();
+            let is_whole = (strides[0]..=if is_array { strides[1] } else { 1 }).contains(&stride);
+            by_lane += usize::from(!is_whole);
+            is_whole || is_array && (1..LONGEST_STRIDE).contains(&stride.abs())
+        };
+        let is_possible = block.nodes.iter().all(|node| match node {
             Node::Index(index) => index.stride(symbol).is_some(),
-            Node::Read(memlet) => {
-                let has_margins = matches!(memlet.container, Container::Global(_)) && lowering.graph.period().is_none();
-                stride(memlet).is_some_and(|stride| (0..=1 + i64::from(has_margins)).contains(&stride))
-            }
-            Node::Write(memlet, _, None) => stride(memlet) == Some(1),
+            Node::Read(memlet) => moves_by(memlet, [0, 2]),
+            Node::Write(memlet, _, None) => moves_by(memlet, [1, 1]),
             Node::Write(memlet, _, Some(_)) => lowering.partial(memlet.container).is_some(),
             Node::Constant(_) | Node::Tasklet(..) => true,
-        })
+        });
+        is_possible && 2 * by_lane <= block.operations()
     }
 
     /// A block over exactly `range`, or once.
@@ -245,6 +257,9 @@ impl<'a, 'b> Row<'a, 'b> {
         if place.stride == 2 {
             let lane = place.offset.rem_euclid(2);
             return Fetch::Alternate(ty, place.moved(-lane), lane);
+        }
+        if place.stride != 1 {
+            return Fetch::Gathered(ty, place);
         }
         let lane = if self.shuffles || place.ring.is_some() { place.offset.rem_euclid(lanes) } else { 0 };
         Fetch::Loaded(ty, place.moved(-lane), lane)

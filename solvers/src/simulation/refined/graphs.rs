@@ -34,25 +34,6 @@ impl Body {
     fn here(&self, array: usize, field: usize) -> Memlet {
         self.at(array, Column::Patch, field, |axis| Symbol(axis).into())
     }
-
-    /// One of the fine cells over the window's current one.
-    fn child(&self, array: usize, field: usize, child: usize) -> Memlet {
-        self.at(array, Column::Patch, field, |axis| Index::from(Symbol(axis)) * 2 + (child >> axis & 1) as i64)
-    }
-
-    fn copy(&mut self, from: Memlet, to: Memlet) {
-        let value = self.block.read(from);
-        self.block.write(to, value, None);
-    }
-
-    /// Each child with each of so many fields.
-    fn family(&self, fields: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
-        (0..1 << self.dimensions).flat_map(move |child| (0..fields).map(move |field| (child, field)))
-    }
-}
-
-fn fields((_, layout): &End) -> usize {
-    layout.extents()[1].upper as usize
 }
 
 impl Kernels {
@@ -76,27 +57,8 @@ impl Kernels {
             for field in fields {
                 let source =
                     body.at(FROM, Column::Source, field, |axis| Index::from(Symbol(axis)) + Column::Shift(axis));
-                body.copy(source, body.here(TO, field));
-            }
-        })
-    }
-
-    /// Gives each cell of a window the fields of its children, one child after another.
-    pub(super) fn collect(&mut self, ends: [End; 2]) -> Call {
-        let count = fields(&ends[FROM]);
-        self.between("collect_children", ends, false, |body| {
-            for (child, field) in body.family(count) {
-                body.copy(body.child(FROM, field, child), body.here(TO, child * count + field));
-            }
-        })
-    }
-
-    /// The same the other way.
-    pub(super) fn scatter(&mut self, ends: [End; 2]) -> Call {
-        let count = fields(&ends[TO]);
-        self.between("scatter_children", ends, false, |body| {
-            for (child, field) in body.family(count) {
-                body.copy(body.here(FROM, child * count + field), body.child(TO, field, child));
+                let value = body.block.read(source);
+                body.block.write(body.here(TO, field), value, None);
             }
         })
     }
@@ -108,7 +70,7 @@ impl Kernels {
             for field in fields {
                 let mut tolls: Vec<NodeId> = Vec::new();
                 for child in (0..1 << body.dimensions).filter(|child| child >> axis & 1 == 0) {
-                    let mut toll = body.child(FROM, field, child);
+                    let mut toll = Memlet::child(body.arrays[FROM], field as i64, child, body.dimensions, Offset::ZERO);
                     toll.subscripts[2 + axis] = toll.subscripts[2 + axis].clone() + Column::Shift(axis);
                     tolls.push(body.block.read(toll));
                 }

@@ -14,7 +14,7 @@ use crate::schemes::{Children, Family, Tolls, crossing_rate};
 use crate::simulation::blueprint::Blueprint;
 use crate::simulation::engine::PARENT;
 use crate::simulation::job::{Job, Pass, Subject};
-use crate::simulation::kernels::{Call, Cells, Shape};
+use crate::simulation::kernels::{CHILDREN, Call, Cells, Shape};
 use crate::simulation::parcels::Cargo;
 use crate::simulation::tables::Role;
 use crate::simulation::tracer::Tracer;
@@ -31,12 +31,8 @@ const START: &str = "window_start";
 const END: &str = "window_end";
 const GROUND: &str = "window_coefficients";
 const TRACKS: &str = "window_tracked";
-/// For each of a window's cells, the state, the coefficients and the tracked fields of all its children.
-const CHILDREN: &str = "children";
+/// For each of a window's cells, the coefficients of all its children, as they were sampled.
 const CHILD_GROUND: &str = "children_coefficients";
-const CHILD_TRACKS: &str = "children_tracked";
-/// The same coefficients, as the ghosts beyond the level's edge take them.
-const EDGE_GROUND: &str = "edge_coefficients";
 /// At the level's edge, the state of the coarse cell beyond, and by how much that has been overpaid.
 const OUTER: &str = "outer";
 const EXCESS: &str = "excess";
@@ -56,8 +52,7 @@ pub(super) enum Routine {
     /// Takes the parent's tolls, and then from those a step's own.
     Charge,
     Deduct,
-    /// Puts the children in their windows, and corrects the coarse cells along one axis, where those can take it.
-    Collect,
+    /// Corrects the coarse cells along one axis, where those can take it.
     Reflux(usize),
     /// Shares what they cannot take with the children.
     GiveBack(usize),
@@ -105,11 +100,8 @@ impl Link {
             (START, variables, Shape::Window),
             (END, variables, Shape::Window),
             (GROUND, coefficients, Shape::Window),
-            (CHILDREN, children * variables, Shape::Window),
             (CHILD_GROUND, children * coefficients, Shape::Window),
-            (EDGE_GROUND, children * coefficients * usize::from(problem.has_bed()), Shape::Window),
             (TRACKS, problem.points.trackers.len(), Shape::Window),
-            (CHILD_TRACKS, children * problem.points.trackers.len(), Shape::Window),
             (OUTER, variables, Shape::BareWindow),
             (LOST, variables, Shape::BareWindow),
             (EXCESS, tolls, Shape::BareWindow),
@@ -154,8 +146,11 @@ impl Tracer<'_> {
         })?)
     }
 
-    fn children(&self, trace: &Trace) -> Children {
-        self.read(trace, CHILDREN).chunks(self.stores[0].variables.len()).map(Vec::from).collect()
+    /// The fields that a `store` of this level has in each child.
+    fn children(&self, trace: &Trace, store: usize) -> Children {
+        let fields = self.stores[store].variables.len();
+        let all = trace.inputs(CHILDREN, fields << self.problem.mesh.dimensions(), Centring::Cell);
+        all.chunks(fields).map(Vec::from).collect()
     }
 
     /// Marks the cells to refine, if the problem has a criterion.
@@ -176,8 +171,26 @@ impl Blueprint {
     }
 
     fn on_role(&mut self, tracer: &Tracer, program: Program, role: Role) -> Result<Job, Error> {
-        let cells = if matches!(role, Role::Patches | Role::Created) { Cells::Interior } else { Cells::Any };
-        Ok(Job::of(self.kernels.program(program, cells, |name| tracer.store_of(name))?, role))
+        self.with_children(tracer, program, 0, role)
+    }
+
+    /// The same for a program whose children are those of another `store` than the state.
+    fn with_children(&mut self, tracer: &Tracer, program: Program, store: usize, role: Role) -> Result<Job, Error> {
+        let cells = match (role, self.fringe_column()) {
+            (Role::Patches | Role::Created, _) => Cells::Interior,
+            (Role::UnderFringe(true) | Role::Edge(0), Some(column)) => Cells::Within(column),
+            _ => Cells::Any,
+        };
+        let store_of = |name: &str| if name == CHILDREN { store } else { tracer.store_of(name) };
+        Ok(Job::of(self.kernels.program(program, cells, store_of)?, role))
+    }
+
+    /// The jobs in which `program` writes the fringe of a `store`.
+    fn on_fringe(&mut self, tracer: &Tracer, program: Program, store: usize) -> Result<Vec<Job>, Error> {
+        let shapes = [false].into_iter().chain(self.fringe_column().map(|_| true));
+        shapes
+            .map(|is_column| self.with_children(tracer, program.clone(), store, Role::UnderFringe(is_column)))
+            .collect()
     }
 
     /// Copies some `fields`, or all, from one store to another, on this rank or between ranks.
@@ -188,24 +201,20 @@ impl Blueprint {
         Job { cargo: Some(Cargo { fields, ..Cargo::default() }), ..Job::of(call, role) }
     }
 
-    fn collecting(&mut self, stores: [usize; 2], role: Role) -> Job {
-        Job::of(self.kernels.collect(stores.map(|store| self.end(store))), role)
-    }
-
-    fn scattering(&mut self, stores: [usize; 2], role: Role) -> Job {
-        Job::of(self.kernels.scatter(stores.map(|store| self.end(store))), role)
-    }
-
-    /// The jobs that give the boxes of `role` in `store`, which stands for the store `meaning`, the parent's state.
-    pub(in crate::simulation) fn prolonging(
+    /// The jobs that give the fringe of `store`, which stands for the store `meaning`, the parent's state.
+    pub(in crate::simulation) fn fringing(
         &mut self,
         tracer: &Tracer,
         [store, meaning]: [usize; 2],
-        role: Role,
-    ) -> Result<[Job; 2], Error> {
-        let program = tracer.on_family("prolong", |trace, family| {
+    ) -> Result<Vec<Job>, Error> {
+        self.on_fringe(tracer, self.prolongation(tracer, meaning, false)?, store)
+    }
+
+    /// Gives children their parent's state, as the store `meaning` holds it: in a patch that `is_new`, or in ghosts.
+    fn prolongation(&self, tracer: &Tracer, meaning: usize, is_new: bool) -> Result<Program, Error> {
+        tracer.on_family("prolong", |trace, family| {
             let (share, system, has_bed) = (trace.scalar(SHARE), family.system, tracer.problem.has_bed());
-            let family = if has_bed && role == Role::UnderFringe { &family.without_hollows() } else { family };
+            let family = if has_bed && !is_new { &family.without_hollows() } else { family };
             let between = |start: Expr, end: Expr| share.gt(0.0).select(start + share * (end - start), start);
             let parent = zipped(&tracer.read(trace, START), &tracer.read(trace, END), between);
             let stored = |(cell, own): (&Cell, Vec<Expr>)| match self.stores[meaning].primitive {
@@ -213,8 +222,8 @@ impl Blueprint {
                 false => own,
             };
             let children: Children = family.children.iter().zip(family.prolonged(&parent)).map(stored).collect();
-            if has_bed && role == Role::UnderCreated {
-                let initial = tracer.children(trace);
+            if has_bed && is_new {
+                let initial = tracer.children(trace, 0);
                 overwrite(trace, &initial.concat(), &family.with_hollows_filled(&children, &initial).concat());
             } else {
                 trace.outputs(CHILDREN, &children.concat(), Centring::Cell);
@@ -224,8 +233,7 @@ impl Blueprint {
                 let rate = crossing_rate(system, &family.parent, &State::of_conserved(system, &family.parent, parent));
                 trace.reduce(CROSSING_RATE, ReductionKind::Maximum, 2.0 * rate);
             }
-        })?;
-        Ok([self.on_role(tracer, program, role)?, self.scattering([tracer.store_of(CHILDREN), store], role)])
+        })
     }
 
     /// Pays the coarse cells across `axis` all that they are owed, or with `gives_back` what they can take.
@@ -243,7 +251,7 @@ impl Blueprint {
             };
             if gives_back {
                 let (children, is_open) =
-                    (tracer.children(trace), excess.iter().map(|own| own.abs()).sum::<Expr>().gt(0.0));
+                    (tracer.children(trace, 0), excess.iter().map(|own| own.abs()).sum::<Expr>().gt(0.0));
                 let settled = family.shared(&cell, &outer, &owed, &children);
                 chosen(is_open, &settled.outer, &outer.conserved);
                 chosen(is_open, &settled.children.concat(), &children.concat());
@@ -262,9 +270,8 @@ impl Blueprint {
 
     /// Few runs need it, so it is compiled only then.
     pub(super) fn plan_giving_back(&mut self, tracer: &Tracer, axis: usize) -> Result<(), Error> {
-        let jobs =
-            [self.refluxing(tracer, axis, true)?, self.scattering([tracer.store_of(CHILDREN), 0], Role::Edge(axis))];
-        self.link.routines.insert(Routine::GiveBack(axis), in_turn(jobs));
+        let job = self.refluxing(tracer, axis, true)?;
+        self.link.routines.insert(Routine::GiveBack(axis), in_turn([job]));
         Ok(())
     }
 
@@ -313,13 +320,12 @@ impl Blueprint {
 
     fn plan_windows(&mut self, tracer: &Tracer) -> Result<(), Error> {
         let (problem, coefficients, width) = (tracer.problem, self.coefficient_store(), self.link.tolls.width());
-        let [start, end, ground, tracks, children, child_ground, outer, excess, tracked] =
-            [START, END, GROUND, TRACKS, CHILDREN, CHILD_GROUND, OUTER, EXCESS, TRACKED]
-                .map(|name| tracer.store_of(name));
+        let [start, end, ground, tracks, outer, excess, tracked] =
+            [START, END, GROUND, TRACKS, OUTER, EXCESS, TRACKED].map(|name| tracer.store_of(name));
         let mut routines = std::mem::take(&mut self.link.routines);
         let mut add = |routine: Routine, passes: Vec<Pass>| routines.entry(routine).or_default().extend(passes);
 
-        add(Routine::Fringe, in_turn(self.prolonging(tracer, [0, 0], Role::UnderFringe)?));
+        add(Routine::Fringe, in_turn(self.fringing(tracer, [0, 0])?));
         add(Routine::BeforeParent, in_turn([self.moving([PARENT, start], None, Role::FromParent)]));
         add(Routine::AfterParent, in_turn([self.moving([PARENT, end], None, Role::FromParent)]));
         let mut charges = Vec::new();
@@ -333,52 +339,51 @@ impl Blueprint {
             add(Routine::Return(axis), in_turn([self.moving([outer, PARENT], None, Role::ToOuter(axis))]));
         }
         add(Routine::Charge, (width > 0).then(|| pass(charges)).into_iter().collect());
-        add(Routine::Collect, in_turn([self.collecting([0, children], Role::Windows)]));
         let restrict = tracer.on_family("restrict", |trace, family| {
             let old = tracer.read(trace, END);
-            overwrite(trace, &old, &family.restricted(&tracer.children(trace), &old));
+            overwrite(trace, &old, &family.restricted(&tracer.children(trace, 0), &old));
         })?;
         let restrict = self.on_role(tracer, restrict, Role::Windows)?;
         add(Routine::Restrict, in_turn([restrict, self.moving([end, PARENT], None, Role::ToParent)]));
 
         if !problem.coefficients.is_empty() {
             let copy = self.moving([PARENT + coefficients, ground], None, Role::ArrivedFromParent);
-            add(Routine::Furnish, in_turn([copy, self.collecting([coefficients, child_ground], Role::UnderArrived)]));
+            let keep = Program::trace_in(problem.mesh.dimensions(), "keep_coefficients", |trace| {
+                trace.outputs(CHILD_GROUND, &tracer.children(trace, coefficients).concat(), Centring::Cell);
+            })?;
+            add(Routine::Furnish, in_turn([copy, self.with_children(tracer, keep, coefficients, Role::UnderArrived)?]));
         }
         if problem.has_bed() {
             let embanked = tracer.on_family("embank", |trace, family| {
                 let children = family.without_hollows().children;
                 let all: Vec<Expr> = children.iter().flat_map(|child| child.coefficients().to_vec()).collect();
-                trace.outputs(EDGE_GROUND, &all, Centring::Cell);
+                trace.outputs(CHILDREN, &all, Centring::Cell);
             })?;
-            let embanked = self.on_role(tracer, embanked, Role::UnderFringe)?;
-            let scattered = self.scattering([tracer.store_of(EDGE_GROUND), coefficients], Role::UnderFringe);
             add(Routine::Embank, vec![pass(self.level_copies(problem, coefficients, coefficients))]);
-            add(Routine::Embank, in_turn([embanked, scattered]));
+            add(Routine::Embank, in_turn(self.on_fringe(tracer, embanked, coefficients)?));
             add(Routine::Embank, in_turn(self.level_boundaries(tracer, coefficients, coefficients)?));
-            add(Routine::Prolong, in_turn([self.collecting([0, children], Role::UnderCreated)]));
         }
         add(Routine::Prolong, in_turn([self.moving([PARENT, start], None, Role::ArrivedFromParent)]));
-        add(Routine::Prolong, in_turn(self.prolonging(tracer, [0, 0], Role::UnderCreated)?));
+        add(
+            Routine::Prolong,
+            in_turn([self.on_role(tracer, self.prolongation(tracer, 0, true)?, Role::UnderCreated)?]),
+        );
         let mut migrating = vec![0];
         if !problem.points.trackers.is_empty() {
-            let (names, child_tracks) = (problem.tracked_names(), tracer.store_of(CHILD_TRACKS));
+            let names = problem.tracked_names();
             let inherit = tracer.on_family("inherit", |trace, family| {
                 let inherited = family.inherited(&names, &tracer.read(trace, TRACKS), &tracer.read(trace, START));
-                trace.outputs(CHILD_TRACKS, &inherited.concat(), Centring::Cell);
+                trace.outputs(CHILDREN, &inherited.concat(), Centring::Cell);
             })?;
             let pool = tracer.on_family("pool", |trace, family| {
-                let children = tracer.read(trace, CHILD_TRACKS).chunks(names.len()).map(Vec::from).collect();
-                trace.outputs(TRACKS, &family.pooled(&names, &children), Centring::Cell);
+                trace.outputs(TRACKS, &family.pooled(&names, &tracer.children(trace, tracked)), Centring::Cell);
             })?;
             let up = [
                 self.moving([PARENT + tracked, tracks], None, Role::ArrivedFromParent),
-                self.on_role(tracer, inherit, Role::UnderCreated)?,
-                self.scattering([child_tracks, tracked], Role::UnderCreated),
+                self.with_children(tracer, inherit, tracked, Role::UnderCreated)?,
             ];
             let down = [
-                self.collecting([tracked, child_tracks], Role::Windows),
-                self.on_role(tracer, pool, Role::Windows)?,
+                self.with_children(tracer, pool, tracked, Role::Windows)?,
                 self.moving([tracks, PARENT + tracked], None, Role::ToParent),
             ];
             add(Routine::Prolong, in_turn(up));

@@ -109,7 +109,6 @@ impl Simulation {
         if self.engine().problem.has_bed() {
             self.fill_window_ends(level)?;
         }
-        self.perform(level, Routine::Collect, time)?;
         for axis in (0..self.mesh().dimensions()).filter(|_| refluxes) {
             if self.perform(level, Routine::Reflux(axis), time)?.is_some_and(|done| done.scalars[1].results[0] > 0.0) {
                 self.give_back(level, axis, time)?;

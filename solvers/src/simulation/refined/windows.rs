@@ -93,6 +93,13 @@ impl Blueprint {
         Tier { mesh, wraps, margin }
     }
 
+    /// The largest box under the fringe at a row's end, if such columns have kernels of their own.
+    pub(super) fn fringe_column(&self) -> Option<Record> {
+        let (mesh, width) = (&self.cover.mesh, self.kernels.ghosts[0] as i32 / 2);
+        let column = Record { upper: mesh.half_patch(), ..Record::default() }.along(0, 0, width);
+        (mesh.dimensions() > 1 && !self.kernels.is_on_device).then_some(column)
+    }
+
     /// Takes a new `cover`, above the one `below`. With `is_new`, no patch holds anything yet.
     pub(super) fn retable(
         &mut self,
@@ -146,7 +153,6 @@ impl Blueprint {
         }
         let own = [
             (Role::Patches, Role::Windows, patches),
-            (Role::Fringe, Role::UnderFringe, fringe),
             (Role::Arrived, Role::UnderArrived, arrived),
             (Role::Created, Role::UnderCreated, created),
         ];
@@ -154,6 +160,12 @@ impl Blueprint {
             tables.set(under, boxes.iter().map(|own| halved(mesh, own)).collect::<Vec<_>>());
             tables.set(role, boxes);
         }
+        let column = self.fringe_column();
+        let is_column = |own: &Record| column.is_some_and(|most| own.extent(1) > own.extent(0) && own.fits(most.upper));
+        let (columns, rows): (Vec<_>, Vec<_>) = fringe.iter().map(|own| halved(mesh, own)).partition(is_column);
+        tables.set(Role::UnderFringe(true), columns);
+        tables.set(Role::UnderFringe(false), rows);
+        tables.set(Role::Fringe, fringe);
         tables.set(Role::Migrated, migrated);
         self.tables = tables;
         Ok(())
