@@ -10,7 +10,7 @@ use crate::Error;
 use crate::graph::{Block, BlockBuilder, Control, Local, Map, Memlet, Node, NodeId, Scope, Sdfg};
 use crate::stencil::{Stencil, map_shape};
 
-/// A map with up to so many operations stays whole.
+/// A map with up to so many operations stays whole, or with twice that if it has divisions for the others to hide.
 const LONGEST: usize = 400;
 /// A part ends with the first write after so many.
 const PART: usize = 100;
@@ -19,7 +19,7 @@ const OPERATIONS_A_PASSING: usize = 16;
 
 pub(super) fn run(graph: &mut Sdfg, _: &Pipeline) -> Result<(), Error> {
     let (mut body, all_axes) = (std::mem::take(&mut graph.body), (1 << graph.shape.dimensions) - 1);
-    let is_long = |map: &&Map| map.block.operations() > LONGEST;
+    let is_long = |map: &&Map| map.block.operations() > LONGEST << usize::from(map.block.divides());
     for control in &mut body {
         let Control::Boxes(boxes) = control else { continue };
         if !boxes.body.iter().flat_map(Control::maps).any(|map| is_long(&map)) || Stencil::read(graph, boxes).is_none()
@@ -61,25 +61,35 @@ fn arguments(node: &Node) -> &[NodeId] {
 }
 
 impl<'a> Cut<'a> {
-    /// Each write joins the current part, with all that it needs and no earlier part has. There is no cut that would
-    /// pass too much on.
+    /// Each write of a value that nothing else takes joins the current part, with all that it needs and no earlier part
+    /// has. The other writes follow their values. There is no cut that would pass too much on.
     fn of(block: &'a Block) -> Option<Self> {
         let nodes = || block.nodes.iter().enumerate();
+        let mut is_taken = vec![false; block.nodes.len()];
+        for node in block.nodes.iter().filter(|node| matches!(node, Node::Tasklet(..))) {
+            arguments(node).iter().for_each(|argument| is_taken[argument.0] = true);
+        }
+        let (on_the_way, last): (Vec<_>, Vec<_>) =
+            nodes()
+                .filter_map(|(place, node)| {
+                    if let Node::Write(memlet, value, _) = node { Some((place, memlet, value.0)) } else { None }
+                })
+                .partition(|&(_, _, value)| is_taken[value]);
         let reads: FxHashMap<&Memlet, usize> = nodes()
             .filter_map(|(place, node)| if let Node::Read(memlet) = node { Some((memlet, place)) } else { None })
             .collect();
         let (mut parts, mut count, mut operations) = (vec![None; block.nodes.len()], 1, 0);
-        for (place, node) in nodes() {
-            let Node::Write(memlet, ..) = node else { continue };
-            if operations >= PART {
+        for (place, memlet, value) in last.into_iter().chain(on_the_way) {
+            if operations >= PART && parts[value].is_none() {
                 (count, operations) = (count + 1, 0);
             }
+            let part = parts[value].or(Some(count - 1));
             // Later parts must have the old value of what this one overwrites.
-            reads.get(memlet).inspect(|&&read| parts[read] = Some(count - 1));
+            reads.get(memlet).inspect(|&&read| parts[read] = part);
             let mut needed = vec![place];
             while let Some(place) = needed.pop() {
                 if parts[place].is_none() && !arguments(&block.nodes[place]).is_empty() {
-                    (parts[place], operations) = (Some(count - 1), operations + 1);
+                    (parts[place], operations) = (part, operations + 1);
                     needed.extend(arguments(&block.nodes[place]).iter().map(|argument| argument.0));
                 }
             }
