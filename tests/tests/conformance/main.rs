@@ -1,6 +1,7 @@
 //! What every backend must do. One that needs a toolchain or a driver is ignored unless it is asked for:
 //! `cargo test --workspace --all-features --test conformance -- --include-ignored`.
 
+mod children;
 mod launchers;
 mod operations;
 mod programs;
@@ -45,6 +46,7 @@ macro_rules! conforms {
             conforms!(@ $kind, $arithmetic, $ignored, operations::brackets_are_kept);
             conforms!(@ $kind, $arithmetic, $ignored, operations::reductions_find_one_cell_in_many);
             conforms!(@ $kind, $arithmetic, $ignored, tables::any_table_of_boxes_is_taken);
+            conforms!(@ $kind, $arithmetic, $ignored, children::children_are_read_and_written_in_place);
             conforms!(@ $kind, $arithmetic, $ignored, programs::random_programs_agree_under_any_schedule);
             conforms!(@ $kind, $arithmetic, $ignored, programs::values_pass_between_threads);
             conforms!(@ $kind, $arithmetic, $ignored, runs::examples_agree_and_repeat_in_f32);
