@@ -34,10 +34,11 @@ pub(crate) use walk::{accesses, each_boxes, repeated_maps};
 
 use self::library::Library;
 
-/// Some twenty rows of this length fit a first-level cache.
-pub const SHORT_ROW_BYTES: usize = 2048;
-/// With so many fields or more, a stencil uses more rows than that, and only those of this length fit.
-const SHORT_AMONG_MANY: (i64, usize) = (6, 1280);
+/// The longest rows of which a first-level cache holds all that a stencil in 2D uses. With a few `fields`, read and
+/// written, those are some twenty.
+pub fn short_row_bytes(fields: usize) -> usize {
+    if fields < 6 { 2048 } else { 1280 }
+}
 
 /// One kernel. A launch gives it arrays, parameters and a table of boxes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -231,10 +232,9 @@ impl Sdfg {
 
     /// Whether its rows are so short that cutting them into tiles would gain nothing.
     pub(crate) fn has_short_rows(&self) -> bool {
-        let fields = self.globals.iter().filter_map(|global| Some(global.layout()?.extents().get(1)?.upper));
-        let has_many = fields.sum::<i64>() >= SHORT_AMONG_MANY.0 && self.period().is_none();
-        let longest = if has_many { SHORT_AMONG_MANY.1 } else { SHORT_ROW_BYTES };
-        self.shape.largest[0] as usize * self.precision.real().bytes() <= longest
+        let fields = self.globals.iter().filter_map(|global| Some(global.layout()?.extents().get(1)?.upper as usize));
+        let bytes = self.shape.largest[0] as usize * self.precision.real().bytes();
+        self.period().is_some() || bytes <= short_row_bytes(fields.sum())
     }
 
     /// The cells after which rows repeat, if any array's rows are rings.

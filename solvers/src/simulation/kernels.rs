@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Precision, Program};
-use patchflux_sdfg::graph::{BoxShape, Layout, Record, SHORT_ROW_BYTES, Sdfg, Turn};
+use patchflux_sdfg::graph::{BoxShape, Layout, Record, Sdfg, Turn, short_row_bytes};
 use patchflux_sdfg::{Signature, View, lower_in};
 
 use patchflux_dsl::ReductionKind;
@@ -93,7 +93,10 @@ impl Kernels {
         // Only vector code is quick to count round a row, and slow on a short one.
         let has_vectors = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp | BackendKind::Mlir);
         let may_wrap = has_vectors && matches!(problem.boundaries[0][0], Boundary::Periodic);
-        let (real, is_short) = (precision.real(), mesh.cells()[0] * precision.real().bytes() <= SHORT_ROW_BYTES);
+        // A ring is never cut into tiles, and in 3D no row is.
+        let (real, fields) =
+            (precision.real(), if mesh.dimensions() == 2 { 2 * problem.evolved_names().len() } else { 0 });
+        let is_short = mesh.cells()[0] * real.bytes() <= short_row_bytes(fields);
         let is_whole = mesh.patch()[0] == mesh.cells()[0] && mesh.level().is_none();
         let suits = may_wrap && is_short && mesh.dimensions() > 1 && is_whole && !problem.has_points();
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();
