@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use patchflux_dsl::tree::Node;
-use patchflux_dsl::{Offset, Op, Precision, Program, ReductionKind, Type, Value};
+use patchflux_dsl::{Array, Offset, Op, Precision, Program, ReductionKind, Type, Value};
 
 use crate::Error;
 use crate::graph::{BoxShape, Combine, Container, Control, Layout, Memlet, Role, Sdfg, Turn, box_range};
@@ -46,6 +46,13 @@ pub fn lower_in(program: &Program, signature: &Signature, View { turn, children 
     let real = precision.real();
     if layouts.len() != program.arrays.len() || shape.dimensions != program.dimensions || turn.0 >= shape.dimensions {
         return Err(Error::Invalid(format!("`{}` has other arrays or dimensions than its signature", program.name)));
+    }
+    let holds_families = |array: &Array| array.values.len().is_multiple_of(1 << program.dimensions);
+    if children.is_some_and(|array| turn.0 != 0 || !program.arrays.get(array).is_some_and(holds_families)) {
+        return Err(Error::Invalid(format!(
+            "the children of `{}` must be alike, and on a grid that is not turned",
+            program.name
+        )));
     }
     let program = fix_arithmetic(program);
     let mut graph = Sdfg::new(&program.name, *precision, *shape);

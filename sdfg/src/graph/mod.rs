@@ -230,7 +230,7 @@ impl Sdfg {
         (0..self.globals.len()).filter(|&global| test(&self.globals[global].role)).collect()
     }
 
-    /// Whether its rows are so short that cutting them into tiles would gain nothing.
+    /// Whether its rows are so short that cutting them into tiles would gain nothing. Rings always are.
     pub(crate) fn has_short_rows(&self) -> bool {
         let fields = self.globals.iter().filter_map(|global| Some(global.layout()?.extents().get(1)?.upper as usize));
         let bytes = self.shape.largest[0] as usize * self.precision.real().bytes();

@@ -182,6 +182,7 @@ impl<'a> Verifier<'a> {
             let apart = |(a, b): (&Index, &Index)| {
                 let distance = a.clone() - b.clone();
                 let is_beyond = |elements: i64| self.travel(map, a).is_some_and(|travel| elements.abs() > travel);
+                // That keeps one child of a cell apart from the others.
                 let keeps_parity = map.ranges.iter().all(|range| a.stride(range.symbol).is_some_and(|by| by % 2 == 0));
                 let is_never_met = |elements: i64| is_beyond(elements) || keeps_parity && elements % 2 != 0;
                 distance.as_constant().map_or(distance.mentions_columns(), is_never_met)

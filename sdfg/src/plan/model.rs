@@ -13,7 +13,7 @@ const SMALLEST_SHARE: f64 = 8000.0;
 const MISS_CYCLES: [f64; 3] = [0.35, 1.2, 5.0];
 /// The cycles for entering and leaving a closure, and for its entry in a plan.
 const CALL_CYCLES: f64 = 200.0;
-/// The cycles that a box of ghosts takes however few its cells, most of them in waiting for lines.
+/// The cycles that a box takes however few its cells, most of them in waiting for lines.
 const TINY_BOX_CYCLES: f64 = 200.0;
 /// The cycles that all threads lose at the end of a phase.
 const BARRIER_CYCLES: f64 = 1500.0;

@@ -93,10 +93,10 @@ impl Kernels {
         // Only vector code is quick to count round a row, and slow on a short one.
         let has_vectors = matches!(options.backend, BackendKind::Cpu | BackendKind::OpenMp | BackendKind::Mlir);
         let may_wrap = has_vectors && matches!(problem.boundaries[0][0], Boundary::Periodic);
-        // A ring is never cut into tiles, and in 3D no row is.
-        let (real, fields) =
-            (precision.real(), if mesh.dimensions() == 2 { 2 * problem.evolved_names().len() } else { 0 });
-        let is_short = mesh.cells()[0] * real.bytes() <= short_row_bytes(fields);
+        // A ring cannot be cut into tiles. That matters only in 2D, where a stage reads and writes each variable.
+        let fields = if mesh.dimensions() == 2 { 2 * problem.evolved_names().len() } else { 0 };
+        let (real, is_short) =
+            (precision.real(), mesh.cells()[0] * precision.real().bytes() <= short_row_bytes(fields));
         let is_whole = mesh.patch()[0] == mesh.cells()[0] && mesh.level().is_none();
         let suits = may_wrap && is_short && mesh.dimensions() > 1 && is_whole && !problem.has_points();
         let has_rings = suits && Layout::ring_field(real, 1, mesh.cells(), &ghosts).is_some();

@@ -3,9 +3,9 @@
 use std::ops::{Add, Mul};
 
 use patchflux_dsl::{Centring, Precision, Program, ReductionKind};
-use patchflux_sdfg::graph::{BoxShape, Layout, Record, Sdfg};
+use patchflux_sdfg::graph::{BoxShape, Layout, Record, Sdfg, Turn};
 use patchflux_sdfg::runtime::Backend;
-use patchflux_sdfg::{Interpreter, Schedule, Signature, Sweep, View, lower_in};
+use patchflux_sdfg::{Error, Interpreter, Schedule, Signature, Sweep, View, lower_in};
 use patchflux_tests::harness::{Inputs, cells_of, launch, position, storage};
 
 use crate::{PRECISIONS, Subject};
@@ -21,7 +21,7 @@ fn layouts(precision: Precision) -> [Layout; 2] {
     [CELLS.map(|cells| 2 * cells), CELLS].map(|cells| Layout::field(precision.real(), 2, 1, &cells, &[2, 2]))
 }
 
-fn graph(precision: Precision, cells: &Record) -> Sdfg {
+fn lowered(precision: Precision, cells: &Record, view: View) -> Result<Sdfg, Error> {
     let program = Program::trace::<2>("mix", |p| {
         let (children, parent) = (p.inputs("fine", 4, Centring::Cell), p.input("coarse"));
         for child in 0..4 {
@@ -31,7 +31,11 @@ fn graph(precision: Precision, cells: &Record) -> Sdfg {
     });
     let shape = BoxShape { dimensions: 2, largest: [0, 1, 2].map(|axis| cells.extent(axis)), whole_rows: false };
     let signature = Signature { precision, shape, patches: 2, layouts: layouts(precision).into() };
-    lower_in(&program.unwrap(), &signature, View { children: Some(0), ..View::default() }).unwrap()
+    lower_in(&program.unwrap(), &signature, view)
+}
+
+fn graph(precision: Precision, cells: &Record) -> Sdfg {
+    lowered(precision, cells, View { children: Some(0), ..View::default() }).unwrap()
 }
 
 fn check_children(backend: &dyn Backend) {
@@ -67,4 +71,13 @@ pub fn children_are_read_and_written_in_place(subject: Subject) {
 #[test]
 fn the_interpreter_reads_and_writes_children() {
     check_children(&Interpreter::default());
+}
+
+#[test]
+fn a_view_without_whole_families_is_refused() {
+    let cells = Record { upper: [4, 4, 1], ..Record::default() };
+    for (array, axis) in [(1, 0), (2, 0), (0, 1)] {
+        let error = lowered(Precision::F64, &cells, View { turn: Turn(axis), children: Some(array) }).unwrap_err();
+        assert!(error.to_string().contains("the children of `mix`"), "{error}");
+    }
 }

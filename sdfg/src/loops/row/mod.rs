@@ -25,7 +25,7 @@ const SMALL_LOOP: usize = 96;
 /// A row of up to this many operations is written out, which saves its loop and the moves between iterations.
 const UNROLLED_OPERATIONS: usize = 400;
 
-/// The lanes of a vector must lie within 32 bits of each other.
+/// MLIR's gathers count the elements between a vector's lanes in 32 bits.
 const LONGEST_STRIDE: i64 = 1 << 26;
 
 /// A block in a loop along a row.

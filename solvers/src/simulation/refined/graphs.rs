@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use patchflux_dsl::{Offset, Op, Value};
 use patchflux_sdfg::graph::{
-    BlockBuilder, Boxes, Column, Container, Control, Index, Layout, Memlet, NodeId, Symbol, box_range,
+    BlockBuilder, Boxes, Column, Container, Control, Index, Layout, Memlet, NodeId, Symbol, X, box_range,
 };
 
 use crate::simulation::kernels::{Call, Kernels};
@@ -71,7 +71,7 @@ impl Kernels {
                 let mut tolls: Vec<NodeId> = Vec::new();
                 for child in (0..1 << body.dimensions).filter(|child| child >> axis & 1 == 0) {
                     let mut toll = Memlet::child(body.arrays[FROM], field as i64, child, body.dimensions, Offset::ZERO);
-                    toll.subscripts[2 + axis] = toll.subscripts[2 + axis].clone() + Column::Shift(axis);
+                    toll.subscripts[X + axis] = toll.subscripts[X + axis].clone() + Column::Shift(axis);
                     tolls.push(body.block.read(toll));
                 }
                 while tolls.len() > 1 {

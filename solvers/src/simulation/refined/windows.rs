@@ -93,7 +93,8 @@ impl Blueprint {
         Tier { mesh, wraps, margin }
     }
 
-    /// The largest box under the fringe at a row's end, if such columns have kernels of their own.
+    /// The largest box under the fringe at a row's end, if such columns have kernels of their own. The layer at a
+    /// level's edge is no wider.
     pub(super) fn fringe_column(&self) -> Option<Record> {
         let (mesh, width) = (&self.cover.mesh, self.kernels.ghosts[0] as i32 / 2);
         let column = Record { upper: mesh.half_patch(), ..Record::default() }.along(0, 0, width);
