@@ -127,34 +127,36 @@ impl Exact {
         let samplers = samplers.collect::<Result<Vec<_>, _>>()?;
         problem.sample_rasters(&problem.mesh, &[])?;
         // For each block, its errors' spread, and the position of the first that is not finite.
-        let blocks = simulation.blocks(&field, |mut block: Block| {
-            let places = Places { mesh: block.mesh.clone(), staggered_axes: problem.staggered_axes(name) };
-            let cells: Vec<Offset> = block.cells().collect();
-            let exact = match (&self.solution, &samplers[block.mesh.level().unwrap_or(0)]) {
-                (Solution::Function(function), _) => {
-                    cells.iter().map(|&cell| function(variable, &places.position(cell), scalars.time)).collect()
+        let blocks = simulation
+            .blocks(&[field], |mut block: Block| {
+                let places = Places { mesh: block.mesh.clone(), staggered_axes: problem.staggered_axes(name) };
+                let cells: Vec<Offset> = block.cells().collect();
+                let exact = match (&self.solution, &samplers[block.mesh.level().unwrap_or(0)]) {
+                    (Solution::Function(function), _) => {
+                        cells.iter().map(|&cell| function(variable, &places.position(cell), scalars.time)).collect()
+                    }
+                    (_, sampler) => {
+                        let rasters = problem.sample_rasters(block.mesh, &cells).unwrap_or_default();
+                        let raster =
+                            |_, raster: usize, place: usize| rasters.get(raster).map_or(f64::NAN, |own| own[place]);
+                        let supplied = |name: &str| scalars.get(name, &problem.series);
+                        sampler
+                            .iter()
+                            .flat_map(|sampler| sampler.sample(&cells, supplied, raster))
+                            .flatten()
+                            .collect::<Vec<_>>()
+                    }
+                };
+                let errors: Vec<f64> = block.values.iter().zip(exact).map(|(value, exact)| value - exact).collect();
+                let mut position = [f64::NAN; 4];
+                if let Some(first) = errors.iter().position(|error| !error.is_finite()) {
+                    position[..block.mesh.dimensions()].copy_from_slice(&places.position(cells[first]));
                 }
-                (_, sampler) => {
-                    let rasters = problem.sample_rasters(block.mesh, &cells).unwrap_or_default();
-                    let raster =
-                        |_, raster: usize, place: usize| rasters.get(raster).map_or(f64::NAN, |own| own[place]);
-                    let supplied = |name: &str| scalars.get(name, &problem.series);
-                    sampler
-                        .iter()
-                        .flat_map(|sampler| sampler.sample(&cells, supplied, raster))
-                        .flatten()
-                        .collect::<Vec<_>>()
-                }
-            };
-            let errors: Vec<f64> = block.values.iter().zip(exact).map(|(value, exact)| value - exact).collect();
-            let mut position = [f64::NAN; 4];
-            if let Some(first) = errors.iter().position(|error| !error.is_finite()) {
-                position[..block.mesh.dimensions()].copy_from_slice(&places.position(cells[first]));
-            }
-            block.values.fill(block.size());
-            block.weigh();
-            [spread(&errors, block.values), position]
-        })?;
+                block.values.fill(block.size());
+                block.weigh();
+                [spread(&errors, block.values), position]
+            })?
+            .concat();
         let Some([_, position]) = blocks.iter().find(|[_, position]| !position[0].is_nan()) else {
             return Ok(norms(&blocks.iter().map(|[spread, _]| *spread).collect::<Vec<_>>()));
         };

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Group, Message, Ranks, Wire};
 use crate::case::Catalogue;
-use crate::{Options, Schedule, Simulation, Sweep, Until};
+use crate::{BackendKind, Options, Schedule, Simulation, Sweep, Until};
 
 /// The bytes that wait to go from one rank to another.
 struct Post {
@@ -124,5 +124,23 @@ fn sweeps_over_slabs_change_no_bit_and_no_message() {
             let shared = described(on_ranks(count, |ranks| outcome(ranks, stages, threads)));
             assert!(shared == alone, "{name} with {settings:?} on {count} ranks: {:?}", shared.err());
         }
+    }
+}
+
+#[test]
+fn sums_keep_their_bits_and_send_only_the_blocks_that_ranks_share() {
+    // Slabs that end inside a block, and patches that share most blocks.
+    for (patch, most_sent) in [("[131, 7, 50]", 2 * 4097 * 8), ("[40, 3, 33]", usize::MAX)] {
+        let settings =
+            ["domain.cells=[131, 7, 150]".into(), format!("domain.patch={patch}"), "initial.u=-x*sin(9*y*z)".into()];
+        let case = Catalogue::default().parse("case", HEAT, &settings).unwrap();
+        let outcome = |ranks: Ranks| {
+            let options = Options { ranks: ranks.clone(), backend: BackendKind::Reference, ..Options::default() };
+            let (simulation, before) = (Simulation::new(&case.problem, &options).unwrap(), ranks.communication().bytes);
+            let statistics = simulation.statistics().unwrap();
+            assert!((ranks.communication().bytes - before) as usize <= most_sent);
+            statistics
+        };
+        assert_eq!(on_ranks(3, outcome), outcome(Ranks::default()), "{patch}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 use std::ops::Range;
+use std::slice::from_mut;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -82,20 +83,33 @@ impl Reader<'_> {
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
     {
+        self.extend_each(record, field, from_mut(values));
+    }
+
+    /// The same for a field for each of some `lists`, from the `first` on. Their rows lie side by side.
+    fn extend_each<T: Copy + 'static>(&self, record: &Record, first: usize, lists: &mut [Vec<T>])
+    where
+        f32: AsPrimitive<T>,
+        f64: AsPrimitive<T>,
+    {
         fn converted<Stored: Pod + AsPrimitive<T>, T: Copy + 'static>(bytes: &[u8], to: &mut Vec<T>) {
             to.extend(bytemuck::cast_slice::<u8, Stored>(bytes).iter().map(|value| value.as_()));
         }
-        for_runs(self.layout, (record.patch, record.lower), record, field..field + 1, |_, row| {
-            match self.layout.ty() {
-                Type::F32 => converted::<f32, T>(&self.bytes[row], values),
-                _ => converted::<f64, T>(&self.bytes[row], values),
-            }
-        });
+        for_runs(
+            self.layout,
+            (record.patch, record.lower),
+            record,
+            first..first + lists.len(),
+            |field, row| match self.layout.ty() {
+                Type::F32 => converted::<f32, T>(&self.bytes[row], &mut lists[field - first]),
+                _ => converted::<f64, T>(&self.bytes[row], &mut lists[field - first]),
+            },
+        );
     }
 
-    /// Appends one field's values in a range of the whole grid's cells, counted with x fastest. Those that this rank
-    /// does not hold are 0.
-    pub fn gather<T: Copy + 'static>(&self, cover: &Cover, field: usize, mut cells: Range<usize>, values: &mut Vec<T>)
+    /// Appends to each of `lists` a field, from the `first` on, in a range of the whole grid's cells, counted with x
+    /// fastest. Those that this rank does not hold are 0.
+    pub fn gather<T: Copy + 'static>(&self, cover: &Cover, first: usize, mut cells: Range<usize>, lists: &mut [Vec<T>])
     where
         f32: AsPrimitive<T>,
         f64: AsPrimitive<T>,
@@ -104,8 +118,8 @@ impl Reader<'_> {
             let (row, is_own) = row_from(cover, cover.mesh.cell_numbered(cells.start));
             let count = cells.len().min(row.extent(0) as usize);
             match is_own {
-                true => self.extend(&row.along(0, row.lower[0], row.lower[0] + count as i32), field, values),
-                false => values.resize(values.len() + count, 0f32.as_()),
+                true => self.extend_each(&row.along(0, row.lower[0], row.lower[0] + count as i32), first, lists),
+                false => lists.iter_mut().for_each(|values| values.resize(values.len() + count, 0f32.as_())),
             }
             cells.start += count;
         }
@@ -127,7 +141,7 @@ impl Reader<'_> {
     {
         values.clear();
         values.reserve_exact(cover.cell_count());
-        self.gather(cover, field, 0..cover.cell_count(), &mut values);
+        self.gather(cover, field, 0..cover.cell_count(), from_mut(&mut values));
         values
     }
 }

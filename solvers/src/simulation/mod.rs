@@ -1,6 +1,7 @@
 //! A problem on a backend: its buffers, its kernels, and how far it has come.
 
 mod additions;
+mod blocks;
 mod blueprint;
 mod builder;
 mod callbacks;
@@ -44,13 +45,14 @@ use std::time::Instant;
 
 use patchflux_dsl::Precision;
 
+pub(crate) use blocks::Block;
 pub(crate) use blueprint::Blueprint;
 pub use builder::Builder;
 pub use callbacks::{Callback, Flow};
 pub use careful::Fallbacks;
 pub use fields::Values;
 pub(crate) use picking::Effort;
-pub(crate) use portions::{Block, Located, rounds};
+pub(crate) use portions::{Located, rounds};
 pub(crate) use profile::Timed;
 pub use recording::Samples;
 pub use refined::LevelSize;

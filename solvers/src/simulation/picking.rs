@@ -45,7 +45,9 @@ impl Scan {
     /// The cells with a field's least and greatest value, and then one from each of so many `bins` between those.
     fn typical(&self, reader: &Reader, blueprint: &Blueprint, field: usize, bins: usize) -> [Vec<usize>; 2] {
         let mut values: Vec<f64> = Vec::with_capacity(RUN * self.0.len());
-        self.0.iter().for_each(|run| reader.gather(&blueprint.cover, field, run.clone(), &mut values));
+        self.0
+            .iter()
+            .for_each(|run| reader.gather(&blueprint.cover, field, run.clone(), std::slice::from_mut(&mut values)));
         blueprint.ranks.merge(&mut values);
         let (mut least, mut greatest) = ((values[0], 0), (values[0], 0));
         for (place, &value) in values.iter().enumerate() {

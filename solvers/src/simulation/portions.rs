@@ -4,22 +4,20 @@ use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-use patchflux_dsl::{Offset, Precision};
+use patchflux_dsl::Precision;
 use patchflux_sdfg::graph::{Record, X};
 use patchflux_sdfg::runtime::Buffer;
-use rayon::prelude::*;
 
 use super::fields::Reader;
 use super::{Simulation, Values};
 use crate::mesh::Joined;
 use crate::mesh::tree::{Span, cells_in, number_in};
-use crate::{Coordinates, Error, Mesh, Ranks};
+use crate::{Error, Ranks};
 
-/// The cells of a uniform grid that are summed together.
-const BLOCK: usize = 4096;
-/// The most cells that one rank takes at a time, as a multiple of a block.
-const PORTION: usize = 1 << 22;
+/// A portion has a multiple of so many cells.
+const LEAST_PORTION: usize = 4096;
+/// The most cells that one rank takes at a time.
+pub(super) const PORTION: usize = 1 << 22;
 
 /// For each level, a store and a field of it.
 pub(crate) type Located = Vec<(usize, usize)>;
@@ -34,7 +32,7 @@ pub(super) struct Piece<'a> {
 
 /// Rounds in which the ranks take turns through so many `cells`. Each has a range for each rank.
 pub(crate) fn rounds(cells: usize, ranks: usize) -> impl Iterator<Item = Vec<Range<usize>>> {
-    let size = cells.div_ceil(ranks).next_multiple_of(BLOCK).clamp(BLOCK, PORTION);
+    let size = cells.div_ceil(ranks).next_multiple_of(LEAST_PORTION).clamp(LEAST_PORTION, PORTION);
     let range = move |first: usize| first.min(cells)..(first + size).min(cells);
     (0..cells).step_by(size * ranks).map(move |first| (0..ranks).map(|rank| range(first + rank * size)).collect())
 }
@@ -113,46 +111,6 @@ fn repeat<const SIZE: usize>(values: &[u8], stride: usize, cells: Range<i32>, sc
     }
 }
 
-/// Some cells of one level that no finer level covers, and their values.
-pub(crate) struct Block<'a> {
-    pub mesh: &'a Mesh,
-    pub values: &'a mut [f64],
-    /// The boxes that they fill, or else the first one's number in the grid.
-    place: Result<&'a [Record], usize>,
-}
-
-impl<'a> Block<'a> {
-    pub fn cells(&self) -> Box<dyn Iterator<Item = Offset> + 'a> {
-        let (mesh, count) = (self.mesh, self.values.len());
-        let cell = |own: Record| Offset(from_fn(|axis| own.origin[axis] + own.lower[axis]));
-        match self.place {
-            Ok(boxes) => Box::new(boxes.iter().flat_map(|own| own.tiles([1; 3])).map(cell)),
-            Err(first) => Box::new((first..first + count).map(|number| mesh.cell_numbered(number))),
-        }
-    }
-
-    /// The product of a cell's spacings, in units of that on the base level.
-    pub fn size(&self) -> f64 {
-        0.5f64.powi((self.mesh.level().unwrap_or(0) * self.mesh.dimensions()) as i32)
-    }
-
-    /// Multiplies each value by its cell's volume over that product, unless that is 1.
-    pub fn weigh(&mut self) {
-        let (mesh, axis, mut last) = (self.mesh, self.mesh.coordinates().curved_axis(), (-1, 0.0));
-        if mesh.coordinates() != Coordinates::Cartesian {
-            for (cell, value) in self.cells().zip(self.values.iter_mut()) {
-                if cell[axis] != last.0 {
-                    last = (
-                        cell[axis],
-                        mesh.coordinates().volume(mesh.centre(axis, cell[axis].into()), mesh.spacing(axis)),
-                    );
-                }
-                *value *= last.1;
-            }
-        }
-    }
-}
-
 impl Simulation {
     /// This rank's patches of a level, each as the boxes that the `next` level leaves bare, if that counts.
     pub(crate) fn bare_boxes(&self, level: usize, next: bool) -> Vec<Vec<Record>> {
@@ -210,57 +168,5 @@ impl Simulation {
             });
         })?;
         Ok(values)
-    }
-
-    /// What `work` makes of a field in each of this rank's `patches` of a level, each of which is some boxes.
-    pub(super) fn level_blocks<T: Pod + Send>(
-        &self,
-        field: &Located,
-        level: usize,
-        patches: &[Vec<Record>],
-        work: impl Fn(Block) -> T + Sync,
-    ) -> Result<Vec<T>, Error> {
-        let mesh = &self.levels[level].engine.problem.mesh;
-        let mut values = self.values_in(field, level, &patches.concat())?.into_f64();
-        let mut unread = &mut values[..];
-        let block = |boxes| {
-            let values = unread.split_off_mut(..<[Record]>::iter(boxes).map(Record::cells).sum())?;
-            (!values.is_empty()).then_some(Block { mesh, values, place: Ok(boxes) })
-        };
-        let blocks: Vec<Block> = patches.iter().map(Vec::as_slice).filter_map(block).collect();
-        Ok(self.ranks().gather(blocks.into_par_iter().with_min_len(1024).map(&work).collect()))
-    }
-
-    /// The same for each block of the whole domain. No block depends on the number of ranks.
-    pub(crate) fn blocks<T: Pod + Send>(
-        &self,
-        field: &Located,
-        work: impl Fn(Block) -> T + Sync,
-    ) -> Result<Vec<T>, Error> {
-        let (ranks, mesh, mut all) = (self.ranks(), self.mesh(), Vec::new());
-        if self.is_refined() {
-            for level in 0..self.levels.len() {
-                all.extend(self.level_blocks(field, level, &self.bare_boxes(level, true), &work)?);
-            }
-        } else if ranks.is_alone() {
-            let ((store, field), engine) = (field[0], self.engine());
-            let (cover, numbers) = (&*engine.blueprint.cover, 0..mesh.cell_count().div_ceil(BLOCK));
-            all = Reader::with(engine.buffer(store, 0), |reader| {
-                let block = |values: &mut Vec<f64>, number: usize| {
-                    values.clear();
-                    reader.gather(cover, field, number * BLOCK..mesh.cell_count().min((number + 1) * BLOCK), values);
-                    work(Block { mesh, values, place: Err(number * BLOCK) })
-                };
-                numbers.clone().into_par_iter().with_min_len(16).map_init(Vec::new, block).collect()
-            })?;
-        } else {
-            for ranges in rounds(mesh.cell_count(), ranks.count()) {
-                let mut values = self.sampled(field, 0, mesh.span(), &ranges)?.into_f64();
-                let blocks = values.chunks_mut(BLOCK).zip(ranges[ranks.rank()].clone().step_by(BLOCK));
-                let block = |(values, first)| work(Block { mesh, values, place: Err(first) });
-                all.extend(ranks.gather(blocks.map(block).collect()));
-            }
-        }
-        Ok(all)
     }
 }

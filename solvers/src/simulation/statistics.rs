@@ -1,9 +1,12 @@
 //! Totals and extremes of the evolved variables, worked out on the host.
 
+use std::slice::from_ref;
+
 use patchflux_sdfg::graph::Record;
 
 use super::Simulation;
-use super::portions::{Block, Located};
+use super::blocks::Block;
+use super::portions::Located;
 use crate::Error;
 use crate::mesh::{Cover, Place, is_bare};
 
@@ -69,24 +72,28 @@ fn block_total(mut block: Block) -> f64 {
 }
 
 impl Simulation {
-    /// The sums of a field's values, magnitudes and squares, after scaling each value. The first two are weighed by
+    /// The sums of each field's values, magnitudes and squares, after scaling each value. The first two are weighed by
     /// volume, and all are in units of a base cell's spacings. The smallest and the largest value follow, as they are.
-    fn sums(&self, field: &Located, scale: f64) -> Result<[f64; 5], Error> {
-        let blocks = self.blocks(field, |mut block: Block| {
+    fn sums(&self, fields: &[Located], scale: f64) -> Result<Vec<[f64; 5]>, Error> {
+        let all = self.blocks(fields, |mut block: Block| {
             let (scaled, size) = (|value: f64| value * scale, block.size());
             let (squares, [min, max]) = (pairwise(block.values, &|v| scaled(v).powi(2)), extremes(block.values));
             block.weigh();
             let [sum, magnitude] = [pairwise(block.values, &scaled), pairwise(block.values, &|v| scaled(v).abs())];
             [size * sum, size * magnitude, size * squares, min, max]
         })?;
-        let [sum, magnitude, squares] = [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]));
-        let [min, max] = extremes(&blocks.iter().flat_map(|sums| [sums[3], sums[4]]).collect::<Vec<_>>());
-        Ok([sum, magnitude, squares, min, max])
+        let joined = |blocks: Vec<[f64; 5]>| {
+            let [sum, magnitude, squares] = [0, 1, 2].map(|which| pairwise(&blocks, &|sums| sums[which]));
+            let [min, max] = extremes(&blocks.iter().flat_map(|sums| [sums[3], sums[4]]).collect::<Vec<_>>());
+            [sum, magnitude, squares, min, max]
+        };
+        Ok(all.into_iter().map(joined).collect())
     }
 
     /// The integral of a field.
     pub(super) fn total(&self, field: &Located) -> Result<f64, Error> {
-        Ok(self.engine().problem.mesh.box_volume() * pairwise(&self.blocks(field, block_total)?, &|sum| sum))
+        Ok(self.engine().problem.mesh.box_volume()
+            * pairwise(&self.blocks(from_ref(field), block_total)?[0], &|sum| sum))
     }
 
     /// Each evolved variable's integral over the cells that are the finest here, and would not be on `other` levels.
@@ -121,24 +128,19 @@ impl Simulation {
         self.check_sound()?;
         let problem = &self.engine().problem;
         let (volume, cells) = (problem.mesh.box_volume(), problem.mesh.cell_count() as f64);
-        let statistics = |(variable, name)| {
+        let variables = problem.method.reported(problem.evolved_names().into_iter().enumerate().collect());
+        let fields: Vec<Located> = variables.iter().map(|&(variable, _)| self.evolved(variable)).collect();
+        let statistics = |((variable, name), mut sums): (_, [f64; 5])| {
             // Squares leave the range of `f64` long before the values do.
-            let (field, mut scale) = (self.evolved(variable), 1.0);
-            let mut sums = self.sums(&field, scale)?;
-            let largest = sums[3].abs().max(sums[4].abs());
+            let (largest, mut scale) = (sums[3].abs().max(sums[4].abs()), 1.0);
             if largest > 0.0 && !(1e-120..1e120).contains(&largest) {
                 scale = 2f64.powi(if largest > 1.0 { -700 } else { 700 });
-                sums = self.sums(&field, scale)?;
+                sums = self.sums(&[self.evolved(variable)], scale)?[0];
             }
             let [sum, magnitude, squares, min, max] = sums;
             let rms = (squares / cells).sqrt() / scale;
             Ok(Statistics { name, total: sum * volume / scale, magnitude: magnitude * volume / scale, rms, min, max })
         };
-        problem
-            .method
-            .reported(problem.evolved_names().into_iter().enumerate().collect())
-            .into_iter()
-            .map(statistics)
-            .collect()
+        variables.into_iter().zip(self.sums(&fields, 1.0)?).map(statistics).collect()
     }
 }
