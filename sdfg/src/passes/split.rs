@@ -2,7 +2,7 @@
 //!
 //! One long loop would spill its values, outgrow a core's store of decoded instructions, and be slow to compile.
 
-use patchflux_dsl::{Offset, Type};
+use patchflux_dsl::{Offset, Op, Type};
 use rustc_hash::FxHashMap;
 
 use super::Pipeline;
@@ -10,8 +10,10 @@ use crate::Error;
 use crate::graph::{Block, BlockBuilder, Control, Local, Map, Memlet, Node, NodeId, Scope, Sdfg};
 use crate::stencil::{Stencil, map_shape};
 
-/// A map with up to so many operations stays whole, or with twice that if it has divisions for the others to hide.
+/// A map with up to so many operations stays whole.
 const LONGEST: usize = 400;
+/// With a division in so many, it may have twice that, since the other operations hide those.
+const OPERATIONS_A_DIVISION: usize = 32;
 /// A part ends with the first write after so many.
 const PART: usize = 100;
 /// A map stays whole too unless it has this many for each value that would pass between its parts.
@@ -19,7 +21,11 @@ const OPERATIONS_A_PASSING: usize = 16;
 
 pub(super) fn run(graph: &mut Sdfg, _: &Pipeline) -> Result<(), Error> {
     let (mut body, all_axes) = (std::mem::take(&mut graph.body), (1 << graph.shape.dimensions) - 1);
-    let is_long = |map: &&Map| map.block.operations() > LONGEST << usize::from(map.block.divides());
+    let is_long = |map: &&Map| {
+        let divisions = map.block.nodes.iter().filter(|node| matches!(node, Node::Tasklet(Op::Div, _))).count();
+        let operations = map.block.operations();
+        operations > if divisions * OPERATIONS_A_DIVISION >= operations { 2 * LONGEST } else { LONGEST }
+    };
     for control in &mut body {
         let Control::Boxes(boxes) = control else { continue };
         if !boxes.body.iter().flat_map(Control::maps).any(|map| is_long(&map)) || Stencil::read(graph, boxes).is_none()

@@ -101,7 +101,7 @@ output.formats = ["npy"]
 #[test]
 #[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn loops_over_many_variables_are_split_and_keep_their_bits() {
-    let names: Vec<String> = (0..44).map(|number| format!("c{number}")).collect();
+    let names: Vec<String> = (0..36).map(|number| format!("c{number}")).collect();
     let initial: String =
         names.iter().zip(1..).map(|(name, n)| format!("initial.{name} = 'sin({n}*x + y)'\n")).collect();
     let desk = Desk::with(&format!(
