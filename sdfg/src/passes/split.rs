@@ -71,16 +71,22 @@ impl<'a> Cut<'a> {
     /// has. The other writes follow their values. There is no cut that would pass too much on.
     fn of(block: &'a Block) -> Option<Self> {
         let nodes = || block.nodes.iter().enumerate();
-        let mut is_taken = vec![false; block.nodes.len()];
-        for node in block.nodes.iter().filter(|node| matches!(node, Node::Tasklet(..))) {
-            arguments(node).iter().for_each(|argument| is_taken[argument.0] = true);
+        // A reduction does not count, since a guard takes every result.
+        let (mut is_stored, mut is_taken) = (vec![false; block.nodes.len()], vec![false; block.nodes.len()]);
+        for (place, node) in nodes().rev() {
+            match node {
+                Node::Write(_, value, None) => is_stored[value.0] = true,
+                Node::Tasklet(_, arguments) if is_stored[place] || is_taken[place] => {
+                    arguments.iter().for_each(|argument| is_taken[argument.0] = true);
+                }
+                _ => {}
+            }
         }
-        let (on_the_way, last): (Vec<_>, Vec<_>) =
-            nodes()
-                .filter_map(|(place, node)| {
-                    if let Node::Write(memlet, value, _) = node { Some((place, memlet, value.0)) } else { None }
-                })
-                .partition(|&(_, _, value)| is_taken[value]);
+        let write = |(place, node): (usize, &'a Node)| match node {
+            Node::Write(memlet, value, _) => Some((place, memlet, value.0)),
+            _ => None,
+        };
+        let (on_the_way, last): (Vec<_>, Vec<_>) = nodes().filter_map(write).partition(|&(.., value)| is_taken[value]);
         let reads: FxHashMap<&Memlet, usize> = nodes()
             .filter_map(|(place, node)| if let Node::Read(memlet) = node { Some((memlet, place)) } else { None })
             .collect();
