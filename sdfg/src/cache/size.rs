@@ -123,8 +123,9 @@ mod tests {
                 File::open(file.path)?.set_modified(file.used - Duration::from_secs(10))?;
             }
         }
-        assert_eq!(cache.usage()?.entries, 6);
-        assert!(cache.find(&key(29)).is_some() && cache.find(&key(1)).is_none());
+        // One of a sixth entry's two files fits too, and which one is up to the clock.
+        let kept: Vec<u8> = (0..30).filter(|&number| cache.find(&key(number)).is_some()).collect();
+        assert_eq!(kept, [0, 26, 27, 28, 29]);
         Ok(())
     }
 }
