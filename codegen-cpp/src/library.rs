@@ -1,8 +1,17 @@
 //! Loading compiled code into the process.
 
 use std::path::Path;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use crate::ToolchainError;
+
+static LOADING: RwLock<()> = RwLock::new(());
+
+/// Keeps other threads from loading a library. LLVM's OpenMP runtime loads a device's code while it holds a lock that
+/// a library takes as it is loaded, so each thread would wait for the other.
+pub(crate) fn hold_up_loading() -> RwLockReadGuard<'static, ()> {
+    LOADING.read().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Compiled code, loaded until this is dropped.
 #[derive(Debug)]
@@ -14,6 +23,7 @@ pub struct Library {
 impl Library {
     /// `path` is a library that the toolchain built, in a folder that only this user can write.
     pub(crate) fn load(path: &Path, cached: bool) -> Result<Self, ToolchainError> {
+        let _alone = LOADING.write().unwrap_or_else(PoisonError::into_inner);
         // Binding every name now makes a missing one an error here, not a crash in the first call.
         #[cfg(unix)]
         // SAFETY: loading runs the library's initialisers, which at most register generated kernels.

@@ -19,7 +19,8 @@ use patchflux_sdfg::Error;
 use patchflux_sdfg::device::{Device, Dispatch, Launcher, Module};
 use patchflux_sdfg::loops::{Routine, ScalarC};
 
-use crate::{Library, Toolchain};
+use crate::library::hold_up_loading;
+use crate::{Library, Toolchain, target};
 
 /// What follows the name of each routine's entry point, which queues it.
 pub const ENTRY_PARAMETERS: &str = "(void* queue, void* const* arrays, int call, long groups, int width, int height)";
@@ -38,11 +39,19 @@ const ALIGNMENT: usize = 256;
 /// An open queue, and the runtime's functions.
 struct Runtime {
     queue: Address,
+    is_openmp: bool,
     close: unsafe extern "C" fn(Address),
     allocate: unsafe extern "C" fn(Address, usize, *mut Address) -> Message,
     free: unsafe extern "C" fn(Address, Address),
     write: unsafe extern "C" fn(Address, Address, *const c_void, usize) -> Message,
     read: unsafe extern "C" fn(Address, Address, *mut c_void, usize) -> Message,
+}
+
+impl Runtime {
+    /// What must be held during a call that may start a kernel.
+    fn turn(&self) -> Option<impl Drop + use<>> {
+        self.is_openmp.then(hold_up_loading)
+    }
 }
 
 impl Drop for Runtime {
@@ -114,6 +123,7 @@ impl Offload {
             check(&device, open(number as c_int, &mut queue)).map_err(|error| Error::Unavailable(error.to_string()))?;
             Runtime {
                 queue,
+                is_openmp: name == target::NAME,
                 close: runtime.function("patchflux_close")?,
                 allocate: runtime.function("patchflux_allocate")?,
                 free: runtime.function("patchflux_free")?,
@@ -150,6 +160,7 @@ impl Launcher for Offload {
 
     fn allocate(&self, bytes: usize) -> Result<Memory, Error> {
         let (runtime, mut start) = (self.runtime.clone(), Address::default());
+        let _turn = runtime.turn();
         // SAFETY: the queue is open.
         check(&self.device, unsafe { (runtime.allocate)(runtime.queue, bytes + ALIGNMENT, &mut start) })?;
         if start == Address::default() {
@@ -161,12 +172,14 @@ impl Launcher for Offload {
 
     fn write(&self, memory: &Memory, bytes: &[u8]) -> Result<(), Error> {
         let (Runtime { queue, write, .. }, length) = (&*memory.runtime, bytes.len().min(memory.bytes));
+        let _turn = self.runtime.turn();
         // SAFETY: both have this many bytes, and the copy is done when the call returns.
         check(&self.device, unsafe { write(*queue, memory.aligned(), bytes.as_ptr().cast(), length) })
     }
 
     fn read(&self, memory: &Memory, bytes: &mut [u8]) -> Result<(), Error> {
         let (Runtime { queue, read, .. }, length) = (&*memory.runtime, bytes.len().min(memory.bytes));
+        let _turn = self.runtime.turn();
         // SAFETY: as above.
         check(&self.device, unsafe { read(*queue, memory.aligned(), bytes.as_mut_ptr().cast(), length) })
     }
@@ -178,6 +191,7 @@ impl Launcher for Offload {
 
     unsafe fn submit(&self, dispatches: &[Bound]) -> Result<(), Error> {
         dispatches.iter().try_for_each(|Bound { entry, arrays, dispatch: Dispatch { call, groups, shape, .. } }| {
+            let _turn = self.runtime.turn();
             // SAFETY: the caller vouches for what the routine does with its arrays.
             let message =
                 unsafe { entry(self.runtime.queue, arrays.as_ptr(), *call, *groups as i64, shape[0], shape[1]) };

@@ -12,6 +12,7 @@ use patchflux_sdfg::loops::{ScalarC, Variable};
 use crate::offload::{self, ENTRY_PARAMETERS, Offload};
 use crate::{Toolchain, ToolchainError};
 
+pub(crate) const NAME: &str = "openmp-target";
 const HOW_TO_INSTALL: &str = "install them with `apt install clang-19 clang-tools-19 libomp-19-dev`";
 
 /// Clang, and the devices that it can offload to.
@@ -80,7 +81,7 @@ impl Target {
         let missing = format!("Clang lacks the tools to offload to `{}`; {HOW_TO_INSTALL}", device.name);
         let runtime = toolchain.build_for_good(&self.runtime).map_err(|error| error.or_missing(&missing))?;
         // SAFETY: `target.cpp` and `print` keep to the launcher's signatures.
-        unsafe { Offload::open("openmp-target", runtime, (number, device), toolchain, print) }
+        unsafe { Offload::open(NAME, runtime, (number, device), toolchain, print) }
     }
 }
 
