@@ -59,6 +59,7 @@ mod sampling;
 pub mod scaffold;
 pub mod schemes;
 mod simulation;
+mod symmetry;
 mod time;
 
 pub use backends::{BackendKind, Options};

@@ -10,6 +10,7 @@ use crate::data::{Raster, Series};
 use crate::equations::{Components, Law, State, Stencil, System};
 use crate::points::Points;
 use crate::schemes::Scheme;
+use crate::symmetry::{Gas, Symmetry, Walls};
 use crate::{Cell, Error, Formula, Formulas, Mesh, Method, Refinement, StateFormula, StateFormulas};
 
 /// What the ghost cells beyond one side of the grid hold. Axes are filled in order, so the later one wins at corners.
@@ -37,7 +38,10 @@ pub enum Boundary {
     /// The edge cell, repeated.
     #[default]
     Outflow,
-    /// The mirror image, with vectors' normal components negated.
+    /// The mirror image, with vectors' normal components negated. No scalar of a system passes it.
+    ///
+    /// The flux tells which variables those are. A wall that the initial magnetic field crosses keeps that field, and
+    /// negates the whole velocity.
     Wall,
     /// The variables of [`Problem::initial`], at the ghost cell's own centre and the stage's time.
     Value(Formulas),
@@ -151,6 +155,8 @@ pub struct Problem {
     pub places: BTreeMap<String, Source>,
     pub(crate) points: Points,
     pub(crate) refinement: Option<Refinement>,
+    /// It is derived when a run is set up.
+    pub(crate) symmetry: Option<Arc<Symmetry>>,
 }
 
 impl Problem {
@@ -174,6 +180,7 @@ impl Problem {
             places,
             points,
             refinement: None,
+            symmetry: None,
         }
     }
 
@@ -322,12 +329,41 @@ impl Problem {
         }
     }
 
-    /// For each variable, a bit for each axis whose mirror image negates it.
+    /// For each evolved variable, a bit for each axis whose mirror image negates it.
     pub(crate) fn odd_axes(&self) -> Vec<u8> {
-        match &self.method {
+        self.odd_axes_of(false)
+    }
+
+    /// The same, or that of the `primitive` variables. Across an axis with a wall it is derived from the flux.
+    pub(crate) fn odd_axes_of(&self, primitive: bool) -> Vec<u8> {
+        let mut odd_axes = match &self.method {
             Method::FiniteVolume(system, _) => system.odd_axes(),
             Method::Stencil(stencil) => stencil.odd_axes.clone(),
+        };
+        for axis in (0..self.mesh.dimensions()).filter(|&axis| self.has_wall(axis)) {
+            let odd = self.walls(axis).map(|own| if primitive { &own.odd.primitive } else { &own.odd.conserved });
+            for (axes, &is_odd) in odd_axes.iter_mut().zip(odd.into_iter().flatten()) {
+                *axes = *axes & !(1 << axis) | u8::from(is_odd) << axis;
+            }
         }
+        odd_axes
+    }
+
+    /// For each primitive variable, whether the mirror image across `axis` negates it.
+    pub(crate) fn odd_primitives(&self, axis: usize) -> Vec<bool> {
+        self.odd_axes_of(true).iter().map(|axes| axes >> axis & 1 == 1).collect()
+    }
+
+    pub(crate) fn has_wall(&self, axis: usize) -> bool {
+        self.boundaries[axis].iter().any(|side| matches!(side, Boundary::Wall))
+    }
+
+    pub(crate) fn walls(&self, axis: usize) -> Option<&Walls> {
+        self.symmetry.as_ref().map(|symmetry| &symmetry.walls[axis])
+    }
+
+    pub(crate) fn gas(&self) -> Option<&Gas> {
+        self.symmetry.as_ref()?.gas.as_ref()
     }
 
     /// An error about the setting with this dotted key, which names the place where it was written.

@@ -9,6 +9,7 @@ use super::equations::Equations;
 use super::formulas::{Role, signal};
 use super::item::{Item, Value};
 use super::{Catalogue, Checked};
+use crate::symmetry::negated;
 use crate::{Boundary, Method};
 
 /// The thickness of an absorbing layer, unless it is given.
@@ -26,14 +27,14 @@ pub fn read(table: &Item, equations: &Equations, catalogue: &Catalogue) -> Check
 
     let mut boundaries: [[Boundary; 2]; MAX_DIMENSIONS] = Default::default();
     for (axis, &[both, lower, upper]) in present.iter().enumerate() {
-        let given =
-            table.entries()?.iter().map(|(key, item)| Ok((&**key, (item, one(item, axis, equations, catalogue)?))));
-        let given: BTreeMap<&str, (&Item, Boundary)> = given.collect::<Checked<_>>()?;
-        let side = |own: &str| {
+        let side = |side: usize, own: &str| {
+            let read = |item| one(item, axis, side, equations, catalogue);
+            let given = table.entries()?.iter().map(|(key, item)| Ok((&**key, (item, read(item)?))));
+            let mut given: BTreeMap<&str, (&Item, Boundary)> = given.collect::<Checked<_>>()?;
             let missing = || table.error(format!("the side `{own}` has no boundary; give `{own}`, `{both}` or `all`"));
-            [own, both, "all"].iter().find_map(|&key| given.get(key)).ok_or_else(missing)
+            [own, both, "all"].iter().find_map(|&key| given.remove(key)).ok_or_else(missing)
         };
-        match [side(lower)?, side(upper)?] {
+        match [side(0, lower)?, side(1, upper)?] {
             [(_, Boundary::Periodic), (item, other)] | [(item, other), (_, Boundary::Periodic)]
                 if !matches!(other, Boundary::Periodic) =>
             {
@@ -42,18 +43,18 @@ pub fn read(table: &Item, equations: &Equations, catalogue: &Catalogue) -> Check
                     item.error(format!("{axis} is periodic on one side only; make `{key}` periodic, or neither"))
                 );
             }
-            sides => boundaries[axis] = sides.map(|(_, boundary)| boundary.clone()),
+            sides => boundaries[axis] = sides.map(|(_, boundary)| boundary),
         }
     }
     Ok(boundaries)
 }
 
-fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -> Checked<Boundary> {
+fn one(item: &Item, axis: usize, side: usize, equations: &Equations, catalogue: &Catalogue) -> Checked<Boundary> {
     match &item.value {
         Value::Text(text) if !["value", "dirichlet"].contains(&&*text.to_lowercase()) => {
             let listed = catalogue.boundaries.iter().map(|(name, boundary)| (&**name, boundary.clone()));
             let own = [
-                ("no-slip", no_slip(&equations.method, axis)),
+                ("no-slip", no_slip(&equations.method, axis, side)),
                 ("free", free_surface(&equations.method, axis)),
                 ("absorbing", Some(Boundary::Absorbing(LAYER_CELLS))),
             ];
@@ -96,12 +97,17 @@ fn one(item: &Item, axis: usize, equations: &Equations, catalogue: &Catalogue) -
     }
 }
 
-/// A wall across `axis` that negates the whole of a system's first vector.
-fn no_slip(method: &Method, axis: usize) -> Option<Boundary> {
+/// A wall on one side that negates the whole velocity. Unless the system is a gas, that is its first vector.
+fn no_slip(method: &Method, axis: usize, side: usize) -> Option<Boundary> {
     let Method::FiniteVolume(system, _) = method else { return None };
-    let (velocity, odd_axes) = (system.vectors().into_iter().next()?, system.odd_axes());
-    let is_odd = |variable: &usize| velocity.contains(variable) || odd_axes[*variable] >> axis & 1 == 1;
-    Some(negating((0..odd_axes.len()).filter(is_odd).collect()))
+    let first = system.vectors().into_iter().next()?;
+    Some(Boundary::Mirror(Arc::new(move |cell, inside| {
+        let problem = cell.problem();
+        let derived = problem.walls(axis).map(|walls| walls.line_tied[side].as_ref().unwrap_or(&walls.odd.primitive));
+        let mut odd = derived.cloned().unwrap_or_else(|| problem.odd_primitives(axis));
+        problem.gas().map_or(&first, |gas| &gas.velocity).iter().for_each(|&place| odd[place] = true);
+        negated(&inside.primitive, &odd)
+    })))
 }
 
 /// A surface across `axis` that no force acts on.

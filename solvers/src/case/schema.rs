@@ -157,7 +157,7 @@ impl Catalogue {
             ("fallback", "Whether a cell that would become inadmissible drops to first order", flag()),
             (
                 "mixing",
-                "Whether a gas mixes along the front of a strong shock; by default unless `flux` is set",
+                "Whether a gas mixes along the front of a strong shock; by default unless the flux is `rusanov` or `hll`",
                 flag(),
             ),
         ];

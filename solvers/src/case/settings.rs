@@ -13,6 +13,7 @@ use super::vocabulary::{Declared, Vocabulary};
 use super::{Catalogue, Checked};
 use crate::run::{Format, Frames, RunPlan};
 use crate::schemes::{Flux, Integrator, Limiter, Reconstruction, Scheme};
+use crate::symmetry::is_gas;
 use crate::{Coordinates, Mesh, Method, Problem, StepSize};
 
 pub const COORDINATES: [(&str, Coordinates); 4] = [
@@ -99,9 +100,6 @@ pub fn method(table: Option<&Item>, method: &Method, catalogue: &Catalogue) -> C
         fallback: table.get("fallback").map_or(Ok(usual.fallback), Item::boolean)?,
         mixing: table.get("mixing").map(Item::boolean).transpose()?.or(usual.mixing),
     };
-    if let (Some(key), Some(true), None) = (table.get("mixing"), scheme.mixing, scheme.mixes(&**system)) {
-        return Err(key.error("only the equations `euler` mix along a shock"));
-    }
     match scheme.flux.and_then(|flux| flux.objection(&**system)) {
         Some(why) => Err(table.get("flux").unwrap_or(table).error(why)),
         None => Ok(Method::FiniteVolume(system.clone(), scheme)),
@@ -212,7 +210,8 @@ pub fn resolved(root: &Item, problem: &Problem, plan: &RunPlan) -> serde_json::V
             "integrator": scheme.integrator.name(),
             "fallback": scheme.fallback,
         });
-        if let Some(mixes) = scheme.mixes(&**system).filter(|_| problem.mesh.dimensions() > 1) {
+        let is_gas = || is_gas(problem, &**system);
+        if let Some(mixes) = scheme.mixes(&**system).filter(|_| problem.mesh.dimensions() > 1 && is_gas()) {
             case["scheme"]["mixing"] = json!(mixes);
         }
     }

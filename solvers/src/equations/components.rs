@@ -4,7 +4,8 @@ use patchflux_dsl::Expr;
 
 /// A state made of [`Expr`]s, arrays of them and tuples, whose variables are listed from left to right.
 ///
-/// An array with one entry for each axis is a vector, whose normal component a wall negates. Keep scalars in tuples.
+/// An array with three entries, or with one for each axis, is a vector if the flux treats it as one. A wall then negates
+/// its normal component. An array of species, which the flux only carries along, is none.
 ///
 /// ```
 /// use patchflux::dsl::{Expr, Program};

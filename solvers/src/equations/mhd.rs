@@ -3,11 +3,12 @@
 //! ```text
 //! ∂ρ/∂t + ∇·(ρu) = 0                          ∂(ρu)/∂t + ∇·(ρu⊗u + P I - B⊗B) = 0
 //! ∂B/∂t + ∇·(u⊗B - B⊗u + ψ I) = 0             ∂E/∂t + ∇·((E + P) u - (u·B) B + ψ B) = 0
-//! ∂ψ/∂t + c² ∇·B = -damping ψ                 P = p + B²/2,   E = p/(γ - 1) + ρ|u|²/2 + B²/2
+//! ∂ψ/∂t + u·∇ψ + c² ∇·B = -damping ψ          P = p + B²/2,   E = p/(γ - 1) + ρ|u|²/2 + B²/2
 //! ```
 //!
 //! ψ carries errors in ∇·B away and damps them (A. Dedner and others, J. Comput. Phys. 175, 2002). Its speed `c` is the
 //! cell's own larger of the sound and the Alfvén speed. So it never limits the step, and needs no maximum over the grid.
+//! The gas carries ψ along. Otherwise a supersonic flow would resonate with ψ's waves, and errors in the field would grow.
 
 use std::array::from_fn;
 
@@ -16,7 +17,7 @@ use patchflux_dsl::{Expr, Param, Real};
 use super::hlld::{self, Plasma};
 use super::typed::owned;
 use super::{Advance, Change, Gradient, Requirement, State, System, dot};
-use crate::schemes::{Crossing, Face, Flux, larger};
+use crate::schemes::{Crossing, Face, Flux, larger, smaller};
 use crate::{Cell, Coordinates};
 
 const PSI: usize = 8;
@@ -111,7 +112,7 @@ impl System for Mhd {
         state.primitive[1 + axis].abs() + self.plasma(&state.primitive).fast_squared(axis).sqrt()
     }
 
-    /// ψ's waves do not move with the gas.
+    /// One of ψ's waves runs upstream, however fast the gas is.
     fn wave_speeds(&self, _: &Cell, state: &State, axis: usize) -> [Expr; 2] {
         let (u, fast) = (state.primitive[1 + axis], self.plasma(&state.primitive).fast_squared(axis).sqrt());
         [u.min(0.0) - fast, u.max(0.0) + fast]
@@ -132,12 +133,13 @@ impl System for Mhd {
             rates[1 + other] = carried(1 + other, -tension * change.field[other]);
             rates[5 + other] = carried(5 + other, at.field[other].mul_add(squeeze, -stretch));
         }
-        (rates[5 + axis], rates[PSI]) = (dw[PSI], self.cleaning(w) * change.field[axis]);
+        (rates[5 + axis], rates[PSI]) = (dw[PSI], carried(PSI, self.cleaning(w) * change.field[axis]));
         Some(rates)
     }
 
     fn nonconservative(&self, _: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
-        Some([vec![0.0.into(); PSI], vec![self.cleaning(&state.primitive) * change.conserved[5 + axis]]].concat())
+        let (w, change) = (&state.primitive, &change.conserved);
+        Some([vec![0.0.into(); PSI], vec![self.cleaning(w) * change[5 + axis] + w[1 + axis] * change[PSI]]].concat())
     }
 
     /// The damping is part of the scheme, and so is no source.
@@ -189,13 +191,17 @@ impl System for Mhd {
         let fast_squared = face.each(|side| self.plasma(&side.state.primitive).fast_squared(axis));
         let fast = larger(fast_squared[0], fast_squared[1]).sqrt();
         let [field, psi] = [5 + axis, PSI].map(|variable| [sides[0][variable], sides[1][variable]]);
-        let normal = 0.5 * (field[0] + field[1] + (psi[0] - psi[1]) / fast);
-        let middle_psi = 0.5 * (psi[0] + psi[1] + (field[0] - field[1]) * fast);
+        let (speed, fall) = (0.5 * (sides[0][1 + axis] + sides[1][1 + axis]), psi[0] - psi[1]);
+        let bound = fast + speed.abs();
+        let normal = 0.5 * (field[0] + field[1] + fall / bound);
+        let middle_psi = 0.5 * (psi[0] + psi[1] + (field[0] - field[1]) * bound);
 
         let flux = hlld::flux(sides.each_ref().map(|w| self.plasma(w)), normal, fast, axis);
         let mut crossing = Crossing::of(cleaned(flux, middle_psi, normal, axis));
         let cleaning = face.each(|side| self.cleaning(&side.state.primitive));
-        [crossing.leaving[PSI], crossing.entering[PSI]] = from_fn(|side| cleaning[side] * (normal - field[side]));
+        let upwind = [smaller(0.0.into(), speed), larger(0.0.into(), speed)];
+        crossing.leaving[PSI] = cleaning[0] * (normal - field[0]) - upwind[0] * fall;
+        crossing.entering[PSI] = cleaning[1] * (normal - field[1]) + upwind[1] * fall;
         Some(crossing)
     }
 }

@@ -93,6 +93,8 @@ impl WithTracers {
     }
 }
 
+// A method that is left to its default would hide the carrier's own.
+#[deny(clippy::missing_trait_methods)]
 impl System for WithTracers {
     fn dimensions(&self) -> Option<usize> {
         self.carrier.dimensions()
@@ -122,6 +124,10 @@ impl System for WithTracers {
 
     fn odd_axes(&self) -> Vec<u8> {
         [self.carrier.odd_axes(), vec![0; self.names.len()]].concat()
+    }
+
+    fn tractions(&self, axis: usize) -> Option<Vec<usize>> {
+        self.carrier.tractions(axis)
     }
 
     fn to_primitive(&self, cell: &Cell, q: &[Expr]) -> Vec<Expr> {

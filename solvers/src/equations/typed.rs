@@ -65,7 +65,13 @@ impl<L: Law<D, State<Expr>: Components>, const D: usize> System for Typed<L, D> 
     }
 
     fn vectors(&self) -> Vec<Vec<usize>> {
-        L::State::<Expr>::vectors(D).into_iter().map(|first| (first..first + D).collect()).collect()
+        let arrays =
+            |size| L::State::<Expr>::vectors(size).into_iter().map(move |first| (first..first + size).collect());
+        // Three entries may be a vector in any dimension, unless they are the whole state.
+        let mut vectors: Vec<Vec<usize>> =
+            arrays(D).chain(arrays(3).filter(|_| D < 3 && L::State::<Expr>::COUNT > 3)).collect();
+        vectors.sort();
+        vectors
     }
 
     fn to_primitive(&self, cell: &Cell, conserved: &[Expr]) -> Vec<Expr> {

@@ -37,6 +37,10 @@ pub(super) fn describe(
         // There it decides which cells are refined.
         setup["domain"]["patch"] = json!(problem.cut_for(options)?.mesh.patch());
     }
+    // The carbuncle fix has a key of its own here, since its default is not the same in every release.
+    if let Some(mixing) = setup.pointer_mut("/scheme/mixing") {
+        *mixing = json!({ "on": mixing });
+    }
     setup["precision"] = json!(options.precision);
     setup["release"] = json!(env!("CARGO_PKG_VERSION"));
     Ok(setup)
@@ -123,9 +127,10 @@ pub(super) fn differences(before: &Value, now: &Value, reached: f64) -> Vec<Stri
         leaves
     };
     let (before, now) = (comparable(before), comparable(now));
-    // A scheme is resolved in full, so a key that it lacked is one that its release did not have.
-    let is_new = |key: &&String| !before.contains_key(*key) && !key.starts_with("scheme.");
-    let keys = before.keys().chain(now.keys().filter(is_new));
+    // A scheme is resolved in full, so a key that one of the two lacks is one that its release does not have.
+    let is_compared =
+        |key: &&String| !key.starts_with("scheme.") || before.contains_key(*key) && now.contains_key(*key);
+    let keys = before.keys().chain(now.keys().filter(|key| !before.contains_key(*key))).filter(is_compared);
     let shown = |value: Option<&Value>| value.map_or("not set".into(), Value::to_string);
     let difference = |key: &String| match key.strip_prefix("formulas.") {
         Some(part) => format!("the formulas of `{part}` have changed"),

@@ -308,3 +308,8 @@ pub(super) fn converts_by_place(system: &dyn System, Side { cell, state }: &Side
     let [here, there] = [cell.clone(), cell.at(0, 1)].map(|cell| system.to_conserved(&cell, &state.primitive));
     here.iter().zip(there).any(|(here, there)| !here.is(there))
 }
+
+/// Whether the system has a [`System::balance`] of its own.
+pub(crate) fn is_balanced(system: &dyn System, side: &Side) -> bool {
+    system.balance(&Face::above([side.clone(), side.clone()], 0)).is_some()
+}

@@ -2,14 +2,15 @@
 //!
 //! E. F. Toro, *Riemann Solvers and Numerical Methods for Fluid Dynamics*, chapter 14.
 
-use patchflux_dsl::{Condition, Expr, with_variables};
+use patchflux_dsl::{Expr, with_variables};
 
+use super::hydrostatic::{hold_ghosts, stratified};
 use super::reconstruction::offset;
-use super::transport::{Faces, Transport, areas};
-use super::{Face, Reconstruction, Side, Update, larger, smaller, sources};
+use super::transport::{Faces, Transport};
+use super::{Reconstruction, Side, Update, larger, smaller};
+use crate::Cell;
 use crate::cell::{complete, mapped, zipped};
-use crate::equations::{State, System};
-use crate::{Boundary, Cell};
+use crate::equations::State;
 
 /// `face`, kept between the values in a cell and its neighbours. The slopes along the face could take it beyond them.
 fn within_range(face: Expr, centre: Expr, cell: &Cell) -> Expr {
@@ -25,7 +26,8 @@ impl<'a> Update<'a> {
         let state = match self.primitive_losses(transport, faces, dt) {
             Some(losses) => State::of_primitive(system, &cell, zipped(&now.state.primitive, &losses, Expr::minus)),
             None => {
-                let losses = self.losses(now, &transport.own_outflows(now, faces), 1.0, dt);
+                let mut losses = self.losses(now, &transport.own_outflows(now, faces), 1.0, dt);
+                hold_ghosts(&now.cell, &mut losses);
                 let conserved = self.settled(now, zipped(&now.state.conserved, &losses, Expr::minus), dt, true);
                 State::of_conserved(system, &cell, conserved)
             }
@@ -51,8 +53,12 @@ impl<'a> Update<'a> {
         let count = state.primitive.len();
         (transport.reconstruction == Reconstruction::Linear).then_some(())?;
         let along = |axis: usize| {
-            // A limited slope is the same towards both faces.
-            let slopes = zipped(&faces[axis][1].state.primitive, &state.primitive, offset);
+            // A limited slope is the same towards both faces, but a stratified variable is curved.
+            let [lower, upper] = faces[axis].each_ref().map(|face| &face.state.primitive);
+            let mut slopes = zipped(upper, &state.primitive, offset);
+            for &place in stratified(cell, axis).iter().flat_map(|gas| &gas.stratified[axis]) {
+                slopes[place] = 0.5 * (upper[place] - lower[place]);
+            }
             let rates = system.primitive_rates(cell, &state.primitive, &slopes, axis)?;
             transport.is_plain(now, axis).then(|| complete("list of primitive rates", rates, count))
         };
@@ -63,39 +69,5 @@ impl<'a> Update<'a> {
         let by_sources =
             with_variables(&state.conserved, |q| q.along(&system.to_primitive(cell, q.values()), &by_sources));
         Some(zipped(&transported, &by_sources, Expr::plus))
-    }
-}
-
-/// Whether a ghost's half step may differ from the mirror image of its neighbour's, as it does under gravity.
-fn is_lopsided(system: &dyn System, centre: &Side, axis: usize) -> bool {
-    let [lower, upper] = centre.cell.faces(axis).map(|cell| {
-        let side = Side { state: State::of_primitive(system, &cell, centre.state.primitive.clone()), cell };
-        let product = system.within(&side, [&side, &centre.at(axis, 1)], 1.0, axis).unwrap_or_default();
-        [system.flux(&side.cell, &side.state, axis), product, side.state.conserved].concat()
-    });
-    let reads_position = lower.iter().zip(upper).any(|(lower, upper)| !lower.is(upper));
-    reads_position || areas(&centre.cell, axis).is_some() || !sources(system, centre).is_empty()
-}
-
-/// `face`, with its outer side made the image of the inner one again where it lies on a wall. The wall would leak.
-pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: Face<'a>) -> Face<'a> {
-    let (axis, sides, problem) = (face.axis(), face.sides(), centre.cell.problem());
-    let closed = [0, 1].map(|end| {
-        let (Side { cell, .. }, inside) = (&sides[end], &sides[1 - end].state);
-        let image = match &problem.boundaries[axis][end] {
-            Boundary::Mirror(image) => complete("boundary's state", image(cell, inside), inside.primitive.len()),
-            Boundary::Wall if is_lopsided(system, centre, axis) => {
-                let signed = inside.primitive.iter().zip(system.odd_axes());
-                signed.map(|(&w, odd_axes)| if odd_axes >> axis & 1 == 1 { -w } else { w }).collect()
-            }
-            _ => return None,
-        };
-        let is_wall = centre.cell.is_before_side(axis, end);
-        let primitive = zipped(&image, &sides[end].state.primitive, |image, own| is_wall.select(image, own));
-        Some(Side { state: State::of_primitive(system, cell, primitive), cell: cell.clone() })
-    });
-    match closed {
-        [None, None] => face,
-        [left, right] => face.with_sides([left.unwrap_or(sides[0].clone()), right.unwrap_or(sides[1].clone())]),
     }
 }

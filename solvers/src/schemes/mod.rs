@@ -1,28 +1,31 @@
 //! Finite-volume schemes, written in the public DSL: a reconstruction, a Riemann solver and an integrator.
 
+mod carbuncle;
 pub(crate) mod centred;
 mod differences;
 mod face;
 mod family;
 mod flooding;
 mod hancock;
+mod hydrostatic;
 mod implicit;
 mod integrator;
 mod ledger;
 mod nonconvex;
 mod reconstruction;
 mod riemann;
-mod stripes;
 mod tolls;
 mod tracking;
 mod transport;
 mod update;
 mod viscous;
+mod walls;
 pub mod weno;
 
 use patchflux_dsl::{Condition, Real};
 
 pub use differences::Differences;
+pub(crate) use face::is_balanced;
 pub use face::{Crossing, Face, Side};
 pub(crate) use family::{Children, Family};
 pub(crate) use integrator::{Earlier, Stage};
@@ -32,6 +35,7 @@ pub use reconstruction::{Limiter, Reconstruction, Shape, SlopeLimiter};
 pub use riemann::{Flux, RiemannSolver};
 pub(crate) use tolls::Tolls;
 pub(crate) use update::{Retry, Update, crossing_rate, sources};
+pub(crate) use walls::leaking;
 
 /// Choices print as their names, and are equal if those are.
 macro_rules! named {
@@ -84,8 +88,8 @@ pub struct Scheme {
     /// Whether the faces of a cell that would become inadmissible drop to first order. If that is not enough, the step
     /// is taken again at half the size.
     pub fallback: bool,
-    /// Whether the library's gas mixes along the front of a strong shock, which keeps stripes from growing behind it.
-    /// With `None` it does unless a `flux` is named.
+    /// Whether a gas mixes along the front of a strong shock, which keeps stripes (the carbuncle) from growing behind it.
+    /// With `None` it does unless the flux is Rusanov or HLL, which need no such fix.
     pub mixing: Option<bool>,
 }
 

@@ -138,7 +138,8 @@ impl Limiter {
         [value - half_slope, value + half_slope]
     }
 
-    fn half_slope(self, backward: Expr, forward: Expr, precision: Precision) -> Expr {
+    /// Half the change across a cell, from the changes to it and from it.
+    pub(super) fn half_slope(self, backward: Expr, forward: Expr, precision: Precision) -> Expr {
         let nearest_zero = |lowest, highest| larger(lowest, smaller(highest, Expr::from(0.0)));
         let (lowest, highest) = (smaller(backward, forward), larger(backward, forward));
         match self {

@@ -3,9 +3,10 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision};
 
 use super::face::converts_by_place;
+use super::hydrostatic::{Column, stratified};
 use super::{
-    Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, hancock, larger, nonconvex,
-    viscous, weno,
+    Differences, Face, Flux, Ledger, Limiter, Reconstruction, Shape, Side, centred, larger, nonconvex, viscous, walls,
+    weno,
 };
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::System;
@@ -51,20 +52,29 @@ fn level<'a>(centre: &Side<'a>, axis: usize) -> [Side<'a>; 2] {
 impl Transport<'_> {
     pub fn faces<'a>(&self, centre: &Side<'a>) -> Faces<'a> {
         let Self { system, limiter, precision, .. } = *self;
-        let along = |axis| match self.reconstruction {
-            Reconstruction::Constant => level(centre, axis),
-            Reconstruction::Linear => {
-                let is_level = nonconvex::spans_inflection(system, centre, axis);
-                let faces = |value| {
-                    limiter
-                        .faces(value, axis, precision)
-                        .map(|face| is_level.map_or(face, |own| own.select(value, face)))
-                };
-                system.reconstruct(centre, &Shape { faces: &faces, axis, reach: 1 })
+        let along = |axis| {
+            let column = Column::through(system, centre, axis);
+            let balanced = |value| column.as_ref()?.faces(self, value);
+            match self.reconstruction {
+                Reconstruction::Constant if column.is_none() => level(centre, axis),
+                Reconstruction::Constant => {
+                    centre.faces(system, &|value| balanced(value).unwrap_or([value; 2]), &|value| [value; 2], axis)
+                }
+                Reconstruction::Linear => {
+                    let is_level = nonconvex::spans_inflection(system, centre, axis);
+                    let faces = |value| {
+                        balanced(value)
+                            .unwrap_or_else(|| limiter.faces(value, axis, precision))
+                            .map(|face| is_level.map_or(face, |own| own.select(value, face)))
+                    };
+                    system.reconstruct(centre, &Shape { faces: &faces, axis, reach: 1 })
+                }
+                Reconstruction::Weno5 => {
+                    let faces = |value| balanced(value).unwrap_or_else(|| weno::faces(value, axis, precision));
+                    let faces = system.reconstruct(centre, &Shape { faces: &faces, axis, reach: 2 });
+                    faces.map(|face| face.if_admissible_or(centre, system))
+                }
             }
-            Reconstruction::Weno5 => system
-                .reconstruct(centre, &Shape { faces: &|value| weno::faces(value, axis, precision), axis, reach: 2 })
-                .map(|face| face.if_admissible_or(centre, system)),
         };
         (0..centre.cell.dimensions()).map(along).collect()
     }
@@ -80,6 +90,8 @@ impl Transport<'_> {
         let is_conservative = |axis| system.within(centre, [centre; 2], 1.0, axis).is_none();
         let is_plain = (self.solver, self.reconstruction) == (Flux::Rusanov, Reconstruction::Constant)
             && cell.problem().refinement.is_none()
+            && (0..cell.dimensions())
+                .all(|axis| stratified(cell, axis).is_none() && walls::leaks(cell, axis).is_empty())
             && !converts_by_place(system, centre)
             && (0..cell.dimensions()).all(|axis| is_conservative(axis) && self.is_plain(centre, axis))
             && !(0..cell.dimensions()).any(|axis| nonconvex::may_bend(system, centre, axis));
@@ -94,11 +106,16 @@ impl Transport<'_> {
         self.summed(centre, |axis| {
             let mut faces = faces[axis].clone();
             let face = Face::above(faces.clone(), axis);
-            let face = if self.predicts { hancock::closed_at_walls(self.system, centre, face) } else { face };
+            let has_images = !self.predicts && stratified(&centre.cell, axis).is_none();
+            let face = if has_images { face } else { walls::closed_at_walls(self.system, centre, face) };
             let mut crossing = self.solver.through(self.system, &face);
             // Along a radius or a latitude, areas and volumes are those of second-order finite volumes.
             if self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, axis).is_none() {
-                crossing = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);
+                let corrected = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);
+                crossing = match Column::through(self.system, centre, axis).map(|own| own.replaces_fifth_order()) {
+                    Some(is_plain) => crossing.zipped(&corrected, |plain, corrected| is_plain.select(plain, corrected)),
+                    None => corrected,
+                };
             }
             if let Some(mixing) = self.shocks_in.and_then(|last| self.mixing(last, axis)) {
                 crossing = crossing.zipped(&mixing, Expr::plus);
@@ -145,6 +162,7 @@ impl Transport<'_> {
                 |side: usize, cells| zipped(&fluxes[side], &viscous, |flux, own| flux.minus(own.at(axis, cells)));
             fluxes = [less(0, -1), less(1, 0)];
         }
+        walls::stop_leaks(cell, &mut fluxes, axis);
         self.ledger.note_fluxes(&fluxes);
         let within = |ends, share| {
             let product = self.system.within(centre, ends, share, axis).inspect(|own| self.ledger.note_sources(own));
@@ -161,9 +179,13 @@ impl Transport<'_> {
         let outer = zipped(&zipped(&fluxes[1], &hoop, Expr::minus), &within([centre, &faces[1]], 0.5), Expr::plus);
         // A wall at the radius 0 has no area. Unless it pushes back, what converges there piles up without a shock.
         let has_wall = cell.coordinates().angles() > 0 && matches!(cell.problem().boundaries[0][0], Boundary::Wall);
-        let odd_axes = self.system.odd_axes();
-        let is_pushed = |n: usize| has_wall && odd_axes[n] & 1 == 1 && !hoop[n].is_zero();
-        let weight = |n: usize| if is_pushed(n) { larger(LEAST_PUSH.into(), areas[0]) } else { areas[0] };
-        (0..count).map(|n| weight(n).times(inner[n]).plus(areas[1].times(outer[n]))).collect()
+        let (odd_axes, pushed) =
+            (cell.problem().odd_axes(), if has_wall { larger(LEAST_PUSH.into(), areas[0]) } else { areas[0] });
+        let weight = |n: usize| if odd_axes[n] & 1 == 1 && !hoop[n].is_zero() { pushed } else { areas[0] };
+        let mut net: Vec<Expr> = (0..count).map(|n| weight(n).times(inner[n]).plus(areas[1].times(outer[n]))).collect();
+        if let Some(column) = Column::through(self.system, centre, axis) {
+            column.even_out([pushed, areas[1]], &mut net);
+        }
+        net
     }
 }

@@ -14,8 +14,9 @@ use super::tracer::Tracer;
 use crate::cell::{COEFFICIENTS, Cell, NEXT_TIME, STEP, complete};
 use crate::equations::State;
 use crate::mesh::{Exchange, Moves, Side, Sides};
+use crate::symmetry::negated;
 use crate::time::{CROSSING_RATE, Held, Store};
-use crate::{Boundary, Error, Method, Problem, StateFormulas};
+use crate::{Boundary, Error, Method, Problem};
 
 /// The case-file key that set one side's boundary.
 fn key(problem: &Problem, axis: usize, side: usize, kind: &str) -> String {
@@ -40,18 +41,32 @@ fn all_sides(problem: &Problem) -> impl Iterator<Item = (usize, usize)> + use<> 
     (0..problem.mesh.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)])
 }
 
-/// Those of `ghosts` that hold a mirror image beyond one side.
+/// How many reflections lie between the domain and a ghost that is `depth` cells beyond one side. There are several
+/// where the domain is thinner than that, and lies between two mirrors.
+fn reflections(problem: &Problem, axis: usize, side: usize, depth: i32) -> usize {
+    let is_mirror = |side: usize| sides(problem, true)[axis][side] == Side::Mirror;
+    let count = (depth.max(1) as usize).div_ceil(problem.mesh.cells()[axis]);
+    if is_mirror(side) && is_mirror(1 - side) { count } else { 1 }
+}
+
+/// Those of `ghosts` that hold a mirror image beyond one side. If a `count` is given, it is that of their reflections.
 fn images<'a>(
     problem: &Problem,
     ghosts: impl IntoIterator<Item = &'a Record>,
     axis: usize,
     side: usize,
+    count: Option<usize>,
 ) -> Vec<Record> {
-    let is_beyond = |ghosts: &&Record| {
+    let is_image = |ghosts: &&Record| {
         let first = ghosts.origin[axis] + ghosts.lower[axis];
-        ghosts.flips >> axis & 1 == 1 && [first < 0, first >= problem.mesh.cells()[axis] as i32][side]
+        let depth = [-first, first + 1 - problem.mesh.cells()[axis] as i32][side];
+        let is_flipped = ghosts.flips >> axis & 1 == 1;
+        depth > 0
+            && count.map_or(is_flipped, |count| {
+                reflections(problem, axis, side, depth) == count && is_flipped == (count % 2 == 1)
+            })
     };
-    ghosts.into_iter().filter(is_beyond).copied().collect()
+    ghosts.into_iter().filter(is_image).copied().collect()
 }
 
 impl Blueprint {
@@ -93,19 +108,23 @@ impl Blueprint {
         // The given ghosts come first, then the copies, and then what turns a wall's copy into another image.
         let (mut jobs, mut turned) = (Vec::new(), Vec::new());
         for (axis, side) in all_sides(problem).filter(|_| evolves) {
-            let (given, near) = (&given[axis][side], images(problem, &copies.local, axis, side));
+            let given = &given[axis][side];
             if is_shared || !given.is_empty() {
                 let job = self.given_job(tracer, [store, meaning], axis, side)?;
                 jobs.extend(job.map(|job| Job { boxes: given[..].into(), ..job }));
             }
-            if let Some(job) = (is_shared || !near.is_empty())
-                .then(|| self.image_job(tracer, [store, meaning], axis, side))
-                .transpose()?
-                .flatten()
-            {
-                let far = images(problem, copies.remote.received.values().flatten(), axis, side);
-                turned.extend(is_shared.then(|| Job { boxes: far.into(), is_late: true, ..job.clone() }));
-                turned.push(Job { boxes: near.into(), ..job });
+            let reach = [-footprint.reach.lower[axis], footprint.reach.upper[axis]][side];
+            for count in 1..=reflections(problem, axis, side, reach) {
+                let near = images(problem, &copies.local, axis, side, Some(count));
+                if let Some(job) = (is_shared || !near.is_empty())
+                    .then(|| self.image_job(tracer, [store, meaning], axis, side, count))
+                    .transpose()?
+                    .flatten()
+                {
+                    let far = images(problem, copies.remote.received.values().flatten(), axis, side, Some(count));
+                    turned.extend(is_shared.then(|| Job { boxes: far.into(), is_late: true, ..job.clone() }));
+                    turned.push(Job { boxes: near.into(), ..job });
+                }
             }
         }
         for (Moves { local, remote }, is_narrow) in self.by_width(copies).into_iter().zip([true, false]) {
@@ -127,7 +146,7 @@ impl Blueprint {
         }
         for (axis, side) in all_sides(problem) {
             tables.set(Role::Given(axis, side), given[axis][side].clone());
-            tables.set(Role::Images(axis, side), images(problem, &mirrors, axis, side));
+            tables.set(Role::Images(axis, side), images(problem, &mirrors, axis, side, None));
         }
         let is_alike = sides(problem, true) == sides(problem, false);
         let others =
@@ -171,7 +190,7 @@ impl Blueprint {
         for (axis, side) in all_sides(problem).filter(|_| evolves) {
             let given = self.given_job(tracer, [store, meaning], axis, side)?;
             jobs.extend(given.map(|job| Job { role: Some(Role::Given(axis, side)), is_constant: false, ..job }));
-            let image = self.image_job(tracer, [store, meaning], axis, side)?;
+            let image = self.image_job(tracer, [store, meaning], axis, side, 1)?;
             turned.extend(image.map(|job| Job { role: Some(Role::Images(axis, side)), ..job }));
         }
         if all_sides(problem)
@@ -184,7 +203,8 @@ impl Blueprint {
 
     /// This and the next two have no boxes yet.
     fn copy_job(&mut self, problem: &Problem, [store, meaning]: [usize; 2], flips: bool, is_narrow: bool) -> Job {
-        let (all, variables) = (if flips { problem.odd_axes() } else { Vec::new() }, &self.stores[meaning].variables);
+        let Store { variables, primitive, .. } = &self.stores[meaning];
+        let all = if flips { problem.odd_axes_of(*primitive) } else { Vec::new() };
         let odd_axes: Vec<u8> = variables.iter().map(|&variable| all.get(variable).copied().unwrap_or(0)).collect();
         let call = self.kernels.copy(store, &odd_axes, is_narrow);
         Job { cargo: Some(Cargo { fields: 0..odd_axes.len(), odd_axes, ..Cargo::default() }), ..Job::new(call, []) }
@@ -211,14 +231,16 @@ impl Blueprint {
         [store, meaning]: [usize; 2],
         axis: usize,
         side: usize,
+        reflections: usize,
     ) -> Result<Option<Job>, Error> {
         let (problem, meaning) = (tracer.problem, &tracer.stores[meaning]);
-        let Some(image) = problem.image(axis, side) else { return Ok(None) };
-        let is_incoming = matches!(problem.boundaries[axis][side], Boundary::Incoming { .. });
-        let key = key(problem, axis, side, if is_incoming { "incoming" } else { "mirror" });
+        let mut passed = (0..reflections).map(|number| (side + number) % 2);
+        let Some(own) = passed.find(|&own| problem.image(axis, own).is_some()) else { return Ok(None) };
+        let is_incoming = matches!(problem.boundaries[axis][own], Boundary::Incoming { .. });
+        let key = key(problem, axis, own, if is_incoming { "incoming" } else { "mirror" });
         let program = tracer.trace("mirror", &key, |trace| {
             let cell = Cell::new(problem, trace).afterwards();
-            let new = reflect(&cell, meaning, &image, axis);
+            let new = reflect(&cell, meaning, axis, side, reflections);
             // The wave may be faster than any inside.
             if is_incoming && tracer.adapts {
                 let rate = Held::stored(&cell, &[(meaning, new)]).rate(&cell);
@@ -237,16 +259,36 @@ impl Blueprint {
     }
 }
 
-/// Overwrites ghosts that hold a wall's image across `axis` with the `image` of the state inside, and gives that.
-fn reflect(cell: &Cell, store: &Store, image: &StateFormulas, axis: usize) -> Vec<Expr> {
+/// The primitive variables of a ghost beyond one `side`, which is so many `reflections` away from the state `inside`.
+fn image(cell: &Cell, inside: &State, axis: usize, side: usize, reflections: usize) -> Vec<Expr> {
+    let (problem, mut state) = (cell.problem(), inside.clone());
+    if reflections > 1 {
+        // The ghost is the image of another one, which lies beyond the opposite side.
+        let (mut position, mesh) = (cell.positions(), &problem.mesh);
+        position[axis] = 2.0 * [mesh.lower(), mesh.upper()][side][axis] - position[axis];
+        let primitive = image(&cell.with_position(position), inside, axis, 1 - side, reflections - 1);
+        state = match &problem.method {
+            Method::FiniteVolume(system, _) => State::of_primitive(&**system, cell, primitive),
+            Method::Stencil(_) => State::of_fields(primitive),
+        };
+    }
+    match problem.image(axis, side) {
+        Some(image) => complete("boundary's state", image(cell, &state), state.primitive.len()),
+        None => negated(&state.primitive, &problem.odd_primitives(axis)),
+    }
+}
+
+/// Overwrites ghosts that hold a wall's image across `axis` with their own [`image`], and gives that.
+fn reflect(cell: &Cell, store: &Store, axis: usize, side: usize, reflections: usize) -> Vec<Expr> {
     let (problem, held) = (cell.problem(), store.read(cell.trace()));
-    let odd_axes = problem.odd_axes();
+    let odd_axes = problem.odd_axes_of(store.primitive);
     let with_others_at = |stand_in: f64| {
         let mut inside = vec![Expr::from(stand_in); odd_axes.len()];
         for (&variable, &value) in store.variables.iter().zip(&held) {
-            inside[variable] = if odd_axes[variable] >> axis & 1 == 1 { -value } else { value };
+            let is_negated = odd_axes[variable] >> axis & 1 == 1 && reflections % 2 == 1;
+            inside[variable] = if is_negated { -value } else { value };
         }
-        let image = |state: State| complete("boundary's state", image(cell, &state), odd_axes.len());
+        let image = |state: State| image(cell, &state, axis, side, reflections);
         match &problem.method {
             Method::FiniteVolume(system, _) if store.primitive => image(store.state(&**system, cell, inside)),
             Method::FiniteVolume(system, _) => system.to_conserved(cell, &image(store.state(&**system, cell, inside))),

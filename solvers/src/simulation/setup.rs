@@ -10,7 +10,7 @@ use super::refined::Level;
 use super::stepping::Stepper;
 use super::{Blueprint, Simulation, validate};
 use crate::time::Pace;
-use crate::{Error, Options, Problem, backends};
+use crate::{Error, Method, Options, Problem, backends, symmetry};
 
 /// A problem that is valid, and fits its backend's memory.
 pub(crate) struct Setup {
@@ -22,8 +22,14 @@ pub(crate) struct Setup {
 }
 
 impl Problem {
-    /// The same problem with the patches that its refinement or its ranks need.
+    /// The same problem with its symmetry, and with the patches that its refinement or its ranks need.
     pub(crate) fn cut_for(&self, options: &Options) -> Result<Cow<'_, Self>, Error> {
+        if let (Method::FiniteVolume(system, scheme), None) = (&self.method, &self.symmetry) {
+            validate::problem(self)?;
+            let resolved = symmetry::resolved(self, &**system, scheme)?;
+            validate::symmetry(&resolved, &**system, scheme)?;
+            return Ok(Cow::Owned(resolved.cut_for(options)?.into_owned()));
+        }
         let mesh = match &self.refinement {
             _ if self.mesh.level().is_some() => return Ok(Cow::Borrowed(self)),
             Some(refinement) => refinement.validate(self, options.precision).map(|()| self.mesh.for_refinement())?,

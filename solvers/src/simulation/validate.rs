@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use patchflux_dsl::AXIS_NAMES;
+use patchflux_dsl::{AXIS_NAMES, Centring, Program};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::backends::Device;
+use crate::equations::{self, State};
 use crate::points::Points;
-use crate::{Boundary, Coordinates, Error, Method, Problem, Ranks};
+use crate::schemes::{Scheme, Side, sources};
+use crate::{Boundary, Cell, Coordinates, Error, Method, Problem, Ranks};
 
 /// The most evolved variables that a problem may have.
 const MAX_VARIABLES: usize = 1024;
@@ -95,6 +97,45 @@ pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
         }
     }
     layers(problem).and_then(|()| points(problem))
+}
+
+/// What only the symmetry of a problem's equations shows.
+pub(super) fn symmetry(problem: &Problem, system: &dyn equations::System, scheme: &Scheme) -> Result<(), Error> {
+    let is_ambiguous =
+        |&axis: &usize| problem.has_wall(axis) && problem.walls(axis).is_some_and(|own| own.is_ambiguous);
+    if let Some(axis) = (0..problem.mesh.dimensions()).find(is_ambiguous) {
+        let message = format!(
+            "a wall across {} negates the normal components of vectors, and the flux does not tell which variables those \
+             are; list them in `vectors`, as in `vectors = [[\"u\"]]`, or make each an array in a law's state",
+            AXIS_NAMES[axis]
+        );
+        return Err(problem.refusal("equations.vectors", message));
+    }
+    if scheme.mixing == Some(true) && problem.gas().is_none() && problem.places.contains_key("scheme.mixing") {
+        return Err(problem.refusal("scheme.mixing", "only a gas mixes along a shock, and these equations are none"));
+    }
+    if problem.mesh.coordinates() != Coordinates::Cartesian && lacks_hoop_stress(problem, system)? {
+        return Err(problem.refusal(
+            "domain.coordinates",
+            "curved coordinates turn vectors, and these equations do not say how; equations of your own need a \
+             `hoop_stress`, which is the pressure for a radial momentum",
+        ));
+    }
+    Ok(())
+}
+
+/// Equations that declare no vector may turn theirs by a source.
+fn lacks_hoop_stress(problem: &Problem, system: &dyn equations::System) -> Result<bool, Error> {
+    let (dimensions, curved_axis) = (problem.mesh.dimensions(), problem.mesh.coordinates().curved_axis());
+    let Some(odd) = problem.walls(curved_axis).map(|walls| &walls.odd.conserved) else { return Ok(false) };
+    let (is_declared, mut lacks) = (system.vectors().concat().iter().any(|&place| odd[place]), false);
+    Program::trace_in(dimensions, "hoop_stress", |trace| {
+        let cell = Cell::new(problem, trace);
+        let state = State::of_conserved(system, &cell, trace.inputs("state", odd.len(), Centring::Cell));
+        lacks = system.hoop_stress(&cell, &state, &vec![state.primitive.clone(); dimensions]).is_none()
+            && (is_declared || odd.contains(&true) && sources(system, &Side { cell, state }).is_empty());
+    })?;
+    Ok(lacks)
 }
 
 fn layers(problem: &Problem) -> Result<(), Error> {

@@ -1,6 +1,8 @@
 //! The `patchflux` command, as users and their scripts see it.
 
+mod atmospheres;
 mod backends;
+mod carbuncle;
 mod comforts;
 mod crates;
 mod folders;
@@ -22,6 +24,7 @@ mod shapes;
 mod stopping;
 mod totals;
 mod verification;
+mod walls;
 
 use std::collections::BTreeMap;
 use std::fs;

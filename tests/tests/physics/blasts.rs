@@ -145,13 +145,11 @@ fn a_shock_along_the_grid_leaves_stripes_only_with_plain_hllc() {
         largest(density.iter().zip(&density[400..]).map(|(here, beside)| (here / beside - 1.0).abs()))
     };
     let in_3d = "domain={ lower = [0, 0, 0], upper = [400, 4, 4], cells = [400, 4, 4] }";
-    for settings in
-        [&[][..], &["scheme.integrator=vl2"], &["scheme={ limiter = 'mc', flux = 'hllc', mixing = true }"], &[in_3d]]
-    {
+    for settings in [&[][..], &["scheme.integrator=vl2"], &["scheme={ limiter = 'mc', flux = 'hllc' }"], &[in_3d]] {
         // At the start, neighbours differ by up to 2e-3.
         assert!(stripes(settings) < 3e-3, "{settings:?}: {}", stripes(settings));
     }
-    assert!(stripes(&["scheme.flux=hllc"]) > 0.05);
+    assert!(stripes(&["scheme.mixing=false"]) > 0.05);
 }
 
 #[test]

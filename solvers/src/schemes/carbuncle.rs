@@ -1,7 +1,7 @@
-//! Damping along the front of a strong shock in a gas.
+//! The carbuncle fix: damping along the front of a strong shock in a gas.
 //!
-//! HLLC keeps contacts and shear sharp, and so lets errors grow into stripes behind a shock that follows the grid
-//! (J. J. Quirk, Int. J. Numer. Meth. Fluids 18, 1994). So inside such a front, neighbours along it mix a little.
+//! A flux that keeps contacts and shear sharp, as HLLC does, lets errors grow into stripes behind a shock that follows the
+//! grid (J. J. Quirk, Int. J. Numer. Meth. Fluids 18, 1994). So inside such a front, neighbours along it mix a little.
 
 use patchflux_dsl::{Condition, Expr, Real};
 
@@ -17,28 +17,24 @@ const STRONG: f64 = 0.25;
 /// The most of its difference from a neighbour that a cell takes in a step. The waves leave no more room than this.
 const MOST_MIXED: f64 = 0.1;
 
-/// The pressure's place among the primitive variables, if `system` is the library's gas.
-fn pressure_of(system: &dyn System) -> Option<usize> {
-    let is_library_hllc = system.is_verified() && system.sharpest_flux() == Flux::Hllc;
-    system.primitives().iter().position(|name| name == "p").filter(|_| is_library_hllc && system.water().is_none())
-}
-
 impl Scheme {
-    /// Whether it mixes along fronts, if `system` can at all.
+    /// Whether it mixes along fronts if `system` is a gas, which a scalar law cannot be.
     pub(crate) fn mixes(&self, system: &dyn System) -> Option<bool> {
-        pressure_of(system).map(|_| self.mixing.unwrap_or(self.flux.is_none()))
+        let is_sharp = !matches!(self.flux.unwrap_or_else(|| system.sharpest_flux()), Flux::Rusanov | Flux::Hll);
+        (system.variables().len() > 1).then(|| self.mixing.unwrap_or(is_sharp))
     }
 }
 
 impl Transport<'_> {
     /// What that adds to the flux through a cell's upper face along `axis`. In 1D there is nothing.
     pub(super) fn mixing(&self, Side { cell, state }: &Side, axis: usize) -> Option<Crossing> {
-        let pressure = state.primitive[pressure_of(self.system)?];
+        let gas = cell.problem().gas()?;
         // Minus the speed of mixing, which is the fall in velocity over half a cell. The slopes are the scheme's own.
         let compression = |across: usize| {
-            let [jump, rise] = [pressure, state.primitive[*self.system.vectors().first()?.get(across)?]]
-                .map(|value| offset(self.limiter.faces(value, across, self.precision)[1], value));
-            Some(jump.abs().gt(STRONG * pressure).select(smaller(rise, 0.0.into()), 0.0))
+            let rise = |value| offset(self.limiter.faces(value, across, self.precision)[1], value);
+            let pressures = gas.pressure[across].iter().map(|&place| state.primitive[place]);
+            let is_strong = pressures.map(|own| rise(own).abs().gt(STRONG * own)).reduce(|a, b| a | b)?;
+            Some(is_strong.select(smaller(rise(gas.speed(state, across)), 0.0.into()), 0.0))
         };
         let own: Expr =
             (0..cell.dimensions()).filter(|&across| across != axis).filter_map(compression).reduce(smaller)?;
@@ -50,6 +46,8 @@ impl Transport<'_> {
                 strongest = cell.is_before_side(axis, side).select(0.0, strongest);
             }
         }
-        Some(Crossing::of(mapped(&state.conserved, |q| strongest * (q.at(axis, 1) - q))))
+        let mut flux = mapped(&state.conserved, |q| strongest * (q.at(axis, 1) - q));
+        self.system.auxiliaries().into_iter().for_each(|place| flux[place] = 0.0.into());
+        Some(Crossing::of(flux))
     }
 }
