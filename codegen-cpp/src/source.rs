@@ -35,26 +35,38 @@ pub(crate) fn prelude(precision: Precision, vector_bytes: usize) -> String {
 
 /// The functions of the file's kernel with this number.
 pub(crate) fn kernel(graph: &Sdfg, number: usize, functions: &[Function]) -> String {
-    let mut text = format!("\nnamespace kernel{number}_{} {{\n", graph.label());
+    let wide = if has_wide_reals(graph, functions) { include_str!("wide.hpp") } else { "" };
+    let mut text = format!("{wide}\nnamespace kernel{number}_{} {{\n", graph.label());
+    let dialect = Cpp { precision: graph.precision, has_halves: !wide.is_empty() };
     for (place, function) in functions.iter().enumerate() {
         let head = format!("extern \"C\" void {}", symbol(number, place));
-        write_function(&mut text, graph, &head, place, function).expect("a string takes any text");
+        write_function(&mut text, graph, &dialect, &head, place, function).expect("a string takes any text");
     }
     text + "}\n"
 }
 
 /// The same functions as `closure0`, `closure1` and so on, which no other file sees.
 pub(crate) fn private_functions(graph: &Sdfg, functions: &[Function]) -> String {
-    let mut text = String::new();
+    let (mut text, dialect) = (String::new(), Cpp { precision: graph.precision, has_halves: false });
     for (place, function) in functions.iter().enumerate() {
         let head = format!("static inline void closure{place}");
-        write_function(&mut text, graph, &head, place, function).expect("a string takes any text");
+        write_function(&mut text, graph, &dialect, &head, place, function).expect("a string takes any text");
     }
     text
 }
 
-fn write_function(text: &mut String, graph: &Sdfg, head: &str, number: usize, function: &Function) -> std::fmt::Result {
-    let dialect = Cpp { precision: graph.precision };
+fn has_wide_reals(graph: &Sdfg, functions: &[Function]) -> bool {
+    graph.precision == Precision::F32 && functions.iter().any(|function| function.types.contains(&Type::F64))
+}
+
+fn write_function(
+    text: &mut String,
+    graph: &Sdfg,
+    dialect: &Cpp,
+    head: &str,
+    number: usize,
+    function: &Function,
+) -> std::fmt::Result {
     writeln!(text, "\nstruct Arguments{number} {{")?;
     for (place, capture) in function.captures.iter().enumerate() {
         let ty = match graph.globals[capture.global].ty {
@@ -70,7 +82,7 @@ fn write_function(text: &mut String, graph: &Sdfg, head: &str, number: usize, fu
     for (place, _) in function.captures.iter().enumerate().filter(|(_, capture)| capture.passing == Passing::Pointer) {
         writeln!(text, "  auto* const array{place} = arguments->capture{place};")?;
     }
-    let body = loops::print(&function.types, &function.body, &dialect);
+    let body = loops::print(&function.types, &function.body, dialect);
     for column in Column::all().filter(|column| body.contains(&column.to_string())) {
         match (column, function.row) {
             (Column::Lower(0), Some(_)) => writeln!(text, "  const i64 {column} = 0;"),
@@ -83,6 +95,8 @@ fn write_function(text: &mut String, graph: &Sdfg, head: &str, number: usize, fu
 
 struct Cpp {
     precision: Precision,
+    /// Whether the file has `wide.hpp`.
+    has_halves: bool,
 }
 
 impl Dialect for Cpp {
@@ -113,6 +127,9 @@ impl Dialect for Cpp {
         let bytes =
             types.last().filter(|&&ty| ty != Type::Bool && ty.bytes() != self.precision.real().bytes())?.bytes();
         match (op, arguments) {
+            (Op::Lt | Op::Le | Op::Eq | Op::Ne | Op::Select, _) if self.has_halves => {
+                Some(format!("wide_{op}({})", arguments.join(", ")))
+            }
             (Op::Lt | Op::Le | Op::Eq | Op::Ne, [a, b]) => {
                 Some(format!("convert<maskv>({a} {} {b})", loops::operator(op)?))
             }

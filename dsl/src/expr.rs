@@ -106,6 +106,21 @@ impl Expr {
     pub fn to_int(self) -> Int {
         Int(apply(Op::Cast(Type::I32), &[self.0]))
     }
+
+    /// The same value, where the run's own precision is enough. A run in `f32` works out formulas of positions and
+    /// times in `f64`, but not for the sake of this value, nor what follows from it. That is faster.
+    ///
+    /// ```
+    /// use patchflux_dsl::Program;
+    ///
+    /// let program = Program::trace::<1>("third", |p| p.output("v", (p.scalar("t") / 3.0).rounded()))?;
+    /// assert_eq!(program.evaluate(program.roots().next().unwrap(), |_| Some(1.0)), Some(1.0 / 3.0));
+    /// # Ok::<(), patchflux_dsl::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn rounded(self) -> Self {
+        Self(apply(Op::Cast(Type::F64), &[self.0]))
+    }
 }
 
 impl Int {

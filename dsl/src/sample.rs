@@ -37,15 +37,25 @@ pub struct Sampler {
 impl Sampler {
     /// Orders the work that the roots of `program` need.
     pub fn new(program: Program) -> Self {
+        Self::ordered(program, false)
+    }
+
+    /// The same for a program whose fields differ from a cell to its neighbours. See [`Sampler::sample_with`].
+    pub fn with_neighbours(program: Program) -> Self {
+        Self::ordered(program, true)
+    }
+
+    fn ordered(program: Program, fields_vary: bool) -> Self {
         let tree = &program.tree;
-        let mut reads_index = Vec::new();
+        let mut varies = Vec::new();
         for id in tree.ids() {
-            let inherits = tree[id].arguments().iter().any(|argument| reads_index[argument.index()]);
-            reads_index.push(inherits || matches!(tree[id], Node::Index(_)));
+            let inherits = tree[id].arguments().iter().any(|argument| varies[argument.index()]);
+            let is_field = matches!(tree[id], Node::Field { .. });
+            varies.push(inherits || matches!(tree[id], Node::Index(_)) || fields_vary && is_field);
         }
         let placed = |id: NodeId, offset: Offset| {
             let (id, offset) = if let Node::Shift(inner, by) = tree[id] { (inner, offset + by) } else { (id, offset) };
-            (id, if reads_index[id.index()] { offset } else { Offset::ZERO })
+            (id, if varies[id.index()] { offset } else { Offset::ZERO })
         };
         let mut pending: BTreeSet<_> = program.roots().map(|root| placed(root, Offset::ZERO)).collect();
         let mut needed = Vec::new();
@@ -72,6 +82,49 @@ impl Sampler {
         supplied: impl Fn(&str) -> Option<f64>,
         field: impl Fn(usize, usize, usize) -> f64,
     ) -> Vec<Vec<f64>> {
+        let mut known = vec![None; self.program.scalars.len()];
+        let scalar = |number: usize, _| {
+            *known[number].get_or_insert_with(|| supplied(&self.program.scalars[number].name).unwrap_or(f64::NAN))
+        };
+        let values = self.sample_with(cells, scalar, |(array, component, _), place| field(array, component, place));
+        (0..cells.len()).map(|place| values[place * self.roots.len()..][..self.roots.len()].into()).collect()
+    }
+
+    /// The program that it evaluates.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Each array, field in it and offset from a cell that one cell's results need.
+    pub fn reads(&self) -> impl Iterator<Item = (usize, usize, Offset)> {
+        self.steps.iter().filter_map(|step| match self.program.tree[step.node] {
+            Node::Field { array, component } => Some((array, component, step.offset)),
+            _ => None,
+        })
+    }
+
+    /// The values of [`Program::roots`] in one list, cell after cell.
+    ///
+    /// `scalar` takes an entry of [`Program::scalars`] that has no value of its own, and `field` one of
+    /// [`Sampler::reads`]. Both also take a place in `cells`.
+    ///
+    /// ```
+    /// use patchflux_dsl::{Offset, Program, Sampler};
+    ///
+    /// let program = Program::trace::<1>("ahead", |p| p.output("v", p.scalar("t") * p.input("u").at(0, 1)))?;
+    /// let sampler = Sampler::with_neighbours(program);
+    /// assert_eq!(sampler.reads().collect::<Vec<_>>(), [(0, 0, Offset([1, 0, 0]))]);
+    /// assert_eq!(sampler.program().scalars[0].name, "t");
+    /// let values = sampler.sample_with(&[Offset::ZERO; 2], |_, place| [2.0, 3.0][place], |(.., at), _| at[0].into());
+    /// assert_eq!(values, [2.0, 3.0]);
+    /// # Ok::<(), patchflux_dsl::Error>(())
+    /// ```
+    pub fn sample_with(
+        &self,
+        cells: &[Offset],
+        mut scalar: impl FnMut(usize, usize) -> f64,
+        field: impl Fn((usize, usize, Offset), usize) -> f64,
+    ) -> Vec<f64> {
         let (Program { tree, scalars, .. }, width) = (&self.program, BLOCK.min(cells.len()).max(1));
         let (mut table, mut results) = (vec![0; self.steps.len() * width], Vec::with_capacity(cells.len()));
         for (first, block) in (0..).step_by(width).zip(cells.chunks(width)) {
@@ -88,11 +141,11 @@ impl Sampler {
                 };
                 match tree[*node] {
                     Node::Literal(value) => own.fill(value.bits),
-                    Node::Scalar(scalar) => {
-                        let value = scalars[scalar].value.or_else(|| supplied(&scalars[scalar].name));
-                        own.fill(value.unwrap_or(f64::NAN).to_bits());
-                    }
-                    Node::Field { array, component } => fill(&|row| field(array, component, first + row)),
+                    Node::Scalar(number) => match scalars[number].value {
+                        Some(value) => own.fill(value.to_bits()),
+                        None => (first..).zip(own).for_each(|(place, bits)| *bits = scalar(number, place).to_bits()),
+                    },
+                    Node::Field { array, component } => fill(&|row| field((array, component, *offset), first + row)),
                     Node::Index(axis) => fill(&|row| (block[row] + *offset)[axis].into()),
                     Node::Op(op, ref operands) => op.apply_all(tree.ty(operands[0]), [0, 1, 2].map(column), own),
                     Node::Call(function, _) => fill(&|row| function.apply(real(0, row), real(1, row))),
@@ -102,8 +155,9 @@ impl Sampler {
                     Node::Shift(..) => unreachable!("a shift becomes its step's offset"),
                 }
             }
-            let result = |root: usize, row: usize| f64::from_bits(table[root * width + row]);
-            results.extend((0..block.len()).map(|row| self.roots.iter().map(|&root| result(root, row)).collect()));
+            let table = &table;
+            let result = move |root: usize, row: usize| f64::from_bits(table[root * width + row]);
+            results.extend((0..block.len()).flat_map(|row| self.roots.iter().map(move |&root| result(root, row))));
         }
         results
     }

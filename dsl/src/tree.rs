@@ -16,7 +16,7 @@ impl NodeId {
     }
 }
 
-/// One expression. Real numbers have type `F64` here, and take the run's precision when they are lowered.
+/// One expression. Real numbers have type `F64` here, and get their precision when they are lowered.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
     /// A number that is known when the program is traced.

@@ -68,6 +68,15 @@ pub(crate) const EPSILON: &str = "epsilon";
 /// The array that holds the coefficients.
 pub(crate) const COEFFICIENTS: &str = "coefficients";
 
+/// What follows an axis's name in that of the parameter from which positions are counted.
+const LOWER: &str = "lower";
+
+/// Whether a scalar is the grid's lower corner along an axis, or a time.
+pub(crate) fn is_place_or_time(scalar: &str) -> bool {
+    let is_corner = scalar.split_once('_').is_some_and(|(axis, what)| AXIS_NAMES.contains(&axis) && what == LOWER);
+    is_corner || [TIME, NEXT_TIME].contains(&scalar)
+}
+
 #[derive(Clone, Copy)]
 enum Time {
     Scalar(&'static str),
@@ -216,7 +225,7 @@ impl<'a> Cell<'a> {
         if matches!(self.problem.boundaries[axis][0], Boundary::Periodic) {
             index -= cells * (index / cells).floor();
         }
-        let lower = self.of_axis(axis, "lower", self.problem.mesh.lower()[axis]);
+        let lower = self.of_axis(axis, LOWER, self.problem.mesh.lower()[axis]);
         lower + (index + (0.5 + self.within[axis])) * self.spacing(axis)
     }
 

@@ -25,6 +25,8 @@ pub(super) struct Queued<L: Launcher> {
     /// The real scalars, and the host's copy of them.
     scalars: Arc<L::Memory>,
     image: Vec<u8>,
+    /// The scalars in `f64`, if the real ones are `f32` and a launch has such parameters.
+    wide_scalars: Option<Arc<L::Memory>>,
     written: Vec<Arc<DeviceBuffer<L>>>,
     /// The seconds that each launch has taken, if that is being measured.
     seconds: Vec<f64>,
@@ -78,7 +80,10 @@ impl<L: Launcher> Queued<L> {
             dispatches.push(launcher.bind(&kernel.code, Dispatch { routine, views, call, groups, shape })?);
         }
         let image = vec![0; slots * real.bytes()];
-        Ok(Self { queue: queue.clone(), frames, dispatches, real, scalars, image, written, seconds: Vec::new() })
+        let has_wide = |frame: &Frame<L>| frame.parameters.iter().any(|&own| frame.kernel.graph.is_wide_parameter(own));
+        let wide_scalars = by_type.remove(&Type::F64).filter(|_| frames.iter().any(has_wide));
+        let (queue, seconds) = (queue.clone(), Vec::new());
+        Ok(Self { queue, frames, dispatches, real, scalars, image, wide_scalars, written, seconds })
     }
 
     fn get(&self, slot: usize) -> f64 {
@@ -118,12 +123,23 @@ impl<L: Launcher> Queued<L> {
 impl<L: Launcher> Sequence for Queued<L> {
     fn run(&mut self, scalars: &mut [Scalars]) -> Result<Option<Stop>, Error> {
         Scalars::check(scalars, self.frames.iter().map(|frame| (frame.parameters.len(), frame.results.len())))?;
-        let mut given = Vec::new();
+        let (mut given, mut wide) = (Vec::new(), Vec::new());
         for (frame, scalars) in self.frames.iter().zip(&*scalars) {
             let own = frame.flag - frame.slots.len();
             let parameters = frame.parameters.iter().copied().zip(scalars.parameters.iter().copied());
             let presets = frame.kernel.program.presets.iter().map(|(global, value)| (*global, value.to_f64()));
-            given.extend(parameters.chain(presets).map(|(global, value)| (own + global, value)));
+            for (global, value) in parameters.chain(presets) {
+                let is_wide = frame.kernel.graph.is_wide_parameter(global);
+                wide.extend(is_wide.then_some((own + global, value)));
+                // A kernel adds the two, and a negative zero changes no number.
+                given.push((own + global, if is_wide { -0.0 } else { value }));
+            }
+        }
+        if let Some(memory) = &self.wide_scalars {
+            let mut image = vec![0.0_f64; self.image.len() / self.real.bytes()];
+            wide.into_iter().for_each(|(slot, value)| image[slot] = value);
+            let _turn = lock(&self.queue.turn);
+            self.queue.write(memory, bytemuck::cast_slice(&image))?;
         }
         self.launch(given)?;
 

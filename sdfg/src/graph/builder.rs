@@ -13,7 +13,7 @@ use super::{
 impl Sdfg {
     /// A graph that does nothing yet.
     pub fn new(name: &str, precision: Precision, shape: BoxShape) -> Self {
-        Self { name: name.into(), precision, shape, globals: Vec::new(), body: Vec::new() }
+        Self { name: name.into(), precision, is_mixed: false, shape, globals: Vec::new(), body: Vec::new() }
     }
 
     /// Declares data that lasts for a launch.

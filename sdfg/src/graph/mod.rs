@@ -47,6 +47,10 @@ pub struct Sdfg {
     pub name: String,
     /// The type of most of its reals, which decides how many lanes its vectors have.
     pub precision: Precision,
+    /// Whether it works out some values in `f64` only so that they are rounded once. A device without `f64` then
+    /// takes `f32` for those too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_mixed: bool,
     /// What every launch's boxes look like.
     pub shape: BoxShape,
     /// The data that lasts for a whole launch.

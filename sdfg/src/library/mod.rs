@@ -12,6 +12,7 @@ use patchflux_dsl::{Function, Precision, ReductionKind, Type};
 use rustc_hash::FxHashMap;
 
 pub use product::{Plain, RegisterTiled};
+pub use sum::shared_sum;
 
 use crate::Error;
 pub use crate::graph::library::{Kind, Library, Operand};

@@ -33,7 +33,8 @@ impl Expander for Elimination {
         };
         let row = |row: usize| inputs[row * size..][..size].iter().chain([&inputs[size * size + row]]);
         let rows = (0..size).map(|number| row(number).map(&mut read).collect()).collect();
-        let solution = eliminate(&mut block, rows, |number| Value::new(region.precision().real(), number));
+        let real = node.operands.last().and_then(|own| region.type_of(own)).unwrap_or(region.precision().real());
+        let solution = eliminate(&mut block, rows, |number| Value::new(real, number));
         for (&unknown, output) in unknowns.iter().zip(outputs) {
             block.write(output.clone(), solution[unknown], None);
         }

@@ -14,6 +14,48 @@ const DIGIT_BITS: i32 = 20;
 /// No digit is larger than this.
 const BIAS: f64 = (4 << DIGIT_BITS) as f64;
 
+/// The number of digits, and the least and the greatest magnitude that can decide their unit.
+fn format_of(precision: Precision) -> (usize, [f64; 2]) {
+    match precision {
+        Precision::F32 => (3, [f64::from(f32::MIN_POSITIVE), f64::from(f32::MAX) / 2.0]),
+        Precision::F64 => (5, [f64::MIN_POSITIVE, f64::MAX / 2.0]),
+    }
+}
+
+/// The bits that a kernel's sum gives, for terms that several processes hold, of which this one has `terms`.
+///
+/// Every process calls it. `gather` takes some numbers of each, and gives those of all, one process after another.
+///
+/// ```
+/// use patchflux_dsl::Precision;
+/// use patchflux_sdfg::library::shared_sum;
+///
+/// assert_eq!(shared_sum(&[1e17, 1.0, -1e17], Precision::F64, <[i64]>::to_vec), 1.0);
+/// ```
+pub fn shared_sum(terms: &[f64], precision: Precision, gather: impl Fn(&[i64]) -> Vec<i64>) -> f64 {
+    let (real, (count, [least, greatest])) = (precision.real(), format_of(precision));
+    let widen = |[high, low]: [f64; 2], term: f64| {
+        [if high > term || high.is_nan() { high } else { term }, if low < term || low.is_nan() { low } else { term }]
+    };
+    let extremes = gather(&terms.iter().copied().fold([0.0; 2], widen).map(|own| own.to_bits() as i64));
+    let [highest, lowest] = extremes.into_iter().map(|bits| f64::from_bits(bits as u64)).fold([0.0; 2], widen);
+    if !(highest.is_finite() && lowest.is_finite()) {
+        return highest + lowest;
+    }
+    let unit = f64::from_bits(highest.max(-lowest).clamp(least, greatest).to_bits() & f64::INFINITY.to_bits());
+    let (scale, base, mut digits) = (1.0 / unit, 2f64.powi(DIGIT_BITS), vec![0; count]);
+    for term in terms {
+        let mut rest = term * scale;
+        for digit in &mut digits {
+            let whole = (rest * base).round_ties_even();
+            (*digit, rest) = (*digit + whole as i64, rest * base - whole);
+        }
+    }
+    let (all, rounded) = (gather(&digits), |number: f64| Value::new(real, number).to_f64());
+    let digit = |place: usize| rounded(all.iter().skip(place).step_by(count).sum::<i64>() as f64);
+    rounded((0..count).rev().fold(0.0, |total, place| rounded(total + digit(place)) / base) * unit)
+}
+
 pub(super) struct FixedPoint;
 
 impl Expander for FixedPoint {
@@ -30,10 +72,7 @@ impl Expander for FixedPoint {
         if region.type_of(terms) != Some(real) {
             return Outcome::Unable(format!("its terms are not {real}"));
         }
-        let (digit_count, smallest_normal, half_largest) = match precision {
-            Precision::F32 => (3, f64::from(f32::MIN_POSITIVE), f64::from(f32::MAX) / 2.0),
-            Precision::F64 => (5, f64::MIN_POSITIVE, f64::MAX / 2.0),
-        };
+        let (digit_count, [smallest_normal, half_largest]) = format_of(precision);
         let [highest, lowest, unit] = ["highest", "lowest", "unit"].map(|name| region.scalar(name, real));
         let digits: Vec<Memlet> = (0..digit_count).map(|_| region.scalar("digit", Type::I64)).collect();
         let number = |block: &mut BlockBuilder, value: f64| block.constant(Value::new(real, value));

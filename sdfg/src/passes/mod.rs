@@ -46,6 +46,11 @@ const PASSES: [(&str, Pass); 9] = [
 const DEVICE_PASSES: [(&str, Pass); 5] = [PASSES[0], PASSES[1], PASSES[2], ("spread", spread::run), PASSES[8]];
 
 fn expand(graph: &mut Sdfg, pipeline: &Pipeline) -> Result<(), Error> {
+    if pipeline.device.as_ref().is_some_and(|device| !device.has_f64) {
+        graph.narrow();
+    }
+    // Expansions hold the bits of their own type, so a graph cannot be narrowed after this.
+    graph.is_mixed = false;
     let mut registry = pipeline.registry.clone();
     registry.needs_fences = pipeline.device.as_ref().is_some_and(|device| device.regroups);
     registry.is_on_device = pipeline.device.is_some();

@@ -1,16 +1,19 @@
 //! Finds out which variable broke which rule in which cell. Nothing here runs until a guard has failed.
 
-use patchflux_dsl::{Centring, Condition, Expr, Program};
+use std::sync::Arc;
+
+use patchflux_dsl::{Centring, Condition, Expr, Program, Real};
 use patchflux_sdfg::graph::Record;
 
 use super::engine::{Engine, Moment, Placed};
 use super::fields::Reader;
 use super::job::{Job, Pass, Subject};
 use super::kernels::Cells;
-use crate::cell::{COEFFICIENTS, Cell};
+use super::tracer::DIAGNOSE_SET_UP;
+use crate::cell::{COEFFICIENTS, Cell, mapped};
 use crate::equations::Requirement;
 use crate::time::Held;
-use crate::{Error, Fault, Problem};
+use crate::{Error, Fault, Formulas, Problem};
 
 impl Problem {
     /// The refusal of formulas that give a `fault` where they fill a new patch.
@@ -19,6 +22,12 @@ impl Problem {
         let what = if key.starts_with("boundary") { "on the boundary" } else { "at the start" };
         self.refusal(&format!("{key}.{}", fault.variable), format!("{what}, {fault}"))
     }
+}
+
+/// `formulas` with their values as they are stored, which may have overflowed or vanished.
+fn rounded(formulas: &Formulas) -> Formulas {
+    let formulas = formulas.clone();
+    Arc::new(move |cell| mapped(&formulas(cell), Expr::rounded))
 }
 
 impl Engine {
@@ -45,13 +54,15 @@ impl Engine {
             _ => (&[][..], failed.span),
         };
         let mut rules: Vec<Requirement> = Vec::new();
-        let program = Program::trace_in(problem.mesh.dimensions(), "diagnose", |trace| {
+        let is_set_up = matches!(failed.job.subject, Subject::Given(..) | Subject::Coefficients);
+        let name = if is_set_up { DIAGNOSE_SET_UP } else { "diagnose" };
+        let program = Program::trace_in(problem.mesh.dimensions(), name, |trace| {
             let cell = Cell::new(problem, trace).afterwards();
             let held = match &failed.job.subject {
                 Subject::Given(formulas, key) if key == "initial" => {
-                    Held::given(formulas, &cell.clone().with_rasters())
+                    Held::given(&rounded(formulas), &cell.clone().with_rasters())
                 }
-                Subject::Given(formulas, _) => Held::given(formulas, &cell),
+                Subject::Given(formulas, _) => Held::given(&rounded(formulas), &cell),
                 Subject::Coefficients => Held::coefficients(&cell.clone().with_rasters()),
                 _ => Held::stored(
                     &cell,
@@ -62,6 +73,10 @@ impl Engine {
                 ),
             };
             rules = held.rules(&cell, failed.job.call.rate.map(|_| rate_limit));
+            // A value that is finite in `f64` may overflow when it is stored.
+            for rule in rules.iter_mut().filter(|rule| is_set_up && rule.rule == "be finite") {
+                rule.holds = rule.value.rounded().abs().lt(f64::INFINITY);
+            }
             // The number of the first rule that is broken, or -1, and the value that breaks it.
             let findings =
                 rules.iter().enumerate().rev().fold([Expr::from(-1.0); 2], |[number, value], (place, rule)| {

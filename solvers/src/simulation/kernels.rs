@@ -4,15 +4,16 @@ use std::array::from_fn;
 
 use patchflux_dsl::{Footprint, MAX_DIMENSIONS, Precision, Program};
 use patchflux_sdfg::graph::{BoxShape, Layout, Record, Sdfg, Turn, short_row_bytes};
-use patchflux_sdfg::{Signature, View, lower_in};
+use patchflux_sdfg::{Mixed, Signature, View, lower_mixed};
 
 use patchflux_dsl::ReductionKind;
 use rustc_hash::FxHashMap;
 
 use super::pacing::Paced;
 use super::refined::SHARE;
-use crate::cell::{EPSILON, NEXT_TIME, STEP};
-use crate::data::SeriesScalar;
+use super::tracer::SET_UP;
+use crate::cell::{EPSILON, NEXT_TIME, STEP, is_place_or_time};
+use crate::data::{RASTERS, SeriesScalar};
 use crate::mesh::padded;
 use crate::time::{CROSSING_RATE, Store};
 use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
@@ -78,6 +79,10 @@ pub(crate) struct Kernels {
     patches: usize,
     /// By their names, the stores that are not [`Shape::Ghosted`].
     pub(super) shapes: FxHashMap<&'static str, Shape>,
+    /// The fields that hold the rasters. In `f32` each has a second one, for what rounding leaves over.
+    pub(super) raster_fields: usize,
+    /// By their graphs, the places of the programs.
+    program_places: FxHashMap<usize, usize>,
     /// By their graphs, the kinds of the programs' results.
     reductions: FxHashMap<usize, Vec<ReductionKind>>,
     /// Whether the rows are rings, and so have no ghosts.
@@ -109,6 +114,8 @@ impl Kernels {
             ghosts,
             patches,
             shapes: FxHashMap::default(),
+            raster_fields: problem.rasters.len() * if precision == Precision::F32 { 2 } else { 1 },
+            program_places: FxHashMap::default(),
             reductions: FxHashMap::default(),
             has_rings,
             is_on_device,
@@ -130,6 +137,7 @@ impl Kernels {
         let (patch, none) = (self.mesh.patch(), [0; MAX_DIMENSIONS]);
         let half: Vec<usize> = patch.iter().map(|cells| cells / 2).collect();
         let (cells, ghosts) = match self.shapes.get(name).copied().unwrap_or(Shape::Ghosted) {
+            Shape::Ghosted if name == RASTERS => return self.layout(self.raster_fields),
             Shape::Ghosted => return self.layout(fields),
             Shape::Bare => (patch, none),
             Shape::Window => (&half[..], self.ghosts.map(|ghosts| ghosts / 2 + 1)),
@@ -225,7 +233,7 @@ impl Kernels {
         let layouts = program.arrays.iter().map(|array| layout(array).turned(self.turn)).collect();
         let signature = Signature { precision: self.precision, shape: self.shape(cells), patches: 1, layouts };
         let view = View { turn: self.turn, children: program.arrays.iter().position(|array| array.name == CHILDREN) };
-        let (graph, is_new) = self.intern(lower_in(&program, &signature, view)?);
+        let (graph, is_new) = self.intern(lower_mixed(&program, &signature, view, &mixed(&program))?);
         let supply = |scalar: &patchflux_dsl::Scalar| match (scalar.value, scalar.name.as_str()) {
             (Some(value), _) => Supply::Constant(value),
             (None, EPSILON) => Supply::Constant(self.precision.epsilon()),
@@ -242,8 +250,16 @@ impl Kernels {
             rate: program.reductions.iter().position(|reduction| reduction.name == CROSSING_RATE),
         };
         self.reductions.insert(graph, program.reductions.iter().map(|reduction| reduction.kind).collect());
-        self.programs.extend(is_new.then_some(program));
+        if is_new {
+            self.program_places.insert(graph, self.programs.len());
+            self.programs.push(program);
+        }
         Ok(call)
+    }
+
+    /// The program that a call's graph was lowered from, if it was.
+    pub(super) fn program_of(&self, call: &Call) -> Option<&Program> {
+        self.program_places.get(&call.graph).map(|&place| &self.programs[place])
     }
 
     /// A graph that does nothing yet, for boxes of any shape.
@@ -254,5 +270,14 @@ impl Kernels {
     /// A graph that takes no array.
     pub(super) fn on_scalars(&mut self, graph: Sdfg, parameters: Vec<Supply>) -> Call {
         Call { graph: self.intern(graph).0, stores: Vec::new(), parameters, rate: None }
+    }
+}
+
+/// What a run in `f32` works out in `f64`: formulas of positions and times, and all that sets up fields.
+fn mixed(program: &Program) -> Mixed {
+    Mixed {
+        scalars: (0..program.scalars.len()).filter(|&own| is_place_or_time(&program.scalars[own].name)).collect(),
+        is_whole: SET_UP.contains(&program.name.as_str()),
+        paired: program.arrays.iter().position(|array| array.name == RASTERS),
     }
 }

@@ -29,6 +29,7 @@ impl Blueprint {
     /// Gives the rasters the ghosts that the set-up reads, by the same rule as the coefficients.
     pub(super) fn plan_rasters(&mut self, tracer: &Tracer, footprints: &[Footprint]) -> Result<(), Error> {
         let store = tracer.store_of(RASTERS);
+        self.stores[store].variables = (0..self.kernels.raster_fields).collect();
         let jobs = self.ghost_jobs(tracer, store, store, footprints[store])?;
         self.raster_ghosts = jobs.into_iter().map(|job| Pass { jobs: vec![job], span: [0.0; 2] }).collect();
         Ok(())
@@ -40,10 +41,17 @@ impl Engine {
     pub fn upload_rasters(&self, boxes: &[Record]) -> Result<(), Error> {
         let (problem, spans) = (&self.problem, boxes.iter().map(span_of).collect::<Vec<_>>());
         for (field, (key, raster)) in problem.rasters.iter().enumerate().filter(|_| !boxes.is_empty()) {
-            let values = raster.values_in(&problem.mesh, &spans).map_err(|why| problem.refusal(key, why))?;
-            let parts =
-                boxes.iter().zip(&spans).zip(&values).map(|((&own, &span), values)| (own, field, span, &values[..]));
-            upload(self.buffer(self.blueprint.store_named(RASTERS), 0), parts)?;
+            let mut values = raster.values_in(&problem.mesh, &spans).map_err(|why| problem.refusal(key, why))?;
+            let put = |field: usize, values: &[Vec<f64>]| {
+                let parts =
+                    boxes.iter().zip(&spans).zip(values).map(|((&own, &span), all)| (own, field, span, &all[..]));
+                upload(self.buffer(self.blueprint.store_named(RASTERS), 0), parts)
+            };
+            put(field, &values)?;
+            if self.blueprint.kernels.raster_fields > problem.rasters.len() {
+                values.iter_mut().flatten().for_each(|value| *value -= f64::from(*value as f32));
+                put(field + problem.rasters.len(), &values)?;
+            }
         }
         Ok(())
     }

@@ -1,7 +1,8 @@
 //! One number from all cells, worked out where the fields are.
 
-use patchflux_dsl::{Expr, Footprint, MAX_DIMENSIONS, Program, ReductionKind};
+use patchflux_dsl::{Array, Centring, Expr, Footprint, MAX_DIMENSIONS, Program, ReductionKind};
 use patchflux_sdfg::graph::X;
+use patchflux_sdfg::library::shared_sum;
 
 use super::blueprint::Blueprint;
 use super::engine::Engine;
@@ -15,11 +16,15 @@ use super::{Simulation, validate};
 use crate::equations::State;
 use crate::{Cell, Error};
 
+/// The array that holds the terms of a sum over several ranks.
+const TERMS: &str = "terms";
+
 impl Simulation {
     /// The integral over the domain of one of [`Problem::output_names`](crate::Problem::output_names). In curved
     /// coordinates the angles go all the way round.
     ///
-    /// Reductions run on the backend, in the run's precision. Each is compiled at its first use.
+    /// Reductions run on the backend, in the run's precision. Each is compiled at its first use. No number of
+    /// threads, patches or ranks changes a bit of the result.
     ///
     /// ```
     /// # use patchflux::prelude::*;
@@ -89,6 +94,12 @@ impl Simulation {
                 continue;
             }
             let call = self.levels[level].engine.reduction(kind, name, value)?;
+            let volume =
+                if kind == ReductionKind::Sum { self.levels[level].engine.problem.mesh.box_volume() } else { 1.0 };
+            if self.engine().blueprint.writes_terms(kind) {
+                total += volume * self.sum_over_ranks(level, call)?;
+                continue;
+            }
             let (key, stepper) = ((call.graph, self.levels[level].engine.turn), &mut self.levels[level].stepper);
             let known =
                 stepper.reductions.remove(&key).filter(|known| known.launches[0].job.call.stores == call.stores);
@@ -102,7 +113,6 @@ impl Simulation {
             let Level { engine, stepper, .. } = &mut self.levels[level];
             prepared.launches[0].job.call = call;
             prepared.run(|_| stepper.now())?;
-            let volume = if kind == ReductionKind::Sum { engine.problem.mesh.box_volume() } else { 1.0 };
             total = joined(kind, total, volume * prepared.scalars[0].results[0]);
             // A sum's plan holds a whole field, and on a large grid planning takes no time that matters.
             if engine.problem.mesh.cell_count() <= BRIEF_CELLS && !engine.blueprint.is_refined() {
@@ -110,6 +120,21 @@ impl Simulation {
             }
         }
         Ok(total)
+    }
+
+    /// The sum over all ranks of the terms that `call` writes on a level. No rank rounds its own part.
+    fn sum_over_ranks(&mut self, level: usize, mut call: Call) -> Result<f64, Error> {
+        let (boxes, store) = (self.bare_boxes(level, true).concat(), self.levels[level].engine.buffers.len());
+        let added = self.levels[level].engine.add_store(1);
+        let terms = self.ranks().agree(added).and_then(|_| {
+            let Level { engine, stepper, .. } = &self.levels[level];
+            *call.stores.last_mut().expect("the terms are the last array") = store;
+            let pass = Pass { jobs: vec![Job::new(call, boxes.clone())], span: [0.0; 2] };
+            engine.prepare_once(&[pass], 0)?.run(|_| stepper.now())?;
+            self.values_in(&vec![(store, 0); self.levels.len()], level, &boxes)
+        });
+        self.levels[level].engine.buffers.truncate(store);
+        Ok(shared_sum(&terms?.into_f64(), self.precision(), |own| self.ranks().gather_equal(own)))
     }
 }
 
@@ -125,14 +150,19 @@ impl Engine {
         }
         name.map_or(Ok(()), |name| validate::output_name(&self.problem, name))?;
         let call = self.extend(|blueprint, tracer| {
-            let program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
+            let mut program = tracer.on_state("reduce", blueprint.state_stores, |cell, state| {
                 let value = value(cell, state);
                 let weighed = if kind == ReductionKind::Sum { value.times(cell.relative_volume()) } else { value };
                 cell.trace().reduce("result", kind, weighed);
             })?;
             blueprint.check_neighbours(tracer, &program)?;
             let cells = if blueprint.is_refined() { Cells::Any } else { Cells::Interior };
-            blueprint.kernels.program(program, cells, |name| tracer.store_of(name))
+            if let Some(sum) = program.reductions.pop_if(|_| blueprint.writes_terms(kind)) {
+                let (values, source) = (vec![Some(sum.value)], program.tree.source(sum.value).clone());
+                program.arrays.push(Array { name: TERMS.into(), centring: Centring::Cell, values, source });
+            }
+            // The terms get a store when they are summed.
+            blueprint.kernels.program(program, cells, |name| if name == TERMS { 0 } else { tracer.store_of(name) })
         })?;
         if let Some(name) = name {
             self.blueprint.reductions.entry(name.into()).or_default().insert(kind, call.clone());
@@ -142,6 +172,11 @@ impl Engine {
 }
 
 impl Blueprint {
+    /// Whether a reduction's kernel only writes its terms, for the host to join with those of other ranks.
+    fn writes_terms(&self, kind: ReductionKind) -> bool {
+        kind == ReductionKind::Sum && !self.ranks.is_alone()
+    }
+
     /// Refuses a program that reads ghosts which nothing fills.
     fn check_neighbours(&self, tracer: &Tracer, program: &Program) -> Result<(), Error> {
         for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {

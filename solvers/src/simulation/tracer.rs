@@ -6,6 +6,11 @@ use crate::cell::{COEFFICIENTS, Cell, STEP};
 use crate::time::{Held, Store};
 use crate::{Error, Formulas, Problem};
 
+/// The names of the programs that write the values of formulas, which read no state.
+pub(super) const SET_UP: [&str; 4] = ["initial", "boundary", "coefficients", DIAGNOSE_SET_UP];
+/// The name of the program that looks for the fault in one of the others.
+pub(super) const DIAGNOSE_SET_UP: &str = "diagnose_set_up";
+
 #[derive(Clone, Copy)]
 pub(super) struct Tracer<'a> {
     pub problem: &'a Problem,

@@ -110,7 +110,14 @@ impl<'a> Builder<'a> {
     fn scalar(&mut self, global: usize) -> Variable {
         self.scalars.get(&global).copied().unwrap_or_else(|| {
             let (ty, (base, slot)) = (self.graph.globals[global].ty, self.slot(global));
-            let mut value = Expression::Element(base, slot);
+            let (real, mut value) = (self.graph.precision.real(), Expression::Element(base, slot.clone()));
+            // The host gives a wide parameter among the scalars of its own type, but a link gives it among the reals.
+            if self.graph.is_wide_parameter(global) {
+                let reals = self.bind(Data::Scalars, real);
+                let linked = self.variables.declare(real, Expression::Element(reals, slot));
+                let parts = [value, Expression::Apply(Op::Cast(ty), vec![linked])];
+                value = Expression::Apply(Op::Add, parts.map(|part| self.variables.declare(ty, part)).into());
+            }
             if ty == Type::Bool {
                 let operands =
                     vec![self.variables.declare(Type::I32, value), self.variables.constant(Value::new(Type::I32, 0.0))];
