@@ -92,5 +92,7 @@ pub use points::ricker;
 pub use problem::{Boundary, Problem, StepSize};
 pub use ranks::{Communication, Ranks};
 pub use refinement::{Refinement, Region};
-pub use simulation::{Builder, Callback, Fallbacks, Flow, LevelSize, Samples, Simulation, Statistics, Values};
+pub use simulation::{
+    Builder, Callback, Fallbacks, Flow, LevelSize, RoundingWatch, Samples, Simulation, Statistics, Values,
+};
 pub use time::Until;

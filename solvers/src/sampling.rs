@@ -1,6 +1,6 @@
 //! What is needed to evaluate formulas on the host, at a few cells.
 
-use patchflux_dsl::{Offset, Precision, Trace};
+use patchflux_dsl::{Offset, Precision, Sampler, Trace};
 
 use crate::cell::{EPSILON, STEP};
 use crate::data::{Series, SeriesScalar};
@@ -26,6 +26,11 @@ impl Scalars {
             STEP => self.dt,
             _ => SeriesScalar::named(name).map_or(self.time, |scalar| scalar.value(series, [self.time; 2])),
         })
+    }
+
+    /// The value of the scalar with this `number` in a sampler's program.
+    pub fn of(self, sampler: &Sampler, number: usize, series: &[(String, Series)]) -> f64 {
+        self.get(&sampler.program().scalars[number].name, series).unwrap_or(f64::NAN)
     }
 }
 

@@ -19,14 +19,19 @@ pub(super) fn shrunk(mesh: &Mesh, cells: usize) -> Result<Mesh, Error> {
     mesh.with_cells(&counts)
 }
 
-/// The initial values of a `formula`, at places that are the same on every grid.
+/// Some cells, at places that are the same on every grid.
+pub(super) fn places(mesh: &Mesh) -> Vec<Offset> {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut index = |axis| mesh.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
+    (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect()
+}
+
+/// The initial values of a `formula` at those places.
 pub(super) fn sampled(problem: &Problem, scalars: Scalars, formula: impl Fn(&Cell) -> Expr) -> Result<Vec<f64>, Error> {
-    let (mesh, mut random) = (&problem.mesh, fastrand::Rng::with_seed(0));
+    let (mesh, cells) = (&problem.mesh, places(&problem.mesh));
     let program = Program::trace_in(mesh.dimensions(), "sampled", |trace| {
         trace.output("value", formula(&Cell::from_formulas(problem, trace)));
     })?;
-    let mut index = |axis| mesh.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
-    let cells: Vec<Offset> = (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect();
     let scalars = Scalars { time: 0.0, ..scalars };
     let (rasters, supplied) = (problem.sample_rasters(mesh, &cells)?, |name: &str| scalars.get(name, &problem.series));
     Ok(Sampler::new(program).sample(&cells, supplied, |_, raster, place| rasters[raster][place]).concat())

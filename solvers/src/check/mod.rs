@@ -1,5 +1,6 @@
 //! Looks for mistakes in a problem without running it to its end, and says what the run will take.
 
+mod dispersion;
 mod forecast;
 mod report;
 mod wavelets;
@@ -103,10 +104,17 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
         warnings: [
             warnings(findings, courant),
             problem.series_warnings(until.time.unwrap_or(simulation.time())),
-            wavelets::warning(problem, start, steps)?.into_iter().collect(),
+            point_warnings(problem, Scalars { dt: start.dt / refinement, ..start }, until)?,
         ]
         .concat(),
     })
+}
+
+/// What is doubtful about the point sources and the receivers, in a run that starts with the step of `start`.
+pub(crate) fn point_warnings(problem: &Problem, start: Scalars, until: Until) -> Result<Vec<String>, Error> {
+    let ends = until.time.map(|end| (end / start.dt).ceil()).into_iter().chain(until.steps.map(|steps| steps as f64));
+    let unresolved = wavelets::warning(problem, start, ends.reduce(f64::min).unwrap_or(0.0))?;
+    Ok(unresolved.into_iter().chain(problem.cancellation_warnings()).collect())
 }
 
 /// A few real steps, which have shown no fault.

@@ -109,17 +109,15 @@ fn run(
         Destination::Folder(path) if arguments.resume => Destination::Resume(path),
         destination => destination,
     };
-    let run = Run::prepare(&case.problem, &case.plan, &options, &destination, Some(&case.resolved))?;
+    let mut run = Run::prepare(&case.problem, &case.plan, &options, &destination, Some(&case.resolved))?;
     // Until here a signal ends the process, and nothing is lost.
     signals::stop_on_signals(&case.plan.stop)?;
-    let early_warnings = run.warnings.len();
-    warn(&run.warnings);
+    run.report_warnings_to(warn);
     if let Some(Frame { step, time }) = run.resumes_from() {
         note(format_args!("Resuming from step {step}, t = {}", brief(time)));
     }
     folder.get_or_init(|| run.folder().display().to_string());
     let summary = run.execute(case.exact.as_ref())?;
-    warn(&summary.warnings[early_warnings..]);
     if let Some(variable) = summary.variables.iter().find(|variable| variable.has_exploded) {
         let (name, rms) = (&variable.name, variable.rms);
         note(format_args!("warning: `{name}` has grown to an rms of {rms:.1e}; {SMALLER_STEP}"));

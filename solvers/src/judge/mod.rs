@@ -5,6 +5,7 @@ mod probe;
 mod range;
 mod sample;
 mod spectrum;
+mod speeds;
 mod variety;
 
 use fastrand::Rng;
@@ -16,6 +17,7 @@ pub(crate) use self::range::rate_within;
 use self::sample::magnitudes;
 pub(crate) use self::sample::{Origin, Sample};
 use self::spectrum::Spectrum;
+pub(crate) use self::speeds::slowest_wave;
 pub(crate) use self::variety::{given, made_up};
 use crate::sampling::Scalars;
 use crate::{Error, Method, Problem};

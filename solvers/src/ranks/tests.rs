@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Group, Message, Ranks, Wire};
 use crate::case::Catalogue;
-use crate::{BackendKind, Options, Schedule, Simulation, Sweep, Until};
+use crate::dsl::Real;
+use crate::equations::State;
+use crate::{BackendKind, Cell, Options, Precision, Schedule, Simulation, Sweep, Until};
 
 /// The bytes that wait to go from one rank to another.
 struct Post {
@@ -142,5 +144,62 @@ fn sums_keep_their_bits_and_send_only_the_blocks_that_ranks_share() {
             statistics
         };
         assert_eq!(on_ranks(3, outcome), outcome(Ranks::default()), "{patch}");
+    }
+}
+
+#[test]
+fn integrals_keep_their_bits_on_any_number_of_ranks() {
+    let rough = "initial.rho=1.5 + sin(90*x*y)";
+    let refined = r#"refine={ levels = 2, where = "abs(y - 0.4) < 0.05" }"#;
+    let meshes: [&[&str]; 4] = [
+        &[rough],
+        &[rough, "domain.patch=[7, 10]"],
+        &[rough, "domain.cells=[16, 32]", refined],
+        // Some ranks hold no cell.
+        &[rough, "domain.cells=[4, 4]", "domain.coordinates=cylindrical"],
+    ];
+    for (settings, precision) in meshes.into_iter().flat_map(|own| [(own, Precision::F32), (own, Precision::F64)]) {
+        let settings: Vec<String> = settings.iter().map(ToString::to_string).collect();
+        let case = Catalogue::default().parse("case", GAS, &settings).unwrap();
+        let outcome = |ranks: Ranks| {
+            let options = Options { ranks, precision, backend: BackendKind::Reference, ..Options::default() };
+            let mut simulation = Simulation::new(&case.problem, &options).unwrap();
+            simulation.step().unwrap();
+            let mut sums = ["rho", "my", "p", "rho"].map(|name| simulation.integral(name).unwrap()).to_vec();
+            for scale in [1e-30, 1e20, f64::INFINITY] {
+                let term = |cell: &Cell, state: &State| scale * state.conserved[0] * (40.0 * cell.position(1)).exp();
+                sums.push(simulation.integral_of(term).unwrap());
+            }
+            assert!(simulation.integral_of(|cell, _| (cell.position(1) - 0.2).sqrt()).unwrap().is_nan());
+            sums
+        };
+        let alone = outcome(Ranks::default());
+        for count in [2, 3, 5] {
+            assert_eq!(on_ranks(count, outcome), alone, "{settings:?} in {precision} on {count} ranks");
+        }
+    }
+}
+
+#[test]
+fn all_ranks_give_the_same_warning_about_rounding() {
+    let rod = r#"
+equations = { name = "advection", velocity = [0], diffusivity = 1 }
+domain = { lower = [0], upper = [1], cells = [256] }
+boundary.all = "wall"
+initial.q = "300 + 0.002*cos(pi*x)"
+time.steps = 1
+"#;
+    for refine in [None, Some(r#"refine={ levels = 1, where = "x < 0.3" }"#.to_string())] {
+        let case = Catalogue::default().parse("case", rod, refine.as_slice()).unwrap();
+        let outcome = |ranks: Ranks| {
+            let (backend, precision) = (BackendKind::Reference, Precision::F32);
+            let options = Options { ranks, precision, backend, ..Options::default() };
+            let mut simulation = Simulation::new(&case.problem, &options).unwrap();
+            let mut watch = crate::RoundingWatch::new(&simulation).unwrap();
+            simulation.advance_to(Until::steps(3000)).unwrap();
+            watch.look(&simulation).unwrap()
+        };
+        let alone = outcome(Ranks::default());
+        assert!(alone.is_some() && on_ranks(3, outcome) == alone, "{refine:?}");
     }
 }

@@ -14,9 +14,10 @@ use super::stop::Alarms;
 use super::summary::failure_json;
 use super::totals::Totals;
 use super::{Destination, Format, Frame, RunPlan, Summary, identity};
+use crate::check::point_warnings;
 use crate::digits::shortened;
 use crate::output::{Folder, FrameWriter, Layout, Records};
-use crate::{Error, Exact, Flow, Options, Precision, Problem, Simulation, Until};
+use crate::{Error, Exact, Flow, Options, Precision, Problem, RoundingWatch, Simulation, Until};
 
 /// The longest that the loop leaves to the stepper, unless one batch of steps takes longer.
 const PAUSE_AFTER: Duration = Duration::from_millis(500);
@@ -55,8 +56,10 @@ pub(crate) struct Run<'a> {
     /// The step after which the alarms call for a checkpoint.
     checkpoint_at: Option<u64>,
     has_checkpoint: bool,
-    /// What is known to be worth a warning before the first step.
-    pub warnings: Vec<String>,
+    rounding: RoundingWatch,
+    warnings: Vec<String>,
+    /// What is told of new warnings, and how many it has been told of.
+    listener: (fn(&[String]), usize),
     writer: FrameWriter,
     folder: Folder,
 }
@@ -98,6 +101,9 @@ impl<'a> Run<'a> {
             return Err(refusal(path, &why));
         }
         simulation.forget_horizon();
+        // Both go by the initial state, in a run that resumes too.
+        let doubts = options.ranks.agree(point_warnings(problem, simulation.scalars(), plan.until()))?;
+        let rounding = RoundingWatch::new(&simulation)?;
         let record = checkpoint.map(|own| own.restore(&mut simulation)).transpose()?;
         let unsaved = resumed.filter(|_| record.is_none()).map(|path| path.display());
         let warnings = unsaved.map(|path| format!("{path} holds no checkpoint, so the run starts again from step 0"));
@@ -119,7 +125,10 @@ impl<'a> Run<'a> {
                 .into_iter()
                 .chain(notes)
                 .chain(plan.end.into_iter().flat_map(|end| problem.series_warnings(end)))
+                .chain(doubts)
                 .collect(),
+            listener: (|_| {}, 0),
+            rounding,
             totals: Totals::start(&folder, &simulation, plan.totals, baseline)?,
             records: Records::start(&folder, problem)?,
             writer: FrameWriter::start(&folder, formats, options.outputs, &simulation, &frames)?,
@@ -128,6 +137,12 @@ impl<'a> Run<'a> {
             simulation,
             folder,
         })
+    }
+
+    /// Tells `listener` of the warnings so far, and of each later one as it arises.
+    pub fn report_warnings_to(&mut self, listener: fn(&[String])) {
+        listener(&self.warnings);
+        self.listener = (listener, self.warnings.len());
     }
 
     pub fn folder(&self) -> &Path {
@@ -148,7 +163,9 @@ impl<'a> Run<'a> {
         };
         record["frames"] = json!(self.frames);
         let recorded = self.folder.write_summary(record, self.case);
-        outcome.and_then(|summary| recorded.map(|()| summary))
+        let (summary, (listener, told)) = (outcome.and_then(|summary| recorded.map(|()| summary))?, self.listener);
+        listener(&summary.warnings[told..]);
+        Ok(summary)
     }
 
     fn simulate(&mut self, exact: Option<&Exact>) -> Result<Summary, Error> {
@@ -207,8 +224,12 @@ impl<'a> Run<'a> {
                 self.write_checkpoint()?;
             }
             // After the checkpoint, so that a run which goes on beyond this end has only the rows of one that never stopped.
-            if is_frame || now.step % self.totals.gap == 0 {
+            let is_row = is_frame || now.step % self.totals.gap == 0;
+            if is_row {
                 self.totals.add_row(&mut self.simulation)?;
+            }
+            if is_row || stops || self.wanted_look().is_some_and(|step| step <= now.step) {
+                self.watch_rounding(is_last || stops)?;
             }
             if is_last || stops {
                 return Ok(());
@@ -224,6 +245,21 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// The step of a look at rounding that cannot wait for the first row of totals.
+    fn wanted_look(&self) -> Option<u64> {
+        self.rounding.wanted_look(&self.simulation, self.totals.gap)
+    }
+
+    fn watch_rounding(&mut self, is_last: bool) -> Result<(), Error> {
+        if self.rounding.is_active() {
+            let statistics = self.totals.statistics(&self.simulation)?;
+            self.warnings.extend(self.rounding.look_if_due(&self.simulation, statistics, is_last)?);
+            let (listener, told) = &mut self.listener;
+            listener(&self.warnings[std::mem::replace(told, self.warnings.len())..]);
+        }
+        Ok(())
+    }
+
     /// Steps until something is due, or for a moment of wall time.
     fn advance(&mut self, progress: &mut Progress) -> Result<(), Error> {
         let (first, started, ranks) = (self.simulation.steps(), Instant::now(), self.simulation.ranks().clone());
@@ -234,6 +270,7 @@ impl<'a> Run<'a> {
         let gaps = self.plan.checkpoint.into_iter().chain([self.totals.gap]);
         let due =
             gaps.map(|gap| (first / gap + 1).saturating_mul(gap)).chain(self.checkpoint_at).chain(self.plan.steps);
+        let due = due.chain(self.wanted_look());
         let until = Until { time: self.inner_times.peek().copied().or(self.plan.end), steps: due.min() };
         self.simulation.advance_while(until, &mut |steps, time| {
             // A small grid's step takes little longer than a look at the clock.

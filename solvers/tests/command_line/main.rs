@@ -11,6 +11,7 @@ mod library;
 #[cfg(unix)]
 mod manual;
 mod mlir;
+mod precision;
 #[cfg(unix)]
 mod ranks;
 mod readers;
@@ -25,6 +26,7 @@ mod stopping;
 mod totals;
 mod verification;
 mod walls;
+mod wavelets;
 
 use std::collections::BTreeMap;
 use std::fs;
