@@ -8,6 +8,7 @@
 
 use patchflux_dsl::{Condition, Expr, Real};
 
+use super::impedance::{Waves, corrections, crossing, faces};
 use super::typed::owned;
 use super::{Change, Gradient, State, System};
 use crate::Cell;
@@ -48,16 +49,8 @@ fn stiffness(cell: &Cell) -> Expr {
     impedance(cell) * cell.coefficient("sound_speed")
 }
 
-/// The pressure and the velocity at a face between two media, which a wave into each leaves equal on both sides.
-pub(super) fn matched(pressure: [Expr; 2], velocity: [Expr; 2], impedance: [Expr; 2]) -> [Expr; 2] {
-    let sum = impedance[0] + impedance[1];
-    // Two fluids have no impedance for shear.
-    let scale = sum.gt(0.0).select(1.0 / sum, 0.0);
-    let squeeze = impedance[0] * impedance[1] * (velocity[0] - velocity[1]);
-    [
-        (impedance[1] * pressure[0] + impedance[0] * pressure[1] + squeeze) * scale,
-        (impedance[0] * velocity[0] + impedance[1] * velocity[1] + (pressure[0] - pressure[1])) * scale,
-    ]
+fn waves(cell: &Cell, axis: usize) -> Vec<Waves> {
+    vec![Waves { stress: 0, is_traction: false, velocity: 1 + axis, impedance: impedance(cell), is_shear: false }]
 }
 
 impl System for Acoustics {
@@ -110,15 +103,14 @@ impl System for Acoustics {
     }
 
     fn own_flux(&self, face: &Face) -> Option<Crossing> {
-        let (sides, normal) = (face.sides(), 1 + face.axis());
-        let of = |variable: usize| sides.each_ref().map(|side| side.state.conserved[variable]);
-        let mut middle = sides[0].state.conserved.clone();
-        [middle[0], middle[normal]] = matched(of(0), of(normal), sides.each_ref().map(|side| impedance(&side.cell)));
-        face.through(self, &middle)
+        crossing(self, face, |cell| waves(cell, face.axis()))
     }
 
-    /// Each cell is of one material, so that an interface stays sharp.
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
-        centre.faces(self, shape.faces, &|coefficient| [coefficient; 2], shape.axis)
+        faces(self, centre, shape, &waves(&centre.cell, shape.axis))
+    }
+
+    fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
+        corrections(self, centre, axis, &waves(&centre.cell, axis))
     }
 }

@@ -9,7 +9,7 @@
 
 use patchflux_dsl::{AXIS_NAMES, Expr, Real};
 
-use super::acoustics::matched;
+use super::impedance::{Waves, corrections, crossing, faces};
 use super::typed::owned;
 use super::{Change, State, System};
 use crate::Cell;
@@ -50,6 +50,18 @@ impl Elasticity {
 
     fn stress(&self, a: usize, b: usize) -> usize {
         self.dimensions + self.stresses().take_while(|&axes| axes != [a.min(b), a.max(b)]).count()
+    }
+
+    /// The pressure waves and the shear waves along `axis`.
+    fn waves(&self, cell: &Cell, axis: usize) -> Vec<Waves> {
+        let moving = |velocity| Waves {
+            stress: self.stress(axis, velocity),
+            is_traction: true,
+            velocity,
+            impedance: (cell.coefficient("density") * modulus(cell, velocity == axis)).sqrt(),
+            is_shear: velocity != axis,
+        };
+        (0..self.dimensions).map(moving).collect()
     }
 }
 
@@ -109,23 +121,15 @@ impl System for Elasticity {
         Flux::Exact
     }
 
-    /// Each component of the traction is a sound wave's pressure, negated.
     fn own_flux(&self, face: &Face) -> Option<Crossing> {
-        let (sides, axis) = (face.sides(), face.axis());
-        let of = |variable: usize| sides.each_ref().map(|side| side.state.conserved[variable]);
-        let mut middle = sides[0].state.conserved.clone();
-        for other in 0..self.dimensions {
-            let impedance =
-                |side: &Side| (side.cell.coefficient("density") * modulus(&side.cell, other == axis)).sqrt();
-            let traction = self.stress(axis, other);
-            let [pressure, velocity] = matched(of(traction).map(|s| -s), of(other), face.each(impedance));
-            (middle[traction], middle[other]) = (-pressure, velocity);
-        }
-        face.through(self, &middle)
+        crossing(self, face, |cell| self.waves(cell, face.axis()))
     }
 
-    /// Each cell is of one material, so that an interface stays sharp.
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
-        centre.faces(self, shape.faces, &|coefficient| [coefficient; 2], shape.axis)
+        faces(self, centre, shape, &self.waves(&centre.cell, shape.axis))
+    }
+
+    fn corrections(&self, centre: &Side, axis: usize) -> Crossing {
+        corrections(self, centre, axis, &self.waves(&centre.cell, axis))
     }
 }

@@ -7,6 +7,7 @@ mod components;
 mod elasticity;
 mod euler;
 mod hlld;
+mod impedance;
 mod incoming;
 mod law;
 mod maxwell;
