@@ -2,6 +2,7 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Real};
 
+use super::media::{couplings, likeness};
 use super::{larger, smaller};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::{Advance, Requirement, State, System};
@@ -76,9 +77,16 @@ impl<'a> Family<'a> {
 
     /// How far each child lies from `value`, by limited slopes. The mean is zero, and no child passes all neighbours.
     pub(super) fn offsets(&self, value: Expr) -> Vec<Expr> {
+        self.offsets_in_medium(value, &[])
+    }
+
+    /// The same where the parent has these `couplings`. A difference to a cell of an unlike medium counts for less.
+    fn offsets_in_medium(&self, value: Expr, couplings: &[Expr]) -> Vec<Expr> {
         let dimensions = self.parent.dimensions();
         let along = |axis: usize| {
-            let [backward, forward] = [value - value.at(axis, -1), value.at(axis, 1) - value];
+            let weight = |cells: i32| likeness(couplings, &mapped(couplings, |own| own.at(axis, cells)));
+            let backward = weight(-1).times(value - value.at(axis, -1));
+            let forward = weight(1).times(value.at(axis, 1) - value);
             let (central, bound) = (0.125 * (backward + forward), 1.0 / dimensions.max(2) as f64);
             let lowest = smaller(bound * smaller(backward, forward), central);
             let highest = larger(bound * larger(backward, forward), central);
@@ -97,12 +105,18 @@ impl<'a> Family<'a> {
         each.reduce(|a, b| a & b).unwrap_or(true.into())
     }
 
+    /// The same family with the coefficients that its children have as ghosts, if the parent's state is `parent`.
+    pub fn as_ghosts(&self, parent: &[Expr]) -> Self {
+        if self.parent.problem().has_bed() { self.without_hollows() } else { self.in_parent_medium(parent) }
+    }
+
     /// Children whose mean is `parent`, and that are admissible if it is.
     pub fn prolonged(&self, parent: &[Expr]) -> Children {
         if self.system.water().is_some() {
             return self.without_new_extrema(parent, self.prolonged_water(parent));
         }
-        let offsets: Vec<Vec<Expr>> = parent.iter().map(|&value| self.offsets(value)).collect();
+        let couplings = couplings(self.system, &self.parent, parent);
+        let offsets: Vec<Vec<Expr>> = parent.iter().map(|&value| self.offsets_in_medium(value, &couplings)).collect();
         let sloping = self.each(|child| parent.iter().zip(&offsets).map(|(&q, own)| q + own[child]).collect());
         if self
             .system
@@ -130,6 +144,9 @@ impl<'a> Family<'a> {
 
     /// The parent of `children`, which would otherwise be `old`.
     pub fn restricted(&self, children: &Children, old: &[Expr]) -> Vec<Expr> {
+        if !couplings(self.system, &self.parent, old).is_empty() {
+            return self.restricted_in_medium(children, old);
+        }
         let means: Vec<Expr> = (0..old.len()).map(|variable| self.mean(|child| children[child][variable])).collect();
         if self.system.water().is_some() { self.restricted_water(children, &means, old) } else { means }
     }

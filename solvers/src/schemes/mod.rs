@@ -11,6 +11,7 @@ mod hydrostatic;
 mod implicit;
 mod integrator;
 mod ledger;
+mod media;
 mod nonconvex;
 mod reconstruction;
 mod riemann;

@@ -35,7 +35,8 @@ impl Cell<'_> {
     }
 }
 
-fn product(system: &dyn System, cell: &Cell, state: &State, change: &[Expr], axis: usize) -> Vec<Expr> {
+/// The non-conservative product of a `change` in the conserved variables and then in the coefficients.
+pub(super) fn product(system: &dyn System, cell: &Cell, state: &State, change: &[Expr], axis: usize) -> Vec<Expr> {
     let (conserved, coefficients) = change.split_at(state.conserved.len());
     let cell_change = cell.with_coefficients(coefficients.into());
     let change = Change { conserved: conserved.into(), cell: cell_change, distance: 0.0.into() };

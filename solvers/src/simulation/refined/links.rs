@@ -18,7 +18,7 @@ use crate::simulation::kernels::{CHILDREN, Call, Cells, Shape};
 use crate::simulation::parcels::Cargo;
 use crate::simulation::tables::Role;
 use crate::simulation::tracer::Tracer;
-use crate::time::{CROSSING_RATE, TOLLS};
+use crate::time::{CROSSING_RATE, Held, TOLLS};
 use crate::{Error, Method, Problem};
 
 /// The scalar that holds how far through its parent's step a program's result lies, from 0 to 1.
@@ -64,7 +64,7 @@ pub(super) enum Routine {
     Migrate,
     /// The coefficients of the patches that have arrived.
     Furnish,
-    /// The bed in all ghosts, which differs beyond the level's edge.
+    /// The bed or the medium in all ghosts, which differs beyond the level's edge.
     Embank,
     /// The state of new patches, from the formulas or from the parent.
     Initial,
@@ -77,6 +77,8 @@ pub(in crate::simulation) struct Link {
     tolls: Tolls,
     /// Whether the criterion reads the time, so that no wave speed bounds how fast it moves.
     pub(super) reads_time: bool,
+    /// Whether a restriction reads the parent's own values.
+    pub(super) reads_parent: bool,
     /// The stores that the next step does not make again.
     pub lasting: Vec<usize>,
 }
@@ -134,6 +136,10 @@ impl Tracer<'_> {
     fn system(&self) -> &dyn System {
         let Method::FiniteVolume(system, _) = &self.problem.method else { unreachable!("a stencil is not refined") };
         &**system
+    }
+
+    fn has_medium(&self) -> Result<bool, Error> {
+        self.problem.has_medium(self.system())
     }
 
     /// The program that `body` makes of a window's cell and its children.
@@ -212,19 +218,24 @@ impl Blueprint {
 
     /// Gives children their parent's state, as the store `meaning` holds it: in a patch that `is_new`, or in ghosts.
     fn prolongation(&self, tracer: &Tracer, meaning: usize, is_new: bool) -> Result<Program, Error> {
+        let has_medium = tracer.has_medium()?;
         tracer.on_family("prolong", |trace, family| {
             let (share, system, has_bed) = (trace.scalar(SHARE), family.system, tracer.problem.has_bed());
-            let family = if has_bed && !is_new { &family.without_hollows() } else { family };
             let between = |start: Expr, end: Expr| share.gt(0.0).select(start + share * (end - start), start);
             let parent = zipped(&tracer.read(trace, START), &tracer.read(trace, END), between);
+            let family = if is_new { family } else { &family.as_ghosts(&parent) };
             let stored = |(cell, own): (&Cell, Vec<Expr>)| match self.stores[meaning].primitive {
                 true => State::of_conserved(system, cell, own).primitive,
                 false => own,
             };
             let children: Children = family.children.iter().zip(family.prolonged(&parent)).map(stored).collect();
-            if has_bed && is_new {
+            if (has_bed || has_medium) && is_new {
                 let initial = tracer.children(trace, 0);
-                overwrite(trace, &initial.concat(), &family.with_hollows_filled(&children, &initial).concat());
+                let new = match has_bed {
+                    true => family.with_hollows_filled(&children, &initial),
+                    false => family.in_own_media(&children, &parent, &initial),
+                };
+                overwrite(trace, &initial.concat(), &new.concat());
             } else {
                 trace.outputs(CHILDREN, &children.concat(), Centring::Cell);
             }
@@ -286,7 +297,8 @@ impl Blueprint {
         let (has_coefficients, trackers) = (!problem.coefficients.is_empty(), problem.points.trackers.len());
         let lasts = |&store: &usize| [COEFFICIENTS, TRACKED, GROUND, CHILD_GROUND].contains(&&*self.stores[store].name);
         let lasting = (0..coefficients).chain((0..self.stores.len()).filter(lasts)).collect();
-        self.link = Link { tolls, lasting, ..Link::default() };
+        let reads_parent = problem.has_bed() || tracer.has_medium()?;
+        self.link = Link { tolls, lasting, reads_parent, ..Link::default() };
 
         let (mut routines, mut furnish) = (FxHashMap::default(), Vec::new());
         routines.insert(Routine::Copies, vec![pass(self.level_copies(problem, 0, 0))]);
@@ -353,15 +365,23 @@ impl Blueprint {
             })?;
             add(Routine::Furnish, in_turn([copy, self.with_children(tracer, keep, coefficients, Role::UnderArrived)?]));
         }
-        if problem.has_bed() {
+        let has_medium = tracer.has_medium()?;
+        if problem.has_bed() || has_medium {
             let embanked = tracer.on_family("embank", |trace, family| {
-                let children = family.without_hollows().children;
+                let children = family.as_ghosts(&tracer.read(trace, START)).children;
                 let all: Vec<Expr> = children.iter().flat_map(|child| child.coefficients().to_vec()).collect();
                 trace.outputs(CHILDREN, &all, Centring::Cell);
             })?;
             add(Routine::Embank, vec![pass(self.level_copies(problem, coefficients, coefficients))]);
             add(Routine::Embank, in_turn(self.on_fringe(tracer, embanked, coefficients)?));
             add(Routine::Embank, in_turn(self.level_boundaries(tracer, coefficients, coefficients)?));
+        }
+        if has_medium {
+            let initial = tracer.trace("background", "initial", |trace| {
+                let cell = Cell::new(problem, trace).with_time(0.0.into()).with_rasters();
+                self.stores[0].write(trace, &Held::given(&problem.initial, &cell).values_for(&self.stores[0]));
+            })?;
+            add(Routine::Prolong, in_turn([self.on_role(tracer, initial, Role::Created)?]));
         }
         add(Routine::Prolong, in_turn([self.moving([PARENT, start], None, Role::ArrivedFromParent)]));
         add(

@@ -106,7 +106,7 @@ impl Simulation {
 
     /// Brings the level below up to date with one that has caught up with it, and with `refluxes` its neighbours too.
     pub(super) fn hand_down(&mut self, level: usize, time: f64, refluxes: bool) -> Result<(), Error> {
-        if self.engine().problem.has_bed() {
+        if self.levels[level].engine.blueprint.link.reads_parent {
             self.fill_window_ends(level)?;
         }
         for axis in (0..self.mesh().dimensions()).filter(|_| refluxes) {

@@ -135,7 +135,7 @@ impl Blueprint {
             tables.set(Role::Source(number), tap.boxes(cover, *width));
         }
         if let Some(below) = below {
-            let (windows, reads_parent) = (Windows { tier: &tier, cover, below }, problem.has_bed());
+            let (windows, reads_parent) = (Windows { tier: &tier, cover, below }, self.link.reads_parent);
             let [mut from_parent, mut to_parent, mut adopted] = Default::default();
             for (place, home, patch) in cover.all() {
                 let window = halved(mesh, &patch);
