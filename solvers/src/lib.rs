@@ -58,6 +58,7 @@ pub mod run;
 mod sampling;
 pub mod scaffold;
 pub mod schemes;
+mod sides;
 mod simulation;
 mod symmetry;
 mod time;

@@ -7,6 +7,9 @@
 //! It is stepped by leapfrog. An absorbing layer is a perfectly matched one: across it, each derivative `∂` becomes
 //! `F ∂`, with the filter `F = 1 - σ G` in time and `G = 1/(∂/∂t + σ + α)`. The product rule gives
 //! `F ∂ F ∂u = F F (∂²u - σ' G ∂u)`, so the three values that the filters remember are read in their own cell only.
+//!
+//! At the centres of an outflow side's outermost cells, `c ∂u/∂n = -∂u/∂t`, by the trapezoidal rule. That lets a wave
+//! leave at right angles, and takes energy out in any medium.
 
 use std::sync::Arc;
 
@@ -73,7 +76,13 @@ impl Wave {
     /// The stencil that steps it.
     pub fn stencil(self) -> Stencil {
         let (wave, medium) = (self.clone(), self.clone());
-        let update = move |cell: &Cell, [u, old]: [Expr; 2]| [wave.change(cell, u) + (2.0 * u - old), u];
+        let update = move |cell: &Cell, [u, old]: [Expr; 2]| match wave.damping(cell) {
+            None => [wave.change(cell, u) + (2.0 * u - old), u],
+            Some(damping) => {
+                let laplacian: Expr = (0..cell.dimensions()).map(|n| wave.differences.second_inside(cell, u, n)).sum();
+                [old + (wave.gain(cell) * laplacian + 2.0 * (u - old)) / (1.0 + damping), u]
+            }
+        };
         let stable_step = move |cell: &Cell| {
             let velocity = (medium.velocity)(cell);
             medium.reach(cell) / velocity.ge(0.0).select(velocity, f64::NAN)
@@ -90,6 +99,15 @@ impl Wave {
     fn reach(&self, cell: &Cell) -> Expr {
         let curvature: Expr = (0..cell.dimensions()).map(|axis| cell.spacing(axis).powi(-2)).sum();
         1.0 / (self.differences.second_gain() * curvature).sqrt()
+    }
+
+    /// The sum of the Courant numbers across the outflow sides that a cell lies at, if the problem has such sides.
+    fn damping(&self, cell: &Cell) -> Option<Expr> {
+        let at_side = |(axis, side)| {
+            let is_at = cell.is_at_outflow(axis, side)?;
+            Some(is_at.select((self.velocity)(cell) * (cell.dt() / cell.spacing(axis)), 0.0))
+        };
+        (0..cell.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)]).filter_map(at_side).reduce(Expr::plus)
     }
 
     /// What a step makes of a term beside the Laplacian.
@@ -120,6 +138,7 @@ impl Wave {
         for place in 1..Self::MEMORIES {
             lost += sigma * filtered(place, second - lost);
         }
-        -(self.gain(cell) * lost)
+        let change = -(self.gain(cell) * lost);
+        self.damping(cell).map_or(change, |damping| change / (1.0 + damping))
     }
 }

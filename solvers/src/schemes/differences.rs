@@ -1,5 +1,7 @@
 //! Finite differences of any even order.
 
+mod outflow;
+
 use patchflux_dsl::{Expr, MAX_GHOST_WIDTH, Real};
 
 use crate::{Cell, Error};

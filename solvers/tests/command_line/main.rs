@@ -10,8 +10,10 @@ mod frames;
 mod library;
 #[cfg(unix)]
 mod manual;
+mod media;
 mod mlir;
 mod precision;
+mod outflow;
 #[cfg(unix)]
 mod ranks;
 mod readers;
