@@ -15,6 +15,7 @@ mod media;
 mod nonconvex;
 mod reconstruction;
 mod riemann;
+mod slope;
 mod tolls;
 mod tracking;
 mod transport;

@@ -1,7 +1,5 @@
 //! The values at a cell's faces, from those of its neighbours.
 
-mod slope;
-
 use std::fmt;
 
 use patchflux_dsl::{Condition, Expr, Precision, Real, Split};
