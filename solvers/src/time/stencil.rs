@@ -4,7 +4,7 @@
 //! field of such a chain, unless that is read at other cells, and then to a spare store.
 
 use patchflux_dsl::tree::Node;
-use patchflux_dsl::{Centring, Condition, Expr, Program, Real};
+use patchflux_dsl::{Centring, Condition, Expr, MAX_DIMENSIONS, Program, Real};
 
 use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
 use crate::cell::{Cell, STEP, complete};
@@ -17,13 +17,16 @@ struct Uses {
     shifted: Vec<bool>,
     /// For each field, the one whose next value is just its old one.
     copied_by: Vec<Option<usize>>,
+    /// For each axis, whether it lies between two walls and has no more cells than the update reads.
+    is_thin: [bool; MAX_DIMENSIONS],
 }
 
 /// The fields' next values.
 ///
 /// Ghosts mirror whole cells, but a staggered field lies on the wall itself. So beyond it the ghost one cell down
-/// holds the right value, and on it an odd field is zero.
-fn updated(stencil: &Stencil, cell: &Cell, old: &[Expr]) -> Vec<Expr> {
+/// holds the right value, and on it an odd field is zero. Along an axis that `is_thin`, the update reads so far that
+/// it meets each wall's image in the other.
+fn updated(stencil: &Stencil, cell: &Cell, old: &[Expr], is_thin: [bool; MAX_DIMENSIONS]) -> Vec<Expr> {
     let mirrored = |(field, &value): (usize, &Expr)| {
         let sides = (0..cell.dimensions()).flat_map(|axis| [(axis, 0), (axis, 1)]);
         let walls = sides.filter(|&(axis, side)| {
@@ -32,6 +35,7 @@ fn updated(stencil: &Stencil, cell: &Cell, old: &[Expr]) -> Vec<Expr> {
         });
         walls.fold(value, |value, (axis, side)| {
             let [index, cells] = cell.count(axis);
+            let index = if is_thin[axis] { index - 2.0 * cells * (index / (2.0 * cells)).floor() } else { index };
             let (is_beyond, is_on) = [(index.lt(0.0), index.equals(0.0)), (index.gt(cells), index.equals(cells))][side];
             let inside = if stencil.odd_axes[field] >> axis & 1 == 1 { is_on.select(0.0, value) } else { value };
             is_beyond.select(value.at(axis, -1), inside)
@@ -44,7 +48,7 @@ fn uses(problem: &Problem, stencil: &Stencil) -> Result<Uses, Error> {
     let count = stencil.fields.len();
     let program = Program::trace_in(problem.mesh.dimensions(), "uses", |trace| {
         let old = trace.inputs("old", count, Centring::Cell);
-        let new = updated(stencil, &Cell::new(problem, trace), &old);
+        let new = updated(stencil, &Cell::new(problem, trace), &old, Default::default());
         trace.outputs("new", &new, Centring::Cell);
     })?;
     let shifted: Vec<bool> = program.field_footprints()[0].iter().map(|footprint| !footprint.is_pointwise()).collect();
@@ -55,11 +59,15 @@ fn uses(problem: &Problem, stencil: &Stencil) -> Result<Uses, Error> {
             copied_by[component] = copied_by[component].or(Some(field));
         }
     }
-    Ok(Uses { shifted, copied_by })
+    let is_thin = std::array::from_fn(|axis| {
+        matches!(problem.boundaries[axis], [Boundary::Wall, Boundary::Wall])
+            && problem.mesh.cells().get(axis).is_some_and(|&cells| cells <= program.ghost_width()[axis])
+    });
+    Ok(Uses { shifted, copied_by, is_thin })
 }
 
 pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Result<Recipe, Error> {
-    let Uses { shifted, copied_by } = uses(problem, stencil)?;
+    let Uses { shifted, copied_by, is_thin } = uses(problem, stencil)?;
     let count = stencil.fields.len();
     let computed = (0..count).filter(|field| !copied_by.contains(&Some(*field)));
     let chains = computed.map(|head| std::iter::successors(Some(head), |&field| copied_by[field]).collect::<Vec<_>>());
@@ -99,7 +107,7 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
             stores.iter().zip(&held).flat_map(|(store, values)| store.variables.iter().zip(values)).collect();
         old.sort_by_key(|(field, _)| **field);
         let old: Vec<Expr> = old.iter().map(|(_, value)| **value).collect();
-        let new = updated(stencil, &cell, &old);
+        let new = updated(stencil, &cell, &old, is_thin);
         problem.track(&cell, &State::of_fields(old));
         let write = |&(newest, target): &(usize, usize)| {
             let values: Vec<Expr> = stores[newest].variables.iter().map(|&field| new[field]).collect();

@@ -175,3 +175,21 @@ fn the_step_allows_for_permittivity_and_permeability_that_jump_apart() {
     // Leapfrog keeps an energy that differs from this one by a share of up to (ω dt/2)².
     assert!((desk.energies()[1] - 1.0).abs() < 0.2, "{:?}", desk.energies());
 }
+
+#[test]
+fn a_cavity_that_is_thinner_than_the_differences_reach_is_half_of_a_periodic_one() {
+    let desk = Desk::with(
+        r#"
+        equations = { name = "maxwell", order = 8 }
+        domain = { lower = [0], upper = [1], cells = [3] }
+        boundary.all = "wall"
+        initial.ey = "sin(pi*x) + sin(2*pi*x)"
+        time.end = 10
+        output.formats = ["npy"]
+        "#,
+    );
+    desk.run("--out walls", 0);
+    desk.run("--out ring --set boundary.all=periodic --set domain.upper=[2] --set domain.cells=[6]", 0);
+    let [walls, ring] = ["walls", "ring"].map(|folder| desk.array(&format!("{folder}/final/hz.npy")));
+    assert!(walls.iter().zip(&ring).all(|(a, b)| (a - b).abs() < 1e-12), "{walls:?} against {ring:?}");
+}
