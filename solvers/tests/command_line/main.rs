@@ -12,8 +12,8 @@ mod library;
 mod manual;
 mod media;
 mod mlir;
-mod precision;
 mod outflow;
+mod precision;
 #[cfg(unix)]
 mod ranks;
 mod readers;

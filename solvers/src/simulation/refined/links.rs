@@ -377,7 +377,7 @@ impl Blueprint {
             add(Routine::Embank, in_turn(self.level_boundaries(tracer, coefficients, coefficients)?));
         }
         if has_medium {
-            let initial = tracer.trace("background", "initial", |trace| {
+            let initial = tracer.trace("initial", "initial", |trace| {
                 let cell = Cell::new(problem, trace).with_time(0.0.into()).with_rasters();
                 self.stores[0].write(trace, &Held::given(&problem.initial, &cell).values_for(&self.stores[0]));
             })?;
