@@ -31,7 +31,7 @@ impl Add for &Parity {
     type Output = Parity;
 
     fn add(self, other: Self) -> Parity {
-        Parity(&self.0 ^ &other.0)
+        Parity(self.0.symmetric_difference(&other.0).copied().collect())
     }
 }
 
