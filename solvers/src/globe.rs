@@ -17,12 +17,14 @@ impl Cell<'_> {
     }
 
     /// The coordinate along which volumes change. A ghost beyond a pole takes the last latitude that a cell can have.
+    ///
+    /// It is rounded, since areas and volumes need no more than the run's precision, and every stage works them out.
     pub(crate) fn curved_position(&self) -> Expr {
         if !self.coordinates().is_lonlat() {
-            return self.position(0);
+            return self.position(0).rounded();
         }
         let last = 90.0 - 0.5 * self.spacing(1);
-        larger(-last, smaller(last, self.position(1)))
+        larger(-last, smaller(last, self.position(1).rounded()))
     }
 
     /// The cell's width along `axis` as a length. That is its [spacing](Cell::spacing), unless that is in degrees.
@@ -54,7 +56,7 @@ impl Cell<'_> {
     pub(crate) fn spreading(&self) -> Option<Expr> {
         match (self.globe(), self.coordinates().angles()) {
             (Some([radius, _]), _) => Some(-(DEGREE * self.curved_position()).tan() / radius),
-            (None, angles) => (angles > 0).then(|| angles as f64 / self.position(0)),
+            (None, angles) => (angles > 0).then(|| angles as f64 / self.curved_position()),
         }
     }
 

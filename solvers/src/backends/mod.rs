@@ -178,7 +178,11 @@ pub(crate) fn pipeline_to_print(options: &Options) -> Result<Pipeline, Error> {
     let device = match options.backend {
         _ if options.device.is_some() => start(options)?.device().cloned(),
         BackendKind::OpenMpTarget => Some(Device { group_bytes: 0, ..gpu }),
-        BackendKind::Wgpu => Some(Device { binding_bytes: Some(128 << 20), regroups: true, ..gpu }),
+        // Text in `f32` must serve Metal and DX12 too.
+        BackendKind::Wgpu => {
+            let has_f64 = options.precision == crate::Precision::F64;
+            Some(Device { binding_bytes: Some(128 << 20), regroups: true, has_f64, ..gpu })
+        }
         backend => backend.has_devices().then_some(gpu),
     };
     let machine = patchflux_codegen_cpp::machine(Toolchain::find().ok().as_ref());
