@@ -2,6 +2,7 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Real};
 
+use super::hydrostatic::continued;
 use super::media::{couplings, likeness};
 use super::{larger, smaller};
 use crate::cell::{complete, mapped, zipped};
@@ -87,6 +88,7 @@ impl<'a> Family<'a> {
             let weight = |cells: i32| likeness(couplings, &mapped(couplings, |own| own.at(axis, cells)));
             let backward = weight(-1).times(value - value.at(axis, -1));
             let forward = weight(1).times(value.at(axis, 1) - value);
+            let [backward, forward] = continued(&self.parent, axis, [backward, forward], 0.5 * value.abs());
             let (central, bound) = (0.125 * (backward + forward), 1.0 / dimensions.max(2) as f64);
             let lowest = smaller(bound * smaller(backward, forward), central);
             let highest = larger(bound * larger(backward, forward), central);
