@@ -34,9 +34,18 @@ type Tracker = Arc<dyn Fn(&Cell, &State, Expr) -> Expr + Send + Sync>;
 #[derive(Clone, Default)]
 pub(crate) struct Points {
     pub sources: Vec<PointSource>,
+    /// Whether they have been made one of the problem's sources, which the stages take in.
+    pub are_spread: bool,
     pub gauges: Vec<(String, Vec<f64>)>,
     pub receivers: Vec<Receivers>,
     pub trackers: Vec<(String, Tracker)>,
+}
+
+impl Points {
+    /// The sources that are added to each step's result.
+    pub fn added_afterwards(&self) -> &[PointSource] {
+        if self.are_spread { &[] } else { &self.sources }
+    }
 }
 
 /// Ricker's wavelet with this peak `frequency`, which is 1 at the time 0.

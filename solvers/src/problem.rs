@@ -1,7 +1,7 @@
 //! A whole problem: what is solved, where, from which state, and how.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use patchflux_dsl::{Expr, MAX_DIMENSIONS, Source};
 
@@ -145,6 +145,8 @@ pub struct Problem {
     pub series: Vec<(String, Series)>,
     /// What is added to the rates of change of a system's conserved variables, beside its own source.
     pub sources: Vec<StateFormulas>,
+    /// The same for terms that may be far faster than the waves, and are solved for implicitly in each cell.
+    pub stiff_sources: Vec<StateFormulas>,
     /// Further variables that can be written.
     pub derived: Vec<(String, StateFormula)>,
     /// The state at time 0, in the order of [`Problem::initial_names`].
@@ -157,6 +159,21 @@ pub struct Problem {
     pub(crate) refinement: Option<Refinement>,
     /// It is derived when a run is set up.
     pub(crate) symmetry: Option<Arc<Symmetry>>,
+    /// The set-up fills it in.
+    pub(crate) analysis: Option<Analysis>,
+}
+
+/// What a finite-volume problem's sources and fluxes are like.
+#[derive(Clone, Default)]
+pub(crate) struct Analysis {
+    /// Whether an explicit source depends on the state, and so has rates of its own that the steps must follow.
+    pub source_follows_state: bool,
+    /// Whether the system's `source` has turned out to be stiff, and is solved for like a stiff one.
+    pub solves_own_source: bool,
+    /// Whether any source is solved for.
+    pub is_stiff: bool,
+    /// For each axis, the variables whose flux may have an inflection.
+    pub nonconvex: [Vec<usize>; MAX_DIMENSIONS],
 }
 
 impl Problem {
@@ -174,6 +191,7 @@ impl Problem {
             rasters,
             series,
             sources,
+            stiff_sources: Vec::new(),
             derived,
             initial,
             step,
@@ -181,7 +199,13 @@ impl Problem {
             points,
             refinement: None,
             symmetry: None,
+            analysis: None,
         }
+    }
+
+    pub(crate) fn analysis(&self) -> &Analysis {
+        static NONE: LazyLock<Analysis> = LazyLock::new(Analysis::default);
+        self.analysis.as_ref().unwrap_or(&NONE)
     }
 
     /// `law` by the default finite-volume scheme, from `initial` primitive variables.
@@ -247,6 +271,24 @@ impl Problem {
     /// Adds to the rates of change of a system's conserved variables.
     pub fn source<V: Components>(mut self, rates: impl Fn(&Cell, &State) -> V + Send + Sync + 'static) -> Self {
         self.sources.push(Arc::new(move |cell, state| rates(cell, state).into_list()));
+        self
+    }
+
+    /// The same for rates that may be far faster than the waves. They are solved for implicitly in each cell.
+    ///
+    /// ```
+    /// # use patchflux::prelude::*;
+    /// // A gas whose pressure relaxes to 1 in a millionth of the time that sound takes to cross it.
+    /// let hot = |_: &Cell| (1.0.into(), [0.0.into()], 2.0.into());
+    /// let problem = Problem::from_law(Mesh::new(&[0.0], &[1.0], &[4])?, Euler::<1>::new(1.4), hot)
+    ///     .stiff_source(|_, state| [0.0.into(), 0.0.into(), 1e6 * (1.0 - state.primitive[2])]);
+    /// let mut simulation = problem.on(BackendKind::Reference).build()?;
+    /// simulation.advance_to(Until::time(1.0))?;
+    /// assert!((simulation.maximum("p")? - 1.0).abs() < 1e-12 && simulation.steps() < 10);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn stiff_source<V: Components>(mut self, rates: impl Fn(&Cell, &State) -> V + Send + Sync + 'static) -> Self {
+        self.stiff_sources.push(Arc::new(move |cell, state| rates(cell, state).into_list()));
         self
     }
 

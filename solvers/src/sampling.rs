@@ -1,11 +1,14 @@
 //! What is needed to evaluate formulas on the host, at a few cells.
 
-use patchflux_dsl::{Offset, Precision, Sampler, Trace};
+use patchflux_dsl::{Expr, Offset, Precision, Program, Sampler, Trace};
 
 use crate::cell::{EPSILON, STEP};
 use crate::data::{Series, SeriesScalar};
 use crate::mesh::padded;
-use crate::{Cell, Mesh, Problem};
+use crate::{Cell, Error, Mesh, Problem};
+
+/// The places at which a formula is sampled.
+const PLACES: usize = 4096;
 
 /// The scalars that a program is supplied with between steps.
 #[derive(Clone, Copy)]
@@ -47,7 +50,27 @@ impl<'a> Cell<'a> {
     }
 }
 
+impl Problem {
+    /// The initial values of a `formula` at the mesh's [places](Mesh::places).
+    pub(crate) fn sampled(&self, scalars: Scalars, formula: impl Fn(&Cell) -> Expr) -> Result<Vec<f64>, Error> {
+        let (mesh, cells) = (&self.mesh, self.mesh.places());
+        let program = Program::trace_in(mesh.dimensions(), "sampled", |trace| {
+            trace.output("value", formula(&Cell::from_formulas(self, trace)));
+        })?;
+        let scalars = Scalars { time: 0.0, ..scalars };
+        let (rasters, supplied) = (self.sample_rasters(mesh, &cells)?, |name: &str| scalars.get(name, &self.series));
+        Ok(Sampler::new(program).sample(&cells, supplied, |_, raster, place| rasters[raster][place]).concat())
+    }
+}
+
 impl Mesh {
+    /// Some cells, at places that are the same on every grid.
+    pub(crate) fn places(&self) -> Vec<Offset> {
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut index = |axis| self.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
+        (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect()
+    }
+
     /// The cell with this `number`, counted with x fastest.
     pub(crate) fn cell_numbered(&self, number: usize) -> Offset {
         let [width, height, _] = padded(self.cells());

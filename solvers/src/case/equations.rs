@@ -51,7 +51,13 @@ pub struct Equations<'a> {
 /// Each value of `name`, with what it stands for and the keys that it takes.
 fn systems(catalogue: &Catalogue) -> Vec<(&str, (Name, Vec<&str>))> {
     let listed = catalogue.equations.iter().map(|(name, (keys, build))| {
-        (&**name, (Name::Listed(build.clone()), keys.iter().map(String::as_str).chain(["source", "tracers"]).collect()))
+        (
+            &**name,
+            (
+                Name::Listed(build.clone()),
+                keys.iter().map(String::as_str).chain(["source", "stiff_source", "tracers"]).collect(),
+            ),
+        )
     });
     listed
         .chain([
@@ -146,10 +152,10 @@ impl Equations<'_> {
         Ok(Group::new(&self.vocabulary, role, &self.vocabulary.variables(), formulas)?.on_outputs())
     }
 
-    /// The source that the case adds to listed equations.
-    pub fn added_source(&self) -> Checked<Option<StateFormulas>> {
+    /// The source that the case adds to listed equations under a `key`.
+    pub fn added_source(&self, key: &str) -> Checked<Option<StateFormulas>> {
         let (evolved, known) = (self.method.reported(self.method.evolved_names()), self.vocabulary.variables());
-        let Some(item) = self.table.get("source").filter(|_| self.is_listed) else { return Ok(None) };
+        let Some(item) = self.table.get(key).filter(|_| self.is_listed) else { return Ok(None) };
         let (given, mut auxiliaries) = (
             per_variable(item, &evolved, &known, Role::Update, &self.vocabulary)?.on_outputs(),
             self.method.auxiliaries(),

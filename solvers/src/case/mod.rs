@@ -217,7 +217,8 @@ fn interpret(name: String, root: &Item, catalogue: &Catalogue) -> Checked<Case> 
     };
     let mut problem = Problem::new(mesh, method, initial);
     vocabulary.data.add_to(&mut problem);
-    problem.sources.extend(equations.added_source()?);
+    problem.sources.extend(equations.added_source("source")?);
+    problem.stiff_sources.extend(equations.added_source("stiff_source")?);
     let (sides, mut catalogue) = (root.require("boundary")?, catalogue.clone());
     if let Some(table) = root.get("exact").filter(|_| sides.mentions("exact")) {
         let solution = exact::whole_state(table, &equations, "the boundary `exact`")?;

@@ -25,10 +25,10 @@ pub fn read(root: &Item, equations: &Equations, mut problem: Problem) -> Checked
         let at = point(table.require("at")?, vocabulary, &problem)?;
         problem = problem.gauge(table.require("name")?.text()?, &at);
     }
-    for table in tables("source") {
+    for (number, table) in tables("source").iter().enumerate() {
         table.allow(&["at", "wavelet", "variable"])?;
         let (at, wavelet) = (point(table.require("at")?, vocabulary, &problem)?, table.require("wavelet")?);
-        let wavelet = self::wavelet(wavelet, vocabulary)?;
+        let wavelet = self::wavelet(wavelet, number, vocabulary)?;
         problem = problem.point_source(&variable(table)?, &at, move |cell| wavelet(cell));
     }
     for table in tables("receivers") {
@@ -72,7 +72,8 @@ fn point(item: &Item, vocabulary: &Vocabulary, problem: &Problem) -> Checked<Vec
     problem.objection_to_point(&at).map_or(Ok(at), |why| Err(item.error(why)))
 }
 
-fn wavelet(item: &Item, vocabulary: &Arc<Vocabulary>) -> Checked<Formula> {
+/// The wavelet of the source with this `place` in the list.
+fn wavelet(item: &Item, place: usize, vocabulary: &Arc<Vocabulary>) -> Checked<Formula> {
     let (Value::Table(_), None) = (&item.value, item.get("file")) else {
         return signal(vocabulary, item);
     };
@@ -82,7 +83,7 @@ fn wavelet(item: &Item, vocabulary: &Arc<Vocabulary>) -> Checked<Formula> {
     let number = |key, default| item.get(key).map_or(Ok(default), |own| vocabulary.number(own));
     let numbers =
         [("frequency", frequency), ("delay", number("delay", DELAY / frequency)?), ("scale", number("scale", 1.0)?)];
-    let parameters = numbers.map(|(name, value)| Param::new(&format!("ricker_{name}"), value));
+    let parameters = numbers.map(|(name, value)| Param::new(&format!("ricker{place}_{name}"), value));
     Ok(Arc::new(move |cell| {
         let [frequency, delay, scale]: [Expr; 3] = parameters.each_ref().map(Param::get);
         scale * ricker(frequency, cell.time() - delay)

@@ -6,7 +6,6 @@ use nalgebra::{Complex, DMatrix};
 use patchflux_dsl::{Centring, Expr, Program, Sampler};
 use rustc_hash::FxHashSet;
 
-use super::forecast::{places, sampled};
 use crate::cell::complete;
 use crate::equations::{Stencil, System};
 use crate::judge::{Origin, Sample, slowest_wave};
@@ -36,7 +35,7 @@ impl Resolution {
     pub fn of(problem: &Problem, start: Scalars, axis: usize) -> Result<Option<Self>, Error> {
         match &problem.method {
             Method::Stencil(Stencil { wave: Some(wave), .. }) => {
-                let velocities = sampled(problem, start, &*wave.velocity)?;
+                let velocities = problem.sampled(start, &*wave.velocity)?;
                 let slowest = velocities.into_iter().filter(|&velocity| velocity > 0.0).fold(f64::INFINITY, f64::min);
                 Ok(cells_needed(|angle| wave.differences.phase_speed(angle)).map(|needed| Self { slowest, needed }))
             }
@@ -57,7 +56,7 @@ impl Resolution {
     /// By von Neumann's analysis, in the medium that allows the longest step.
     fn of_stencil(problem: &Problem, stencil: &Stencil, start: Scalars, axis: usize) -> Result<Option<Self>, Error> {
         let Some(stable_step) = &stencil.stable_step else { return Ok(None) };
-        let steps = sampled(problem, start, &**stable_step)?;
+        let steps = problem.sampled(start, &**stable_step)?;
         let finite = (0..steps.len()).filter(|&place| steps[place].is_finite());
         let Some(place) = finite.max_by(|&a, &b| steps[a].total_cmp(&steps[b])) else { return Ok(None) };
         let (medium, count) = (coefficients(problem, start)?, stencil.fields.len());
@@ -70,7 +69,7 @@ impl Resolution {
         // The response to a unit in each value that is read, and last to none.
         let (reads, scalars) = (sampler.reads().collect::<Vec<_>>(), Scalars { dt: SHORT_STEP * start.dt, ..start });
         let responses = sampler.sample_with(
-            &vec![places(&problem.mesh)[place]; reads.len() + 1],
+            &vec![problem.mesh.places()[place]; reads.len() + 1],
             |scalar, _| scalars.of(&sampler, scalar, &problem.series),
             |read, trial| f64::from(reads.get(trial) == Some(&read)),
         );
@@ -103,12 +102,12 @@ fn cells_needed(kept: impl Fn(f64) -> f64) -> Option<f64> {
 
 /// Each coefficient's values at the sampled places.
 fn coefficients(problem: &Problem, start: Scalars) -> Result<Vec<Vec<f64>>, Error> {
-    (0..problem.coefficients.len()).map(|own| sampled(problem, start, |cell| cell.coefficients()[own])).collect()
+    (0..problem.coefficients.len()).map(|own| problem.sampled(start, |cell| cell.coefficients()[own])).collect()
 }
 
 /// States at rest, in some places whose media differ.
 fn media(problem: &Problem, system: &dyn System, start: Scalars) -> Result<Vec<Sample>, Error> {
-    let (cells, coefficients, mut seen) = (places(&problem.mesh), coefficients(problem, start)?, FxHashSet::default());
+    let (cells, coefficients, mut seen) = (problem.mesh.places(), coefficients(problem, start)?, FxHashSet::default());
     let medium = |place: usize| coefficients.iter().map(move |values| values[place]);
     let is_new =
         |&place: &usize| coefficients.is_empty() || seen.insert(Vec::from_iter(medium(place).map(f64::to_bits)));

@@ -1,13 +1,8 @@
 //! A problem's step size, worked out without its grid in memory.
 
-use patchflux_dsl::{Expr, Offset, Program, Sampler};
-
 use crate::sampling::Scalars;
 use crate::time::Held;
-use crate::{Cell, Error, Mesh, Problem};
-
-/// The places at which a formula is sampled.
-const PLACES: usize = 4096;
+use crate::{Error, Mesh, Problem};
 
 /// `mesh` with its longer axes halved until it has at most so many `cells`.
 pub(super) fn shrunk(mesh: &Mesh, cells: usize) -> Result<Mesh, Error> {
@@ -19,27 +14,9 @@ pub(super) fn shrunk(mesh: &Mesh, cells: usize) -> Result<Mesh, Error> {
     mesh.with_cells(&counts)
 }
 
-/// Some cells, at places that are the same on every grid.
-pub(super) fn places(mesh: &Mesh) -> Vec<Offset> {
-    let mut random = fastrand::Rng::with_seed(0);
-    let mut index = |axis| mesh.cells().get(axis).map_or(0, |&cells| (random.f64() * cells as f64) as i32);
-    (0..PLACES).map(|_| Offset(std::array::from_fn(&mut index))).collect()
-}
-
-/// The initial values of a `formula` at those places.
-pub(super) fn sampled(problem: &Problem, scalars: Scalars, formula: impl Fn(&Cell) -> Expr) -> Result<Vec<f64>, Error> {
-    let (mesh, cells) = (&problem.mesh, places(&problem.mesh));
-    let program = Program::trace_in(mesh.dimensions(), "sampled", |trace| {
-        trace.output("value", formula(&Cell::from_formulas(problem, trace)));
-    })?;
-    let scalars = Scalars { time: 0.0, ..scalars };
-    let (rasters, supplied) = (problem.sample_rasters(mesh, &cells)?, |name: &str| scalars.get(name, &problem.series));
-    Ok(Sampler::new(program).sample(&cells, supplied, |_, raster, place| rasters[raster][place]).concat())
-}
-
 /// The initial crossing rates there. There are none without a speed.
 fn rates(problem: &Problem, scalars: Scalars) -> Result<Vec<f64>, Error> {
-    sampled(problem, scalars, |cell| Held::given(&problem.initial, cell).rate(cell).unwrap_or(f64::NAN.into()))
+    problem.sampled(scalars, |cell| Held::given(&problem.initial, cell).rate(cell).unwrap_or(f64::NAN.into()))
 }
 
 /// The Courant number of a fixed step at the start, if there is a speed to go by.

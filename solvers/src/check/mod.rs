@@ -144,7 +144,6 @@ impl Trial {
                 judge.examine(&problem, &samples, simulation.scalars(), &mut findings)?;
                 real.extend(samples);
             }
-            simulation.check_moving()?;
             simulation.advance_to(Until { steps: Some((2 * before).max(1).min(last)), ..until })?;
             let updates = (simulation.steps() - before) as f64 * problem.mesh.cell_count() as f64;
             if updates == 0.0 {

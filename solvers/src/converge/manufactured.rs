@@ -40,7 +40,7 @@ impl Problem {
                         write the source into the update",
             );
         };
-        let added = self.sources.clone();
+        let added = [&self.sources[..], &self.stiff_sources].concat();
         Ok(Arc::new(move |cell, _| {
             with_variables(&[cell.positions(), vec![cell.time()]].concat(), |variables| {
                 let (position, time) = variables.values().split_at(cell.dimensions());

@@ -92,6 +92,35 @@ impl Series {
         if from == to { 0.0 } else { (self.at(to) - self.at(from)) / (to - from) }
     }
 
+    /// The times and the values of the rows that lie strictly between two times.
+    fn rows_between(&self, [from, to]: [f64; 2]) -> impl Iterator<Item = [f64; 2]> {
+        let rows = self.times.partition_point(|&time| time <= from)..self.times.partition_point(|&time| time < to);
+        rows.map(|row| [self.times[row], self.scale * self.values[row]])
+    }
+
+    /// The least and the greatest value between two times.
+    pub(crate) fn range(&self, times: [f64; 2]) -> [f64; 2] {
+        let values = self.rows_between(times).map(|[_, value]| value).chain([self.at(times[1])]);
+        values.fold([self.at(times[0]); 2], |[least, greatest], value| [least.min(value), greatest.max(value)])
+    }
+
+    /// The mean value between two times, unless no row lies between them.
+    pub(crate) fn mean_across_rows(&self, times @ [from, to]: [f64; 2]) -> Option<f64> {
+        self.rows_between(times).next()?;
+        let rows = self.rows_between(times).chain([[to, self.at(to)]]);
+        let add =
+            |(sum, before): (f64, [f64; 2]), row: [f64; 2]| (sum + (row[0] - before[0]) * (row[1] + before[1]), row);
+        Some(0.5 * rows.fold((0.0, [from, self.at(from)]), add).0 / (to - from))
+    }
+
+    /// How far it strays from the straight line between two times, over its size there or over `most_size`.
+    pub(crate) fn deviation(&self, times @ [from, to]: [f64; 2], most_size: f64) -> f64 {
+        let ([first, last], [least, greatest]) = (times.map(|time| self.at(time)), self.range(times));
+        let distance = |[time, value]: [f64; 2]| (value - first - (time - from) / (to - from) * (last - first)).abs();
+        let farthest = self.rows_between(times).map(distance).fold(0.0, f64::max);
+        if farthest == 0.0 { 0.0 } else { farthest / greatest.max(-least).min(most_size) }
+    }
+
     /// The rows before and after `time`. Beyond an end, both are the row there.
     fn rows_round(&self, time: f64) -> [usize; 2] {
         let next = self.times.partition_point(|&known| known <= time);

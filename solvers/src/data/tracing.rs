@@ -31,6 +31,16 @@ impl SeriesScalar {
         Some(Self { series: series.parse().ok()?, part: PARTS.into_iter().find(|&known| known == part)? })
     }
 
+    /// The series' number, if this is its value and not its slope.
+    pub fn value_of(self) -> Option<usize> {
+        (self.part != SLOPE).then_some(self.series)
+    }
+
+    /// The series' mean over a `step` that has rows of it inside. Stages that all take it receive the exact integral.
+    pub fn mean(self, all: &[(String, Series)], step: [f64; 2]) -> Option<f64> {
+        all[self.series].1.mean_across_rows(step).map(|mean| if self.part == SLOPE { 0.0 } else { mean })
+    }
+
     /// For a launch that reads the state at the first of `times`, and writes that at the second.
     pub fn value(self, all: &[(String, Series)], times: [f64; 2]) -> f64 {
         let (_, series) = &all[self.series];

@@ -68,7 +68,7 @@ fn update(problem: &Problem, system: &dyn System, trace: &Trace) -> Option<&'sta
 
     let gradient = vec![centre.state.primitive.clone(); dimensions];
     let is_viscous = (0..dimensions).any(|axis| system.viscous_flux(&cell, &centre.state, &gradient, axis).is_some());
-    let is_stiff = system.stiff_source(&cell, &centre.state).is_some();
+    let is_stiff = system.stiff_source(&cell, &centre.state).is_some() || !problem.stiff_sources.is_empty();
     let terms = [
         (is_viscous, "viscous fluxes"),
         (is_stiff, "stiff sources or friction"),

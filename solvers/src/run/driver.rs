@@ -100,7 +100,6 @@ impl<'a> Run<'a> {
             let why = format!("all its steps must be {dt} long, and the new output times lie between those");
             return Err(refusal(path, &why));
         }
-        simulation.forget_horizon();
         // Both go by the initial state, in a run that resumes too.
         let doubts = options.ranks.agree(point_warnings(problem, simulation.scalars(), plan.until()))?;
         let rounding = RoundingWatch::new(&simulation)?;

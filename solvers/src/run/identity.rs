@@ -115,7 +115,7 @@ fn kind(side: &Boundary) -> &'static str {
 
 /// How the set-up `now` differs from that of a run which has come to the time `reached`.
 pub(super) fn differences(before: &Value, now: &Value, reached: f64) -> Vec<String> {
-    let is_same_release = before["release"] == now["release"];
+    let (is_same_release, is_traced) = (before["release"] == now["release"], now.get("formulas").is_some());
     let comparable = |setup: &Value| {
         let mut leaves = BTreeMap::new();
         flatten(String::new(), setup, &mut leaves);
@@ -137,6 +137,9 @@ pub(super) fn differences(before: &Value, now: &Value, reached: f64) -> Vec<Stri
         None if let Some(name) = key.strip_prefix("data.") => format!("the data of `{name}` has changed"),
         None => format!("`{key}` was {}, and is now {}", shown(before.get(key)), shown(now.get(key))),
     };
+    // Another release's schemes may have parameters of their own.
+    let is_shared = |key: &&String| before.contains_key(*key) && now.contains_key(*key);
+    let keys = keys.filter(|key| is_same_release || !(is_traced && key.starts_with("parameters.")) || is_shared(key));
     keys.filter(|&key| before.get(key) != now.get(key)).map(difference).collect()
 }
 

@@ -2,20 +2,36 @@
 //!
 //! E. F. Toro, *Riemann Solvers and Numerical Methods for Fluid Dynamics*, chapter 14.
 
-use patchflux_dsl::{Expr, with_variables};
+use patchflux_dsl::{Condition, Expr, Mask, Param, Real, with_variables};
 
 use super::hydrostatic::{hold_ghosts, stratified};
 use super::reconstruction::offset;
 use super::transport::{Faces, Transport};
 use super::{Reconstruction, Side, Update, larger, smaller};
-use crate::Cell;
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::State;
+use crate::{Boundary, Cell};
 
 /// `face`, kept between the values in a cell and its neighbours. The slopes along the face could take it beyond them.
 fn within_range(face: Expr, centre: Expr, cell: &Cell) -> Expr {
     let around = || (0..cell.dimensions()).flat_map(|axis| [centre.at(axis, -1), centre.at(axis, 1)]);
     larger(around().fold(centre, smaller), smaller(around().fold(centre, larger), face))
+}
+
+/// Whether a cell is the first ghost beyond a `side`, and what the boundary gives that at a later `time`, if it changes.
+/// The ghost's own half step knows nothing of that change, so what comes in would lag.
+fn given_later(cell: &Cell, time: Expr, axis: usize, side: usize) -> Option<(Mask, Vec<Expr>)> {
+    let Boundary::Value(formulas) = &cell.boundaries(axis)[side] else { return None };
+    // With the ghosts' own coordinate, the formulas are worked out once for a whole line of cells.
+    let (mut position, layer) = (cell.positions(), [-1, cell.cells(axis) as i64][side]);
+    position[axis] = Param::new(&format!("ghost{axis}{side}"), cell.problem().mesh.centre(axis, layer)).get();
+    let ghost = cell.with_position(position);
+    let [now, later] = [formulas(&ghost), formulas(&ghost.with_time(time))];
+    let later = complete("list of boundary values", later, cell.problem().evolved_names().len());
+    now.iter()
+        .zip(&later)
+        .any(|(now, later)| !now.is(*later))
+        .then(|| (cell.cells_from_side(axis, side).equals(-1.0), later))
 }
 
 impl<'a> Update<'a> {
@@ -34,12 +50,18 @@ impl<'a> Update<'a> {
         };
         let half = Side { cell, state }.if_admissible_or(now, system);
         let passive = if now.cell.problem().sources.is_empty() { system.passive(&now.cell) } else { Vec::new() };
-        for face in faces.iter_mut().flatten() {
+        let sides =
+            faces.iter_mut().enumerate().flat_map(|(axis, [lower, upper])| [(axis, 1, lower), (axis, 0, upper)]);
+        for (axis, side, face) in sides {
             let cell = face.cell.with_time(half.cell.time());
             let offsets = zipped(&face.state.primitive, &now.state.primitive, offset);
             let mut primitive = zipped(&half.state.primitive, &offsets, Expr::plus);
             for &variable in &passive {
                 primitive[variable] = within_range(primitive[variable], now.state.primitive[variable], &cell);
+            }
+            if let Some((is_ghost, given)) = given_later(&now.cell, half.cell.time(), axis, side) {
+                let given = zipped(&given, &offsets, Expr::plus);
+                primitive = zipped(&given, &primitive, |given, own| is_ghost.select(given, own));
             }
             let state = State::of_primitive(system, &cell, primitive);
             *face = Side { cell, state }.if_admissible_or(&half, system);

@@ -2,12 +2,27 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Precision, Real, solve, with_variables};
 
+use super::spectral_radius::row_bounds;
+use super::{LocalError, Side, larger, stiff_source};
 use crate::Cell;
 use crate::cell::complete;
 use crate::equations::{State, System};
 
 /// From the last stage's state, these take a smooth solution's error below rounding. Harder cells are launched again.
 const ITERATIONS: usize = 4;
+/// The share of a variable's size by which the source's change in a step may differ from stage to stage.
+const TOLERANCE: f64 = 2.5e-3;
+/// What has decayed to this share of its largest size is no longer followed closely, so the steps grow again.
+const DECAYED: f64 = 1e-6;
+
+/// Where Newton's method has ended.
+pub(super) struct Solution {
+    pub conserved: Vec<Expr>,
+    pub has_converged: Mask,
+    /// The variables that the source changes, and their rows of `I - dt ∂R/∂q` in the last iteration.
+    unknowns: Vec<usize>,
+    matrix: Vec<Vec<Expr>>,
+}
 
 /// The equation `q = known + dt R(q)`.
 pub(super) struct Implicit<'a> {
@@ -19,8 +34,8 @@ pub(super) struct Implicit<'a> {
 
 impl Implicit<'_> {
     fn source(&self, q: &[Expr]) -> Vec<Expr> {
-        let source = self.system.stiff_source(&self.cell, &State::of_conserved(self.system, &self.cell, q.into()));
-        complete("stiff source", source.unwrap_or_default(), q.len())
+        let side = Side { state: State::of_conserved(self.system, &self.cell, q.into()), cell: self.cell.clone() };
+        complete("stiff source", stiff_source(self.system, &side).unwrap_or_default(), q.len())
     }
 
     /// For each of the `unknowns`, its row of `I - dt ∂R/∂q`.
@@ -35,19 +50,21 @@ impl Implicit<'_> {
         (0..unknowns.len()).map(|row| (0..unknowns.len()).map(|column| entry(row, column)).collect()).collect()
     }
 
-    /// The solution from a `guess`, and whether it has converged. A last change below `slack` always counts as that.
-    pub fn solve(&self, guess: &[Expr], precision: Precision, slack: Expr) -> (Vec<Expr>, Mask) {
+    /// The solution from a `guess`. A last change below `slack` always counts as converged.
+    pub fn solve(&self, guess: &[Expr], precision: Precision, slack: Expr) -> Solution {
         let rates = self.source(guess);
         let unknowns: Vec<usize> = (0..guess.len()).filter(|&variable| !rates[variable].is_zero()).collect();
         let mut q = self.known.to_vec();
         unknowns.iter().for_each(|&unknown| q[unknown] = guess[unknown]);
         let (first, mut has_converged) = (self.matrix(&q, &unknowns), Mask::from(true));
+        let mut matrix = Vec::new();
         for iteration in 0..ITERATIONS {
-            let (matrix, rates) = (self.matrix(&q, &unknowns), self.source(&q));
+            matrix = self.matrix(&q, &unknowns);
+            let rates = self.source(&q);
             // One iteration solves a linear equation. In a system, a second restores the sums that the source keeps.
             let is_linear = iteration > 0 && matrix.concat().iter().zip(first.concat()).all(|(a, b)| a.is(b));
             if is_linear && iteration >= unknowns.len().min(2) {
-                return (q.clone(), self.is_resolved(&matrix, &q));
+                return Solution { has_converged: self.is_resolved(&matrix, &q), conserved: q, unknowns, matrix };
             }
             let defects: Vec<Expr> = unknowns.iter().map(|&n| self.known[n] - q[n] + self.dt * rates[n]).collect();
             let changes = solve(&matrix, &defects);
@@ -55,14 +72,47 @@ impl Implicit<'_> {
 
             // The error that is left is about the square of the last change.
             let tolerance = if precision == Precision::F32 { 1e-3 } else { 1e-6 };
-            let is_small = |(row, &unknown): (usize, &usize)| {
-                let terms = matrix[row].iter().zip(&unknowns).map(|(entry, &other)| entry.times(q[other]).abs());
-                let size = (terms.sum::<Expr>() + self.known[unknown].abs()) / matrix[row][row].abs().max(1.0);
-                changes[row].abs().le((tolerance * size).plus(slack))
-            };
-            has_converged = unknowns.iter().enumerate().map(is_small).fold(Mask::from(true), |all, own| all & own);
+            let is_small =
+                |row: usize| changes[row].abs().le((tolerance * self.size(&matrix, &unknowns, &q, row)).plus(slack));
+            has_converged = (0..unknowns.len()).map(is_small).fold(Mask::from(true), |all, own| all & own);
         }
-        (q.clone(), has_converged & self.is_resolved(&self.matrix(&q, &unknowns), &q))
+        let has_converged = has_converged & self.is_resolved(&self.matrix(&q, &unknowns), &q);
+        Solution { conserved: q, has_converged, unknowns, matrix }
+    }
+
+    /// The errors of a step from `start` that ends in a `solution`. This solve and the one that added `before` both took
+    /// the source for a `share` of the step. The other terms would change the state by `explicit` in a whole step.
+    ///
+    /// The estimate is the change in the source between the two. Dividing it twice by the matrix takes out what has relaxed
+    /// (E. Hairer and G. Wanner, *Solving Ordinary Differential Equations II*, section IV.8).
+    pub fn errors(&self, solution: &Solution, [start, before, explicit]: [&[Expr]; 3], share: f64) -> Vec<LocalError> {
+        let Solution { conserved: q, unknowns, matrix, .. } = solution;
+        let changes: Vec<Expr> =
+            unknowns.iter().map(|&n| (1.0 / share) * ((q[n] - self.known[n]) - before[n])).collect();
+        let without_one = |(row, entries): (usize, &Vec<Expr>)| -> Vec<Expr> {
+            (0..).zip(entries).map(|(column, &entry)| if column == row { entry - 1.0 } else { entry }).collect()
+        };
+        let turns = row_bounds(&matrix.iter().enumerate().map(without_one).collect::<Vec<_>>());
+        let error = |((row, &variable), estimate): ((usize, &usize), Expr)| {
+            // A value that passes through zero has the size of its swing, which is its rate of change over its frequency.
+            let swing = share * (q[variable] - start[variable]).abs() / turns[row];
+            let size = larger(swing, larger(q[variable].abs(), start[variable].abs()));
+            LocalError {
+                variable,
+                estimate: estimate.abs() / larger(matrix[row][row].abs(), 1.0.into()),
+                balanced: explicit[variable].abs(),
+                rounding: self.cell.epsilon() * self.size(matrix, unknowns, q, row),
+                allowed: Some(TOLERANCE * size),
+                share: matrix[row][row].lt(1.0).select(0.0, TOLERANCE * DECAYED),
+            }
+        };
+        unknowns.iter().enumerate().zip(solve(matrix, &changes)).map(error).collect()
+    }
+
+    /// The size of the terms that the unknown of one `row` is made of.
+    fn size(&self, matrix: &[Vec<Expr>], unknowns: &[usize], q: &[Expr], row: usize) -> Expr {
+        let terms = matrix[row].iter().zip(unknowns).map(|(entry, &other)| entry.times(q[other]).abs());
+        (terms.sum::<Expr>() + self.known[unknowns[row]].abs()) / matrix[row][row].abs().max(1.0)
     }
 
     /// Fails where something grows faster than the step can follow. An implicit step would damp it, and so settle on

@@ -124,6 +124,24 @@ impl Integrator {
         Tableau { name, rows }
     }
 
+    /// The largest product of a step and an explicit source's rate. It keeps the error near 1% over some hundred
+    /// radians or lifetimes, which first order cannot afford.
+    pub(crate) fn longest_source_step(self, is_stiff: bool) -> f64 {
+        match self.tableau().rows.len() {
+            _ if self == Self::MusclHancock => {
+                if is_stiff {
+                    0.025
+                } else {
+                    0.2
+                }
+            }
+            ..=1 => 0.01,
+            2 => 0.025,
+            3 => 0.1,
+            _ => 0.2,
+        }
+    }
+
     /// The stages, or why there are none.
     pub(crate) fn stages(self, is_stiff: bool) -> Result<Vec<Stage>, String> {
         let Tableau { name, rows } = self.tableau();

@@ -12,10 +12,12 @@ mod implicit;
 mod integrator;
 mod ledger;
 mod media;
-mod nonconvex;
+pub(crate) mod nonconvex;
 mod reconstruction;
 mod riemann;
 mod slope;
+mod sources;
+mod spectral_radius;
 mod tolls;
 mod tracking;
 mod transport;
@@ -35,8 +37,9 @@ pub use integrator::{Integrator, Tableau};
 pub(crate) use ledger::{Ledger, shares};
 pub use reconstruction::{Limiter, Reconstruction, Shape, SlopeLimiter};
 pub use riemann::{Flux, RiemannSolver};
+pub(crate) use sources::{source_jacobian, source_rate, sources, stiff_source};
 pub(crate) use tolls::Tolls;
-pub(crate) use update::{Retry, Update, crossing_rate, sources};
+pub(crate) use update::{LocalError, Retry, Update, crossing_rate};
 pub(crate) use walls::leaking;
 
 /// Choices print as their names, and are equal if those are.

@@ -3,9 +3,10 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision, Real};
 
 use super::implicit::{Implicit, finite_or};
+use super::sources::{RungeKutta, sources, stiff_source};
 use super::transport::{Fallback, Transport, areas};
 use super::{Earlier, Ledger, Reconstruction, Scheme, Side, Stage, viscous};
-use crate::cell::{Cell, complete, zipped};
+use crate::cell::{Cell, complete, mapped, zipped};
 use crate::equations::{Advance, State, System};
 
 /// What a stage is given when it is taken again, because its result was not admissible everywhere.
@@ -30,6 +31,8 @@ pub(crate) struct Update<'a> {
     pub last: Side<'a>,
     pub retry: Option<Retry>,
     pub ledger: &'a Ledger,
+    /// Whether the stage ends a step whose size follows the sources' errors.
+    pub estimates: bool,
 }
 
 /// What a stage makes.
@@ -38,6 +41,22 @@ pub(crate) struct Advanced {
     /// The same before the stiff source was solved for.
     pub known: Vec<Expr>,
     pub has_converged: Mask,
+    /// What the sources may have got wrong, if the stage can tell.
+    pub errors: Vec<LocalError>,
+}
+
+/// An estimate of the error that a step has made in one variable of a cell, and how large that may be.
+pub(crate) struct LocalError {
+    pub variable: usize,
+    pub estimate: Expr,
+    /// What rounding alone makes of the estimate.
+    pub rounding: Expr,
+    /// The size of the explicit terms' change, if the estimate grows with it where the source balances them.
+    pub balanced: Expr,
+    /// What the cell's own values allow, if they have a say.
+    pub allowed: Option<Expr>,
+    /// The share of the variable's largest size so far that is allowed beside that.
+    pub share: Expr,
 }
 
 impl<'a> Update<'a> {
@@ -63,35 +82,57 @@ impl<'a> Update<'a> {
         });
 
         let dt = stage.advance * cell.dt();
+        let mut inner = None;
         let mut losses = match transport.centred_outflows(&centre).filter(|_| fallback.is_none() && !stage.predicts) {
             Some(twice) => self.losses(&centre, &twice, 0.5, dt),
+            None if stage.predicts && cell.problem().analysis().source_follows_state => {
+                let through_faces = mapped(&transport.outflows(&centre, &faces, fallback.as_ref()), |outflow| {
+                    (dt / cell.spacing(0)).times(outflow)
+                });
+                let rates = inner.insert(RungeKutta::new(system, &centre, start, &through_faces)).mean();
+                ledger.note_sources(&rates);
+                zipped(&through_faces, &rates, |loss, rate| loss.minus(dt.times(rate)))
+            }
             None => self.losses(&centre, &transport.outflows(&centre, &faces, fallback.as_ref()), 1.0, dt),
         };
+        let explicit = mapped(&losses, |loss| loss.times((1.0 / stage.advance).into()));
         for &(which, weight) in &stage.carried {
             losses =
                 zipped(&losses, &zipped(&earlier(which), start, |q, start| q - start), |loss, d| loss - weight * d);
         }
         let known = self.settled(&centre, zipped(start, &losses, Expr::minus), dt, stage.first_order);
         if stage.implicit == 0.0 {
-            return Advanced { conserved: known.clone(), known, has_converged: true.into() };
+            let after = || {
+                let cell = cell.afterwards();
+                Side { state: State::of_conserved(system, &cell, known.clone()), cell }
+            };
+            let errors = inner.filter(|_| self.estimates).map_or(Vec::new(), |own| own.errors(system, &after()));
+            return Advanced { conserved: known.clone(), known, has_converged: true.into(), errors };
         }
-        system.stiff_source(cell, &centre.state).inspect(|terms| ledger.note_sources(terms));
+        stiff_source(system, &centre).inspect(|terms| ledger.note_sources(terms));
+        let added = |number| zipped(&earlier(Earlier::Result(number)), &earlier(Earlier::Known(number)), Expr::minus);
         let (mut given, mut share) = (known.clone(), Expr::from(stage.implicit));
         // A troubled cell takes all of its stiff source by backward Euler, which does not overshoot.
-        if let Some(Fallback { is_troubled, .. }) = fallback {
+        let is_troubled = fallback.map(|fallback| fallback.is_troubled);
+        if let Some(is_troubled) = is_troubled {
             for &(number, weight) in &stage.solved {
-                let added = zipped(&earlier(Earlier::Result(number)), &earlier(Earlier::Known(number)), Expr::minus);
-                given = zipped(&given, &added, |q, added| is_troubled.select(q - weight * added, q));
+                given = zipped(&given, &added(number), |q, added| is_troubled.select(q - weight * added, q));
             }
             share = is_troubled.select(stage.reaches, stage.implicit);
         }
         let implicit = Implicit { system, cell: cell.afterwards(), known: &given, dt: share * cell.dt() };
         let last = &self.last.state.conserved;
-        let (conserved, has_converged) = match &self.retry {
+        let solution = match &self.retry {
             Some(retry) => implicit.solve(&finite_or(&retry.previous, last), precision, retry.slack),
             None => implicit.solve(last, precision, 0.0.into()),
         };
-        Advanced { conserved, known, has_converged }
+        let before = stage.solved.last().filter(|_| self.estimates).map(|&(number, _)| added(number));
+        let mut errors =
+            before.map_or(Vec::new(), |before| implicit.errors(&solution, [start, &before, &explicit], stage.implicit));
+        for (error, is_troubled) in errors.iter_mut().zip(is_troubled.into_iter().cycle()) {
+            error.estimate = is_troubled.select(0.0, error.estimate);
+        }
+        Advanced { conserved: solution.conserved, known, has_converged: solution.has_converged, errors }
     }
 
     /// What `dt` takes from each variable, through `weight` of the `outflows` and through the sources.
@@ -119,13 +160,6 @@ impl<'a> Update<'a> {
         self.ledger.note_changes(&advanced, &settled);
         settled
     }
-}
-
-/// The explicit sources: the system's, and those that the problem adds.
-pub(crate) fn sources(system: &dyn System, Side { cell, state }: &Side) -> Vec<Vec<Expr>> {
-    let added = cell.problem().sources.iter().map(|source| source(cell, state));
-    let all = system.source(cell, state).into_iter().chain(added);
-    all.map(|source| complete("source", source, state.conserved.len())).collect()
 }
 
 /// How many cells a unit of time lets waves and diffusion cross, summed over the axes.

@@ -2,6 +2,7 @@
 
 use patchflux_dsl::{Expr, Real, with_variables};
 
+use super::spectral_radius::row_bounds;
 use super::{Differences, Side};
 use crate::cell::{complete, mapped};
 use crate::equations::{State, System};
@@ -48,11 +49,6 @@ pub(crate) fn diffusivity(system: &dyn System, Side { cell, state }: &Side, axis
             complete("viscous flux", system.viscous_flux(cell, state, &gradient, axis).unwrap_or_default(), count);
         (0..count).flat_map(|variable| slopes.partial(&flux, variable)).collect()
     });
-    // Gershgorin's bound for the symmetric matrix with the same eigenvalues, which no choice of units changes.
-    let row = |n: usize| {
-        let couplings = (0..count).filter(|&m| m != n).map(|m| columns[n * count + m].times(columns[m * count + n]));
-        let couplings = couplings.filter(|product| !product.is_zero());
-        couplings.fold(columns[n * count + n].abs(), |sum, product| sum + product.abs().sqrt())
-    };
-    (0..count).map(row).reduce(Real::max)
+    // The transposed matrix has the same eigenvalues.
+    row_bounds(&columns.chunks(count).map(Vec::from).collect::<Vec<_>>()).into_iter().reduce(Real::max)
 }

@@ -4,22 +4,19 @@
 
 use std::array::from_fn;
 
-use patchflux_dsl::{AXIS_NAMES, Centring, Condition, Expr, Param, Program, Real};
+use patchflux_dsl::{AXIS_NAMES, Centring, Expr, Program, Real, ReductionKind};
 use patchflux_sdfg::graph::{LINE_BYTES, Record};
 
 use super::blueprint::{Blueprint, Extra};
 use super::job::Job;
 use super::kernels::Cells;
-use super::tables::Role;
-use super::taps::Interpolation;
 use super::tracer::Tracer;
 use crate::equations::{Depth, Wave};
-use crate::points::PointSource;
-use crate::time::CROSSING_RATE;
-use crate::{Boundary, Cell, Error};
+use crate::time::{CROSSING_RATE, Held};
+use crate::{Boundary, Cell, Error, Method};
 
 const MEMORY: &str = "memory";
-const RESULT: &str = "result";
+pub(super) const RESULT: &str = "result";
 
 impl Blueprint {
     /// The store that holds `variable` between steps, and its field there.
@@ -39,15 +36,15 @@ impl Blueprint {
                 jobs.push(self.plan_layer(tracer, wave, [axis, side, cells])?);
             }
         }
-        for source in &problem.points.sources {
-            jobs.push(self.plan_source(tracer, source)?);
+        for source in problem.points.added_afterwards() {
+            jobs.push(self.plan_point_source(tracer, source)?);
         }
         jobs.retain(|job| self.is_divided() || !job.boxes.is_empty());
         Ok(jobs)
     }
 
     /// The program that adds `change` to the step's result for `variable`, and the store that holds that result.
-    fn addition(
+    pub(super) fn addition(
         &self,
         tracer: &Tracer,
         name: &str,
@@ -56,8 +53,17 @@ impl Blueprint {
     ) -> Result<(Program, usize), Error> {
         let (store, field) = self.place_of(variable);
         let program = Program::trace_in(tracer.problem.mesh.dimensions(), name, |trace| {
-            let result = trace.inputs(RESULT, self.stores[store].variables.len(), Centring::Cell)[field];
-            trace.overwrite(result, result + change(&Cell::new(tracer.problem, trace)));
+            let mut result = trace.inputs(RESULT, self.stores[store].variables.len(), Centring::Cell);
+            let cell = Cell::new(tracer.problem, trace);
+            let sum = result[field] + change(&cell);
+            trace.overwrite(result[field], sum);
+            // What is added may make faster waves than the stage has seen.
+            if tracer.adapts && matches!(tracer.problem.method, Method::FiniteVolume(..)) {
+                result[field] = sum;
+                let cell = cell.afterwards();
+                let rate = Held::stored(&cell, &[(&self.stores[store], result)]).rate(&cell);
+                rate.into_iter().for_each(|rate| trace.reduce(CROSSING_RATE, ReductionKind::Maximum, rate));
+            }
         })?;
         Ok((program, self.rotation[store]))
     }
@@ -106,38 +112,5 @@ impl Blueprint {
                 _ => tracer.store_of(name),
             })?;
         Ok(Job::new(call, boxes))
-    }
-
-    /// The weights are parameters, so that all sources with one kind of wavelet share a kernel.
-    fn plan_source(&mut self, tracer: &Tracer, source: &PointSource) -> Result<Job, Error> {
-        let problem = tracer.problem;
-        let variable = problem.evolved_place(&source.variable).expect("the problem was validated");
-        let interpolation = Interpolation::accurate(problem, variable);
-        let tap = interpolation.tap(problem, &source.at);
-        let (program, result) = self.addition(tracer, "point_source", variable, |cell| {
-            let delta = |axis: usize| {
-                let term = |number: usize| {
-                    let (index, weight) = tap.0[axis].get(number).copied().unwrap_or_default();
-                    let [index, weight] = [("cell", index as f64), ("weight", weight / problem.mesh.spacing(axis))]
-                        .map(|(what, value)| Param::new(&format!("tap_{what}{axis}_{number}"), value).get::<Expr>());
-                    cell.count(axis)[0].equals(index).select(weight, 0.0)
-                };
-                (0..interpolation.width).map(term).sum::<Expr>()
-            };
-            let strength = match problem.method.wave() {
-                Some(wave) => wave.gain(cell) * (source.wavelet)(cell),
-                // This is half a step's worth at each end of a step, which is second order.
-                None => cell.dt() * (source.wavelet)(&cell.afterwards()),
-            };
-            (0..cell.dimensions()).fold(strength, |product, axis| product * delta(axis))
-        })?;
-        let call = self
-            .kernels
-            .program(program, Cells::Any, |name| if name == RESULT { result } else { tracer.store_of(name) })?;
-        if self.is_refined() {
-            self.source_taps.push((tap, interpolation.width));
-            return Ok(Job::of(call, Role::Source(self.source_taps.len() - 1)));
-        }
-        Ok(Job::new(call, tap.boxes(&self.cover, interpolation.width)))
     }
 }

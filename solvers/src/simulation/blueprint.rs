@@ -25,8 +25,8 @@ use crate::mesh::Cover;
 use crate::mesh::MAX_PATCHES;
 use crate::mesh::tree::Span;
 use crate::points::TRACKED;
-use crate::time::{Books, Clock, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
-use crate::{BackendKind, Error, Options, Problem, Ranks};
+use crate::time::{Books, Clock, Control, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
+use crate::{BackendKind, Error, Method, Options, Problem, Ranks};
 
 /// The cells of a level that kernels are tuned for.
 const POOL_CELLS: usize = 1 << 15;
@@ -49,10 +49,9 @@ pub(crate) struct Blueprint {
     pub(super) medium: Option<Medium>,
     pub(super) state_stores: usize,
     pub(super) rotation: Vec<usize>,
+    pub(super) control: Control,
     pub(super) forcing: Forcing,
     pub(super) books: Books,
-    /// The last of the times that will be stepped to, or 0.
-    pub(super) horizon: f64,
     pub(super) clock: Clock,
     /// The last of these makes the initial state.
     pub(super) setup: Vec<Pass>,
@@ -87,6 +86,7 @@ pub(crate) struct Blueprint {
 impl Blueprint {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         validate::problem(problem)?;
+        let problem = problem.analysed(options)?;
         let problem = &*problem.cut_for(options)?;
         options.outputs.iter().try_for_each(|name| validate::output_name(problem, name))?;
         let wanted = Pace::of(problem)?;
@@ -99,6 +99,7 @@ impl Blueprint {
             rotation,
             guards_input,
             flexibility,
+            control,
             forcing,
             retries,
             books,
@@ -174,9 +175,9 @@ impl Blueprint {
             medium,
             state_stores,
             rotation,
+            control,
             forcing,
             books,
-            horizon: options.times.iter().copied().fold(0.0, f64::max),
             clock,
             setup,
             raster_ghosts: Vec::new(),
@@ -211,14 +212,12 @@ impl Blueprint {
         blueprint.plan_medium(&tracer, wanted, &options.times)?;
         blueprint.plan_recorder(&tracer, &options.outputs)?;
         blueprint.plan_step(&tracer, stages, &footprints)?;
-        // Only the host knows a series, so it must know each step's times too.
+        // Only the host knows a series, and only it looks ahead at formulas of time.
         let mut supplies = blueprint.step.iter().flat_map(|pass| &pass.jobs).flat_map(|job| &job.call.parameters);
-        let reads_series = supplies.any(|supply| matches!(supply, Supply::Series(_)));
-        if let (Pace::Cfl(cfl), true) =
-            (pace, options.backend.has_devices() && !reads_series && !blueprint.is_divided())
+        let needs_host = supplies.any(|supply| matches!(supply, Supply::Series(_))) || blueprint.forcing.reads_time;
+        if let (Pace::Cfl(cfl), true) = (pace, options.backend.has_devices() && !needs_host && !blueprint.is_divided())
         {
-            blueprint.pacing =
-                Some(Pacing::new(&mut blueprint.kernels, &blueprint.step, cfl, forcing != Forcing::None));
+            blueprint.pacing = Some(Pacing::new(&mut blueprint.kernels, &blueprint.step, cfl, control));
         }
         if guards_input {
             blueprint.plan_last_check(&tracer)?;
@@ -241,6 +240,11 @@ impl Blueprint {
 
     pub(super) fn is_stiff(&self) -> bool {
         self.retries.as_ref().is_some_and(|stages| stages.is_stiff)
+    }
+
+    /// Whether a step that has failed may be taken again.
+    pub(super) fn can_repeat(&self) -> bool {
+        self.retries.is_some() || self.control.is_driven
     }
 
     pub(super) fn is_refined(&self) -> bool {
@@ -309,7 +313,8 @@ impl Blueprint {
                 .map(|store| (store, stands_for(store).unwrap_or(store)))
                 .collect();
             let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
-            let mut jobs = vec![self.on_patches(call, Subject::Stored(written.clone()))];
+            let averages_series = matches!(tracer.problem.method, Method::FiniteVolume(..));
+            let mut jobs = vec![Job { averages_series, ..self.on_patches(call, Subject::Stored(written.clone())) }];
             if number + 1 == count {
                 jobs.extend(self.plan_additions(tracer)?);
                 jobs.extend(self.recording_jobs(true));

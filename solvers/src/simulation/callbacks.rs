@@ -102,15 +102,7 @@ impl Simulation {
     /// A callback's error ends the run too, and leaves the simulation as it is. See [`Callback`] for an example.
     pub fn run<'a>(&mut self, until: Until, callbacks: impl IntoIterator<Item = Callback<'a>>) -> Result<Flow, Error> {
         until.time.map_or(Ok(()), |time| self.stepper().clock.check_reachable(&self.engine().problem, time))?;
-        // Steps that follow timed forcing are sized by the whole run, and not by the way to the next pause.
-        let horizon = self.engine().blueprint.horizon;
-        self.levels[0].engine.blueprint.horizon = horizon.max(until.time.unwrap_or(0.0));
-        let outcome = self.run_with_pauses(until, &mut callbacks.into_iter().collect::<Vec<_>>());
-        self.levels[0].engine.blueprint.horizon = horizon;
-        outcome
-    }
-
-    fn run_with_pauses(&mut self, until: Until, callbacks: &mut [Callback]) -> Result<Flow, Error> {
+        let callbacks = &mut callbacks.into_iter().collect::<Vec<_>>()[..];
         self.check_sound()?;
         while !self.has_reached(until, 0.0) {
             let dues = callbacks.iter().map(|own| own.interval.next(self)).collect::<Result<Vec<_>, _>>()?;

@@ -10,14 +10,20 @@ use super::blueprint::Blueprint;
 use super::engine::{Engine, Moment, Placed};
 use super::job::{Pass, Subject};
 use super::kernels::Cells;
-use super::stepping::{OVERSHOOT, Passes, Stepper};
+use super::stepping::{Passes, Stepper};
 use super::tracer::Tracer;
-use crate::time::{Forcing, Held, Pace, Stages, Steps};
+use crate::time::{Held, Pace, Stages, Steps};
 use crate::{Breakdown, Error};
 
 /// How often a step is halved before the solution is given up.
 const HALVINGS: u32 = 12;
-/// A stiff source may begin with a layer that is far briefer than a step. So the first step is made of parts that
+/// The same for a step that no wave has limited, and that may be as long as the run.
+const BLIND_HALVINGS: u32 = 40;
+/// A step that was too long is cut to no less than this share, since its result may mean nothing.
+const LEAST_SHARE: f64 = 0.1;
+/// The step after one that had to be shortened is at most this much longer.
+const GROWTH: f64 = 2.0;
+/// A source may begin with a layer that is far briefer than a step. So the first step is made of parts that
 /// start at 2 to the minus this power of it, and double.
 pub(super) const RAMP: u32 = 10;
 
@@ -45,8 +51,8 @@ pub struct Fallbacks {
 /// How an attempt at a step ended.
 enum Outcome {
     Done,
-    /// The first stage stirred up waves that are much too fast for it.
-    Overshot,
+    /// Its result shows that it was too long.
+    TooLong,
     Failed(Box<Placed>, Vec<Record>),
 }
 
@@ -63,6 +69,23 @@ impl Blueprint {
 }
 
 impl Stepper {
+    /// Whether the next step, of `dt` from a state with this crossing `rate`, is made of parts that double.
+    pub(super) fn ramps(&self, engine: &Engine, rate: f64, dt: f64) -> bool {
+        engine.blueprint.control.ramps && self.clock.steps == 0 && !self.is_blind(rate, dt)
+    }
+
+    /// Whether a step of `dt` adapts, but is far shorter than a state with this crossing `rate` allows.
+    pub(super) fn is_blind(&self, rate: f64, dt: f64) -> bool {
+        matches!(self.clock.pace, Pace::Cfl(cfl) if rate * dt < 0.5 * cfl)
+    }
+
+    /// Keeps the next step from being much longer than one of `dt`, which has had to be shortened.
+    pub(super) fn limit_growth(&mut self, dt: f64) {
+        if let Pace::Cfl(cfl) = self.clock.pace {
+            self.rate = self.rate.max(cfl / (GROWTH * dt));
+        }
+    }
+
     /// Takes the first of `steps`. One that adapts may come out shorter, and any other is split where it must be.
     pub(super) fn step_with_care(&mut self, engine: &mut Engine, mut steps: Steps) -> Result<(), Error> {
         let whole = |clock: &crate::time::Clock, steps| Moment {
@@ -70,13 +93,14 @@ impl Stepper {
             end: clock.time_after(steps, 1),
             dt: steps.dt,
         };
-        let ramps = self.clock.steps == 0 && engine.blueprint.is_stiff();
+        let ramps = self.ramps(engine, self.rate, steps.dt);
         let mut pending = vec![(whole(&self.clock, steps), 0)];
         for _ in 0..if ramps { RAMP } else { 0 } {
             let halves = pending.pop().map(|(moment, _)| moment.halves());
             pending.extend(halves.into_iter().flatten().rev().map(|half| (half, 0)));
         }
         let cfl = if let Pace::Cfl(cfl) = self.clock.pace { Some(cfl) } else { None };
+        let first = steps.dt;
         self.is_wary = false;
         while let Some((moment, halved)) = pending.pop() {
             let is_too_long = ramps && cfl.is_some_and(|cfl| self.rate * moment.dt > cfl);
@@ -87,6 +111,9 @@ impl Stepper {
             } else {
                 pending.extend(moment.halves().into_iter().rev().map(|half| (half, halved)));
             }
+        }
+        if steps.dt < first {
+            self.limit_growth(steps.dt);
         }
         self.clock.advance(steps, 1);
         engine.record([self.clock.time].into_iter(), steps.dt)
@@ -102,7 +129,8 @@ impl Stepper {
         is_too_long: bool,
     ) -> Result<Option<(f64, u32)>, Error> {
         self.check_progress(engine, moment)?;
-        let (rate, outcome) = (self.rate, if is_too_long { Outcome::Overshot } else { self.attempt(engine, moment)? });
+        let (rate, carried) = (self.rate, self.carried.clone());
+        let outcome = if is_too_long { Outcome::TooLong } else { self.attempt(engine, moment)? };
         let shorter = match outcome {
             Outcome::Done => {
                 engine.turn_by(1);
@@ -110,8 +138,11 @@ impl Stepper {
                 return Ok(None);
             }
             Outcome::Failed(failed, boxes) => {
-                let falls_back = engine.blueprint.retries.is_some() && matches!(failed.job.subject, Subject::Stored(_));
-                if !(falls_back && halved < HALVINGS && self.is_stable(engine, moment)?) {
+                let falls_back = engine.blueprint.can_repeat() && matches!(failed.job.subject, Subject::Stored(_));
+                let is_blind =
+                    engine.blueprint.control.is_driven && self.is_blind(rate, moment.dt * f64::from(halved).exp2());
+                let most = if is_blind { BLIND_HALVINGS } else { HALVINGS };
+                if !(falls_back && halved < most && self.is_stable(engine, moment)?) {
                     let fault = Box::new(engine.diagnose(&failed, &boxes, moment, f64::INFINITY)?);
                     return Err(Error::Breakdown(Breakdown { fault, step: self.clock.steps + 1, time: moment.start }));
                 }
@@ -119,12 +150,12 @@ impl Stepper {
                 (0.5 * moment.dt, halved + 1)
             }
             // The new rate grew with the step, so the right size lies between the old one and what that rate allows.
-            Outcome::Overshot => {
+            Outcome::TooLong => {
                 let cfl = if let Pace::Cfl(cfl) = self.clock.pace { cfl } else { 1.0 };
-                ((moment.dt * cfl / self.rate).sqrt(), halved)
+                ((moment.dt * cfl / self.rate).sqrt().max(LEAST_SHARE * moment.dt), halved)
             }
         };
-        self.rate = rate;
+        (self.rate, self.carried) = (rate, carried);
         Ok(Some(shorter))
     }
 
@@ -145,10 +176,9 @@ impl Stepper {
             if let Some((failed, boxes)) = failure {
                 return Ok(Outcome::Failed(failed.into(), boxes));
             }
-            let is_judged = number == 0 && engine.blueprint.forcing != Forcing::None;
-            if is_judged && matches!(self.clock.pace, Pace::Cfl(cfl) if self.rate * moment.dt > OVERSHOOT * cfl) {
-                return Ok(Outcome::Overshot);
-            }
+        }
+        if self.was_too_long(engine, moment.dt, self.rate) {
+            return Ok(Outcome::TooLong);
         }
         self.fallbacks.cells += troubled;
         Ok(Outcome::Done)
@@ -156,7 +186,7 @@ impl Stepper {
 
     /// Whether the step was of a size that can be stable at all.
     fn is_stable(&mut self, engine: &mut Engine, moment: Moment) -> Result<bool, Error> {
-        let limit = engine.blueprint.retries.as_ref().map_or(0.0, Stages::stable_courant);
+        let limit = engine.blueprint.retries.as_ref().map_or(1.0, Stages::stable_courant);
         let Pace::Fixed(dt) = self.clock.pace else {
             return Ok(matches!(self.clock.pace, Pace::Cfl(cfl) if cfl <= limit));
         };
@@ -177,7 +207,12 @@ impl Stepper {
         let (prepared, stop) = self.launch(engine, passes.once(), |_| moment)?;
         let (failure, rate) =
             (stop.map(|Stop { launch, boxes }| (prepared.launches[launch].clone(), boxes)), prepared.rate(|_| true));
-        self.rate = if failure.is_none() { rate.max(self.least_rate) } else { self.rate };
+        if failure.is_none() {
+            if let Some(carried) = prepared.carried(0).map(Vec::from) {
+                self.carried = carried;
+            }
+            self.rate = rate.max(self.least_rate);
+        }
         Ok(failure)
     }
 }

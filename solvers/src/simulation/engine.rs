@@ -114,9 +114,12 @@ impl Placed {
             Supply::Time => Some(time(self.span[0])),
             Supply::NextTime => Some(time(self.span[1])),
             Supply::Step => Some(moment.dt),
-            Supply::Series(scalar) => Some(scalar.value(series, self.span.map(time))),
+            Supply::Series(scalar) => {
+                let mean = self.job.averages_series.then(|| scalar.mean(series, [moment.start, moment.end])).flatten();
+                Some(mean.unwrap_or_else(|| scalar.value(series, self.span.map(time))))
+            }
             Supply::Share => Some(((time(self.span[1]) - within[0]) / (within[1] - within[0])).clamp(0.0, 1.0)),
-            Supply::Paced(_) | Supply::Fastest => None,
+            Supply::Paced(_) | Supply::Fastest | Supply::Carried(_) => None,
         }
     }
 }
@@ -316,6 +319,24 @@ impl Prepared {
                 }
             }
         }
+    }
+
+    /// Gives the first step the results that are `carried` from the one before.
+    pub fn carry(&mut self, carried: &[f64]) {
+        for (placed, scalars) in self.launches.iter().zip(&mut self.scalars).filter(|_| !carried.is_empty()) {
+            for (parameter, supply) in scalars.parameters.iter_mut().zip(&placed.job.call.parameters) {
+                if let &Supply::Carried(result) = supply {
+                    *parameter = carried.get(result).copied().unwrap_or(0.0);
+                }
+            }
+        }
+    }
+
+    /// The results that one of the steps leaves to the next, if it has such.
+    pub fn carried(&self, step: usize) -> Option<&[f64]> {
+        let carries = |placed: &Placed| placed.job.call.parameters.iter().any(|own| matches!(own, Supply::Carried(_)));
+        let mut launches = self.launches.iter().zip(&self.scalars);
+        launches.find(|(placed, _)| placed.step == step && carries(placed)).map(|(_, scalars)| &scalars.results[..])
     }
 
     /// The largest crossing rate that the last pass found, among the jobs that pass `test`.

@@ -242,7 +242,7 @@ impl Blueprint {
             let cell = Cell::new(problem, trace).afterwards();
             let new = reflect(&cell, meaning, axis, side, reflections);
             // The wave may be faster than any inside.
-            if is_incoming && tracer.adapts {
+            if tracer.adapts {
                 let rate = Held::stored(&cell, &[(meaning, new)]).rate(&cell);
                 rate.into_iter().for_each(|rate| trace.reduce(CROSSING_RATE, ReductionKind::Maximum, rate));
             }

@@ -39,12 +39,23 @@ pub(super) struct Job {
     /// Whether it waits for all other jobs of its pass, and for what those get from other ranks.
     pub is_late: bool,
     pub cargo: Option<Cargo>,
+    /// Whether it integrates in time, and so takes a series' mean over the step.
+    pub averages_series: bool,
 }
 
 impl Job {
     pub fn new(call: Call, boxes: impl Into<Arc<[Record]>>) -> Self {
-        let (is_constant, role, is_late, cargo) = Default::default();
-        Self { call, boxes: boxes.into(), subject: Subject::Nothing, is_constant, role, is_late, cargo }
+        let (is_constant, role, is_late, cargo, averages_series) = Default::default();
+        Self {
+            call,
+            boxes: boxes.into(),
+            subject: Subject::Nothing,
+            is_constant,
+            role,
+            is_late,
+            cargo,
+            averages_series,
+        }
     }
 
     pub fn of(call: Call, role: Role) -> Self {

@@ -15,7 +15,7 @@ use super::tracer::SET_UP;
 use crate::cell::{EPSILON, NEXT_TIME, STEP, is_place_or_time};
 use crate::data::{RASTERS, SeriesScalar};
 use crate::mesh::padded;
-use crate::time::{CROSSING_RATE, Store};
+use crate::time::{CROSSING_RATE, Store, is_carried};
 use crate::{BackendKind, Boundary, Error, Mesh, Options, Problem};
 
 /// The array through which a program on windows sees a store of its own level: all fields of each child in turn.
@@ -35,6 +35,8 @@ pub(super) enum Supply {
     Fastest,
     /// From the kernels that pace a device's steps, or for the first of them from the time loop.
     Paced(Paced),
+    /// The result with this number that the same kernel gave in the last step, or 0.
+    Carried(usize),
 }
 
 /// A graph and what it is launched with.
@@ -241,6 +243,10 @@ impl Kernels {
             (None, SHARE) => Supply::Share,
             (None, STEP) => Supply::Step,
             (None, NEXT_TIME) => Supply::NextTime,
+            (None, name) if is_carried(name) => {
+                let result = program.reductions.iter().position(|reduction| reduction.name == name);
+                result.map_or(Supply::Constant(0.0), Supply::Carried)
+            }
             (None, name) => SeriesScalar::named(name).map_or(Supply::Time, Supply::Series),
         };
         let call = Call {

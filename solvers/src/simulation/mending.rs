@@ -129,7 +129,10 @@ impl Stepper {
             *troubled += marking.scalars[0].results[0] as u64;
         }
         if let Some(call) = engine.blueprint.mendings[&number].repair.clone() {
-            let (jobs, span) = (vec![Job::new(call, engine.troubled_boxes()?)], engine.blueprint.step[number].span);
+            let (jobs, span) = (
+                vec![Job { averages_series: true, ..Job::new(call, engine.troubled_boxes()?) }],
+                engine.blueprint.step[number].span,
+            );
             engine.prepare_once(&[Pass { jobs, span }], 0)?.run(|_| moment)?;
         }
         let mut failure = None;

@@ -1,6 +1,7 @@
 //! A problem on a backend: its buffers, its kernels, and how far it has come.
 
 mod additions;
+mod analysis;
 mod blocks;
 mod blueprint;
 mod builder;
@@ -21,6 +22,7 @@ mod observation;
 mod pacing;
 mod parcels;
 mod picking;
+mod point_sources;
 mod portions;
 mod profile;
 mod rasters;
@@ -69,7 +71,7 @@ use self::refined::{Adaptation, Level};
 use self::stepping::Stepper;
 use self::watch::Watch;
 use crate::backends::{Device, Traffic};
-use crate::time::{Forcing, Pace, Until};
+use crate::time::{Pace, Until};
 use crate::{Communication, Error, Mesh, Options, Problem, Ranks};
 
 /// A running problem.
@@ -102,19 +104,7 @@ pub struct Simulation {
 impl Simulation {
     /// Checks the problem, compiles its kernels and sets up the initial state.
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
-        let simulation = Setup::new(problem, options)?.start()?;
-        simulation.check_moving()?;
-        Ok(simulation)
-    }
-
-    /// It comes after the first look at the states, since a speed of 0 that is wrong is the likelier cause.
-    pub(crate) fn check_moving(&self) -> Result<(), Error> {
-        match self.engine().blueprint.forcing == Forcing::Steady
-            && self.levels.iter().all(|own| own.stepper.rate == 0.0)
-        {
-            true => Err(self.stepper().standstill(self.engine())),
-            false => Ok(()),
-        }
+        Setup::new(problem, options)?.start()
     }
 
     /// Takes one step. Many steps in one call of [`Simulation::advance_to`] are faster, above all on a device.
@@ -202,11 +192,6 @@ impl Simulation {
 
     pub(crate) fn precision(&self) -> Precision {
         self.engine().blueprint.kernels.precision
-    }
-
-    /// Sizes steps under timed forcing by the time that is stepped to, so that no later end has a say in them.
-    pub(crate) fn forget_horizon(&mut self) {
-        self.levels[0].engine.blueprint.horizon = 0.0;
     }
 
     fn check_sound(&self) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! The step size on a device, so that many adapting steps can be queued without a look at any of them.
 //!
 //! Before each step, a kernel of one thread turns the last step's crossing rates into the next step's size and times.
-//! Its guard fails once the target is reached, which holds up all that is queued behind it.
+//! Its guard fails once the target is reached, or if the last step was too long, which holds up all that is queued behind it.
 
 use patchflux_dsl::{Op, Type, Value};
 use patchflux_sdfg::graph::{BlockBuilder, Combine, Memlet, NodeId, Role, Sdfg};
@@ -10,8 +10,7 @@ use patchflux_sdfg::runtime::Link;
 use super::engine::{Placed, Prepared};
 use super::job::{Job, Pass, Subject};
 use super::kernels::{Kernels, Supply};
-use super::stepping::OVERSHOOT;
-use crate::time::ROUNDING;
+use crate::time::{Control, ROUNDING};
 
 /// What the host gives the first of the queued steps. The later ones take all but the least rate from launches.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +22,8 @@ pub(super) enum Paced {
     Elapsed,
     /// The time to the target.
     Remaining,
+    /// The size of the step before, unless the host has judged that.
+    LastStep,
 }
 
 /// The clock's first results, in order. The times within the step follow.
@@ -114,24 +115,12 @@ impl Writer {
 }
 
 impl Pacing {
-    /// If the problem `is_driven`, a first stage that stirs up much faster waves holds up the rest of its step too.
-    pub fn new(kernels: &mut Kernels, passes: &[Pass], cfl: f64, is_driven: bool) -> Self {
+    pub fn new(kernels: &mut Kernels, passes: &[Pass], cfl: f64, control: Control) -> Self {
         let mut fractions: Vec<f64> = passes.iter().flat_map(|pass| pass.span).collect();
         fractions.sort_by(f64::total_cmp);
         fractions.dedup();
-        let clock = clock(kernels, &passes[passes.len() - 1], cfl, &fractions);
-        let judge = is_driven.then(|| {
-            let mut writer = Writer::new(kernels, "judge");
-            let (rate, dt) = (writer.rate(&passes[0]), writer.take("dt", Supply::Step));
-            let crossed = writer.block.apply(Op::Mul, &[rate, dt]);
-            let limit = writer.take("limit", Supply::Constant(OVERSHOOT * cfl));
-            let holds = writer.block.apply(Op::Le, &[crossed, limit]);
-            writer.finish(kernels, holds)
-        });
-        Self {
-            step: [clock, passes[0].clone()].into_iter().chain(judge).chain(passes[1..].to_vec()).collect(),
-            fractions,
-        }
+        let clock = clock(kernels, &passes[passes.len() - 1], [cfl, control.overshoot() * cfl], &fractions);
+        Self { step: [&[clock], passes].concat(), fractions }
     }
 
     /// What the last of `launches`, which are whole steps and the start of one, takes from the others.
@@ -140,7 +129,7 @@ impl Pacing {
         let clock = earlier.iter().rposition(|placed| self.is_clock(placed));
         let time = |fraction: f64| Some((clock?, TIMES + self.fractions.iter().position(|&known| known == fraction)?));
         let source = |supply: &Supply| match supply {
-            Supply::Step => Some((clock?, DT)),
+            Supply::Step | Supply::Paced(Paced::LastStep) => Some((clock?, DT)),
             Supply::Time if !self.is_clock(this) => time(this.span[0]),
             Supply::NextTime => time(this.span[1]),
             Supply::Paced(Paced::Elapsed) => Some((clock?, ELAPSED)),
@@ -149,6 +138,9 @@ impl Pacing {
                 let last = earlier.iter().rfind(|placed| !matches!(placed.job.subject, Subject::Pace))?.pass;
                 let before = earlier.iter().enumerate().filter(|(_, placed)| placed.pass == last);
                 before.filter_map(|(launch, placed)| Some((launch, placed.job.call.rate?))).nth(*number)
+            }
+            Supply::Carried(result) => {
+                Some((earlier.iter().rposition(|placed| placed.job.call.graph == this.job.call.graph)?, *result))
             }
             _ => None,
         };
@@ -173,13 +165,16 @@ impl Pacing {
     }
 }
 
-/// The same rule as [`Clock::next`](crate::time::Clock::next).
-fn clock(kernels: &mut Kernels, last: &Pass, cfl: f64, fractions: &[f64]) -> Pass {
+/// The same rule as [`Clock::next`](crate::time::Clock::next). The last step's result may show a Courant
+/// number of up to `most`.
+fn clock(kernels: &mut Kernels, last: &Pass, [cfl, most]: [f64; 2], fractions: &[f64]) -> Pass {
     let mut writer = Writer::new(kernels, "clock");
     let rate = writer.rate(last);
     let [elapsed, remaining] = [("elapsed", Paced::Elapsed), ("remaining", Paced::Remaining)]
         .map(|(name, input)| writer.take(name, Supply::Paced(input)));
     let (start, cfl) = (writer.take("start", Supply::Time), writer.take("cfl", Supply::Constant(cfl)));
+    let (last_step, most) =
+        (writer.take("last_step", Supply::Paced(Paced::LastStep)), writer.take("most", Supply::Constant(most)));
     let [zero, stretch] = [0.0, 1.0 + ROUNDING].map(|number| writer.number(number));
 
     let block = &mut writer.block;
@@ -189,7 +184,9 @@ fn clock(kernels: &mut Kernels, last: &Pass, cfl: f64, fractions: &[f64]) -> Pas
     let dt = block.apply(Op::Select, &[is_last, remaining, whole]);
     let after = [block.apply(Op::Add, &[elapsed, dt]), block.apply(Op::Sub, &[remaining, dt])];
     let [has_time, has_waves] = [remaining, rate].map(|value| block.apply(Op::Lt, &[zero, value]));
-    let holds = block.apply(Op::And, &[has_time, has_waves]);
+    let crossed = block.apply(Op::Mul, &[rate, last_step]);
+    let [can_step, was_short] = [block.apply(Op::And, &[has_time, has_waves]), block.apply(Op::Le, &[crossed, most])];
+    let holds = block.apply(Op::And, &[can_step, was_short]);
     for (name, value) in [("rate", rate), ("dt", dt), ("elapsed_after", after[0]), ("remaining_after", after[1])] {
         writer.give(name, value, None);
     }

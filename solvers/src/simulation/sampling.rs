@@ -20,7 +20,7 @@ impl Simulation {
 
     /// Divides the longest step that forcing which reads the time allows.
     pub(crate) fn refine_forcing(&mut self, factor: f64) {
-        self.levels[0].stepper.timed_steps *= factor;
+        self.levels[0].stepper.forcing_factor /= factor;
     }
 
     pub(crate) fn scalars(&self) -> Scalars {

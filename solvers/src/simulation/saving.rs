@@ -41,6 +41,10 @@ pub(crate) struct Progress {
     last_step: Moment,
     rate: f64,
     least_rate: f64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    carried: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    resolved: Vec<f64>,
     is_wary: bool,
     leg: Option<Leg>,
     #[serde(flatten)]
@@ -141,6 +145,8 @@ impl Simulation {
             last_step: stepper.last,
             rate: stepper.rate,
             least_rate: stepper.least_rate,
+            carried: stepper.carried.clone(),
+            resolved: stepper.forcing.resolved.clone(),
             is_wary: stepper.is_wary,
             leg: stepper.leg,
             fallbacks: self.fallbacks(),
@@ -158,6 +164,8 @@ impl Simulation {
         (stepper.clock.steps, stepper.clock.time, stepper.clock.anchor) = (steps, time, anchor);
         (stepper.last, stepper.rate, stepper.least_rate) = (last_step, rate, least_rate);
         (stepper.is_wary, stepper.leg, stepper.fallbacks, self.step_seconds) = (is_wary, leg, fallbacks, step_seconds);
+        stepper.carried.clone_from(&progress.carried);
+        stepper.forcing.resolved.iter_mut().zip(&progress.resolved).for_each(|(own, &saved)| *own = saved);
         self.forget_observations();
         self.take_samples();
         self.watch.iter_mut().for_each(Watch::forget);

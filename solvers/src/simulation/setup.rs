@@ -53,6 +53,7 @@ impl Setup {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         let (started, ranks) = (Instant::now(), &options.ranks);
         validate::problem(problem)?;
+        let problem = &*problem.analysed(options)?;
         let planned = |problem: Problem| Blueprint::new(&problem, options).map(|blueprint| (problem, blueprint));
         let mut levels: Vec<_> =
             problem.cut_for(options)?.of_levels()?.into_iter().map(planned).collect::<Result<_, _>>()?;

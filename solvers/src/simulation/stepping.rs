@@ -8,18 +8,14 @@ use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
 use rustc_hash::FxHashMap;
 
-use super::careful::Fallbacks;
+use super::careful::{Fallbacks, RAMP};
 use super::engine::{Engine, Moment, Prepared};
 use super::job::{Pass, Subject};
 use super::pacing::{Leg, Paced, Tick};
 use super::profile::{self, Timed};
-use crate::time::{Clock, Forcing, Pace, Steps, Until};
+use crate::time::{Clock, Forcing, Pace, ROUNDING, Steps, Until};
 use crate::{Breakdown, Error, Flow};
 
-/// A first stage after which waves cross this many times the cells that the step allowed for is taken again.
-pub(super) const OVERSHOOT: f64 = 2.5;
-/// The fewest steps of a run whose forcing reads the time. Slow waves would let a step pass right over it.
-const TIMED_STEPS: f64 = 100.0;
 /// A step on so few cells takes little longer than gathering the threads does, so several run as one sequence.
 pub(super) const BRIEF_CELLS: usize = 1 << 16;
 const BRIEF_STEPS: u64 = 8;
@@ -60,12 +56,15 @@ pub(super) struct Stepper {
     pub clock: Clock,
     /// The largest crossing rate in the current state, ghosts included.
     pub rate: f64,
-    /// The largest in the ghosts that never change.
-    pub constant_rate: f64,
-    /// What the rate is raised to: that, or what keeps up with forcing that reads the time.
+    /// What the rate is raised to: the largest in the ghosts that never change, or in waves that no cell holds yet.
     pub least_rate: f64,
-    /// [`TIMED_STEPS`], or more on the finer grids of a study.
-    pub timed_steps: f64,
+    pub forcing: Forcing,
+    /// What multiplies the steps that forcing limits. It is below 1 on the finer grids of a study.
+    pub forcing_factor: f64,
+    /// Whether a formula of time may have changed the waves in the last step, in a way that it had not before.
+    pub has_new_waves: bool,
+    /// The last step's results, if its kernel takes some of them again.
+    pub carried: Vec<f64>,
     /// The times that the last step, or its last part, filled the ghosts with.
     pub last: Moment,
     pub leg: Option<Leg>,
@@ -137,11 +136,13 @@ impl Stepper {
             last: instant(&clock),
             clock,
             rate: 0.0,
-            constant_rate: 0.0,
             least_rate: 0.0,
-            timed_steps: TIMED_STEPS,
+            forcing: engine.blueprint.forcing.clone(),
+            forcing_factor: 1.0,
+            has_new_waves: false,
+            carried: Vec::new(),
             leg: None,
-            is_wary: engine.blueprint.is_stiff(),
+            is_wary: engine.blueprint.control.ramps,
             fallbacks: Fallbacks::default(),
             tuner: Tuner::default(),
             profile: None,
@@ -165,8 +166,7 @@ impl Stepper {
         }
         medium?;
         engine.record([moment.start].into_iter(), moment.dt)?;
-        (stepper.rate, stepper.constant_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
-        stepper.least_rate = stepper.constant_rate;
+        (stepper.rate, stepper.least_rate) = (setup.rate(|_| true), setup.rate(|job| job.is_constant));
         let ranks = &engine.blueprint.ranks;
         if !ranks.is_alone() && (engine.backend.device().is_some() || !engine.problem.mesh.is_cut_into_slabs()) {
             return Ok(stepper);
@@ -199,21 +199,43 @@ impl Stepper {
         self.reductions.clear();
     }
 
-    /// Checks where stepping is to stop, and keeps the steps to there short enough for forcing that reads the time.
-    pub fn aim_at(&mut self, engine: &Engine, until: Until) -> Result<(), Error> {
+    /// Checks where stepping is to stop.
+    pub fn check_target(&self, engine: &Engine, until: Until) -> Result<(), Error> {
         until.check_bounded()?;
-        until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))?;
-        let horizon = engine.blueprint.horizon.max(until.time.unwrap_or(0.0));
-        if let (Pace::Cfl(cfl), Forcing::Timed, true) = (self.clock.pace, engine.blueprint.forcing, horizon > 0.0) {
-            self.least_rate = self.constant_rate.max(cfl * self.timed_steps / horizon);
-            self.rate = self.rate.max(self.least_rate);
-        }
-        Ok(())
+        until.time.map_or(Ok(()), |time| self.clock.check_reachable(&engine.problem, time))
     }
 
-    pub fn standstill(&self, engine: &Engine) -> Error {
-        let message = format!("no wave moves at t = {}, so `cfl` gives no step size; set `dt`", self.clock.time);
-        engine.problem.refusal("time", message)
+    /// The next steps towards `until`, if any are left, for a state with this crossing `rate`.
+    pub fn next_steps(&mut self, engine: &Engine, until: Until, rate: f64) -> Result<Option<Steps>, Error> {
+        let (time, control) = (self.clock.time, engine.blueprint.control);
+        let (Some(mut steps), Pace::Cfl(cfl)) = (self.clock.next(until, rate), self.clock.pace) else {
+            return Ok(self.clock.next(until, rate));
+        };
+        if steps.dt.is_infinite() && !control.is_driven {
+            let message = format!("no wave moves at t = {time}, so `cfl` gives no step size; set `dt`");
+            return Err(engine.problem.refusal("time", message));
+        }
+        // With neither waves nor an end to go by, any size will do for a first try.
+        let mut dt = if steps.dt.is_finite() { steps.dt } else { time.max(1.0) };
+        if self.forcing.reads_time {
+            let horizon = until.time.unwrap_or_else(|| (time + dt).log2().ceil().exp2());
+            let factor = self.forcing_factor * cfl / engine.problem.method.default_cfl().unwrap_or(cfl);
+            let (longest, has_looked) = self.forcing.longest_step(&engine.problem, [time, horizon], dt, factor);
+            (dt, self.has_new_waves) = (longest, has_looked && self.forcing.changes_waves);
+        }
+        // A first step that is made of parts might be the whole run, if the waves do not limit it.
+        if control.ramps && self.clock.steps == 0 && self.is_blind(rate, dt) {
+            dt /= f64::from(1 << RAMP);
+        }
+        if dt * (1.0 + ROUNDING) < steps.dt {
+            steps = Steps::shortened_to(dt);
+        }
+        Ok(Some(steps))
+    }
+
+    /// Whether a step of `dt` whose result has this crossing `rate` must be taken again.
+    pub fn was_too_long(&self, engine: &Engine, dt: f64, rate: f64) -> bool {
+        matches!(self.clock.pace, Pace::Cfl(cfl) if rate * dt > engine.blueprint.control.overshoot() * cfl)
     }
 
     pub fn advance(
@@ -222,12 +244,9 @@ impl Stepper {
         until: Until,
         between: &mut dyn FnMut(&Engine, &Self) -> Result<Flow, Error>,
     ) -> Result<(), Error> {
-        self.aim_at(engine, until)?;
-        let is_driven = engine.blueprint.forcing != Forcing::None;
-        while let Some(steps) = self.clock.next(until, self.rate) {
-            if self.clock.pace.adapts() && self.rate == 0.0 && (is_driven || until.time.is_none()) {
-                return Err(self.standstill(engine));
-            }
+        self.check_target(engine, until)?;
+        let is_driven = engine.blueprint.control.is_driven;
+        while let Some(steps) = self.next_steps(engine, until, self.rate)? {
             let is_queued =
                 engine.blueprint.pacing.is_some() && !self.is_wary && self.queue(engine, until, steps.dt)?;
             match is_queued {
@@ -262,7 +281,12 @@ impl Stepper {
             let started = (!self.tuner.is_settled() && self.profile.is_none()).then(Instant::now);
             match self.launch(engine, stretch, moment)? {
                 (prepared, None) => {
-                    self.rate = prepared.rate(|_| true).max(self.least_rate);
+                    let rate = prepared.rate(|_| true).max(self.least_rate);
+                    if self.was_too_long(engine, steps.dt, rate) {
+                        self.is_wary = true;
+                        return Ok(());
+                    }
+                    self.rate = rate;
                     if let Some(started) = started {
                         let seconds = engine.blueprint.ranks.gather_equal(&[started.elapsed().as_secs_f64()]);
                         self.tuner.record(taken as u64, seconds.into_iter().fold(0.0, f64::max));
@@ -299,6 +323,7 @@ impl Stepper {
 
     /// Lets the device take adapting steps towards `until`, the first about `dt` long. False if it took none.
     fn queue(&mut self, engine: &mut Engine, until: Until, dt: f64) -> Result<bool, Error> {
+        let Pace::Cfl(cfl) = self.clock.pace else { return Ok(false) };
         let (sweep, start) = (self.tuner.sweep(), self.clock.time);
         let remaining = until.time.map_or(f64::INFINITY, |time| time - start);
         // Few lengths, so that few sequences are prepared. Steps past the target cost little.
@@ -326,15 +351,26 @@ impl Stepper {
             Paced::LeastRate => self.least_rate,
             Paced::Elapsed => leg.elapsed,
             Paced::Remaining => leg.remaining.unwrap_or(f64::INFINITY),
+            Paced::LastStep => 0.0,
         });
+        prepared.carry(&self.carried);
         let started = Instant::now();
         let stop =
             profile::run(&mut self.profile, engine, prepared, |_| Moment { start: leg.start, end: leg.start, dt })?;
         let failed = stop.as_ref().map(|stop| &prepared.launches[stop.launch]);
-        let taken = failed.map_or(steps, |placed| placed.step);
+        let mut taken = failed.map_or(steps, |placed| placed.step);
 
         let pacing = engine.blueprint.pacing.as_ref().expect("only a device queues steps");
         let ticks: Vec<Tick> = pacing.ticks(prepared).take(taken + 1).collect();
+        let rate = ticks.get(taken).map_or_else(|| prepared.rate(|_| true).max(self.least_rate), |tick| tick.rate);
+        let failed = failed.filter(|placed| !matches!(placed.job.subject, Subject::Pace)).cloned();
+        // The device rounds this test its own way, so a step that it has gone on from stands.
+        let most = engine.blueprint.control.overshoot() * cfl;
+        let is_rejected = failed.is_none() && taken > 0 && rate * ticks[taken - 1].dt > most;
+        taken -= usize::from(is_rejected);
+        if let Some(carried) = taken.checked_sub(1).and_then(|step| prepared.carried(step)) {
+            carried.clone_into(&mut self.carried);
+        }
         let mut times = Vec::new();
         for &Tick { dt, lands, end, counts: [elapsed, remaining], .. } in &ticks[..taken] {
             self.last = Moment { start: self.clock.time, end, dt };
@@ -349,20 +385,12 @@ impl Stepper {
         }
         self.leg = Some(leg);
         engine.record(times.into_iter(), dt)?;
-        match (stop, failed) {
-            (Some(_), Some(placed))
-                if !matches!(placed.job.subject, Subject::Pace) && engine.blueprint.retries.is_some() =>
-            {
-                (self.rate, self.is_wary) = (ticks[taken].rate, true);
-            }
-            (Some(Stop { boxes, .. }), Some(placed)) if !matches!(placed.job.subject, Subject::Pace) => {
-                let (time, dt) = (self.clock.time, ticks[taken].dt);
-                let fault =
-                    engine.diagnose(placed, &boxes, Moment { start: time, end: time + dt, dt }, f64::INFINITY)?;
-                return Err(Error::Breakdown(Breakdown { fault: Box::new(fault), step: self.clock.steps + 1, time }));
-            }
-            (Some(_), _) => self.rate = ticks[taken].rate,
-            (None, _) => self.rate = prepared.rate(|_| true).max(self.least_rate),
+        self.rate = if is_rejected { ticks[taken].rate } else { rate };
+        self.is_wary = is_rejected || failed.is_some();
+        if let (Some(Stop { boxes, .. }), Some(placed), false) = (stop, failed, engine.blueprint.can_repeat()) {
+            let (time, dt) = (self.clock.time, ticks[taken].dt);
+            let fault = engine.diagnose(&placed, &boxes, Moment { start: time, end: time + dt, dt }, f64::INFINITY)?;
+            return Err(Error::Breakdown(Breakdown { fault: Box::new(fault), step: self.clock.steps + 1, time }));
         }
         if taken == steps && self.profile.is_none() {
             self.tuner.record(taken as u64, started.elapsed().as_secs_f64());
@@ -384,6 +412,7 @@ impl Stepper {
     ) -> Result<(&Prepared, Option<Stop>), Error> {
         let prepared = prepared(&mut self.prepared, engine, stretch)?;
         prepared.within = self.within;
+        prepared.carry(&self.carried);
         let stop = profile::run(&mut self.profile, engine, prepared, moment)?;
         Ok((prepared, stop))
     }

@@ -70,7 +70,7 @@ pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
                 "curved coordinates need finite volumes, and these equations are a stencil".into(),
             );
         }
-        Method::Stencil(_) if !problem.sources.is_empty() => {
+        Method::Stencil(_) if !(problem.sources.is_empty() && problem.stiff_sources.is_empty()) => {
             return refuse("equations", "a stencil takes no added source; make it part of the update".into());
         }
         Method::Stencil(_) => {}

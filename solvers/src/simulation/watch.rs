@@ -20,11 +20,16 @@ const LEAST_GAP: u64 = 8;
 const LONGEST_GAP: u64 = 1 << 30;
 /// The fewest steps that pay for copying the state from a device.
 const DEVICE_GAP: u64 = 1024;
+/// The looks that formulas of time may prompt at any step, and the cell updates that pay for each further one.
+const PROMPT_LOOKS: u64 = 64;
+const PROMPT_UPDATES: u64 = 1 << 22;
 
 pub(super) struct Watch {
     judge: Judge,
     /// The step of the last look, unless that has failed or the fields have been written since.
     passed: Option<u64>,
+    /// The looks that formulas of time have prompted.
+    prompted: u64,
 }
 
 impl Watch {
@@ -55,13 +60,21 @@ impl Watch {
         self.look(engine, stepper, |_| u64::MAX)
     }
 
-    /// The gaps double. A device is never waited for.
+    /// The gaps double, but a formula of time that changes the waves prompts a look. A device is never waited for.
     pub fn between_steps(&mut self, engine: &Engine, stepper: &Stepper) -> Result<(), Error> {
         if engine.backend.device().is_some() {
             return Ok(());
         }
         let longest = (LONGEST_GAP / engine.problem.mesh.cell_count() as u64).max(LEAST_GAP);
-        self.look(engine, stepper, |last| last.clamp(LEAST_GAP, longest))
+        // A look costs as much as many cell updates, so after the first few they are spaced out.
+        let is_affordable = |last: u64| {
+            self.prompted < PROMPT_LOOKS || {
+                (stepper.clock.steps - last) * engine.problem.mesh.cell_count() as u64 >= PROMPT_UPDATES
+            }
+        };
+        let is_prompted = stepper.has_new_waves && self.passed.is_some_and(is_affordable);
+        self.prompted += u64::from(is_prompted);
+        self.look(engine, stepper, |last| if is_prompted { 1 } else { last.clamp(LEAST_GAP, longest) })
     }
 
     /// The state that stepping has stopped at is likely to be used, above all if it was asked for by its time.
@@ -75,36 +88,36 @@ impl Watch {
 }
 
 impl Simulation {
-    /// The first look at the states. It bounds a scalar law's steps, and starts the watch if the problem needs one.
+    /// The first look at the states. It starts the watch if the problem needs one.
     pub(super) fn look_at_start(&mut self, is_unchecked: bool) -> Result<(), Error> {
+        self.allow_for_range()?;
         let problem = &self.engine().problem;
         let Method::FiniteVolume(system, _) = &problem.method else { return Ok(()) };
         let judge = if is_unchecked || system.is_verified() { None } else { Judge::of(problem)? };
-        let has_range = system.variables().len() == 1 && self.stepper().clock.pace.adapts();
-        if judge.is_none() && !has_range {
-            return Ok(());
-        }
-        let mut samples = self.samples(FIRST_LOOK)?;
-        if has_range {
-            self.allow_for(rate_within(problem, &samples, self.scalars())?);
-        }
         let Some(judge) = judge else { return Ok(()) };
-        let (problem, scalars) = (&self.engine().problem, self.scalars());
+        let (mut samples, scalars) = (self.samples(FIRST_LOOK)?, self.scalars());
         if problem.initial_names() != problem.evolved_names() {
             samples.extend(given(problem, &samples, 0.0, scalars)?);
         }
         judge.examine(problem, &samples, scalars, &mut Findings::default())?;
-        self.watch = Some(Watch { judge, passed: Some(0) });
+        self.watch = Some(Watch { judge, passed: Some(0), prompted: 0 });
         Ok(())
     }
 
-    /// Keeps all steps short enough for this crossing rate on the base grid.
-    fn allow_for(&mut self, least: f64) {
+    /// Keeps all steps of a scalar law that is not convex short enough for every value between its present extremes.
+    pub(super) fn allow_for_range(&mut self) -> Result<(), Error> {
+        let problem = &self.engine().problem;
+        let is_nonconvex = problem.analysis().nonconvex.iter().any(|variables| !variables.is_empty());
+        if !(is_nonconvex && problem.evolved_names().len() == 1 && self.stepper().clock.pace.adapts()) {
+            return Ok(());
+        }
+        let least = rate_within(problem, &self.samples(FIRST_LOOK)?, self.scalars())?;
         for (level, stepper) in self.levels.iter_mut().map(|level| &mut level.stepper).enumerate() {
-            for rate in [&mut stepper.rate, &mut stepper.constant_rate, &mut stepper.least_rate] {
+            for rate in [&mut stepper.rate, &mut stepper.least_rate] {
                 *rate = rate.max(least * (1 << level) as f64);
             }
         }
+        Ok(())
     }
 
     /// Looks at the current state as a run's last, unless that has been done.

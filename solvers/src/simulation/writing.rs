@@ -259,13 +259,14 @@ impl Simulation {
             self.failure = self.engine().restore(&backup, now).err();
         }
         let ([rate, constant_rate], stepper) = (outcome?, &mut self.levels[0].stepper);
-        if constant_rate != stepper.constant_rate {
-            (stepper.constant_rate, stepper.least_rate) = (constant_rate, constant_rate);
+        // The ghosts that never change are filled again only with new coefficients.
+        if targets.has_coefficients() {
+            stepper.least_rate = constant_rate;
         }
         stepper.rate = rate.max(stepper.least_rate);
         self.forget_observations();
         self.watch.iter_mut().for_each(Watch::forget);
-        Ok(())
+        self.allow_for_range()
     }
 
     /// For each cell, 1 if any of `fields` differs there from what would be read, and 0 otherwise.

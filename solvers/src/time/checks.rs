@@ -3,12 +3,13 @@
 use patchflux_dsl::{Condition, Expr, Mask, Real, ReductionKind};
 
 use super::Store;
+use super::control::rate_for_sources;
 use crate::cell::{Cell, complete};
 use crate::equations::{Requirement, State, Stencil};
-use crate::schemes::crossing_rate;
+use crate::schemes::{Side, crossing_rate, larger};
 use crate::{Formulas, Method, Problem};
 
-/// The result that holds the largest [`crossing_rate`].
+/// The result that holds the largest [`crossing_rate`], or whatever [else](super::control) limits the step more.
 pub(crate) const CROSSING_RATE: &str = "crossing_rate";
 
 /// Some of a problem's variables in one cell.
@@ -19,6 +20,8 @@ pub(crate) struct Held<'a> {
     /// All variables of finite volumes, or of a stencil's formula.
     state: State,
     condition: Option<Mask>,
+    /// What the step that made the values asks of the next one's rate.
+    least_rate: Option<Expr>,
 }
 
 impl<'a> Held<'a> {
@@ -34,7 +37,7 @@ impl<'a> Held<'a> {
             (Method::FiniteVolume(system, _), [(store, values), ..]) => store.state(&**system, cell, values.clone()),
             _ => State::default(),
         };
-        Self { problem, finite: stores.iter().flat_map(named).collect(), state, condition: None }
+        Self { problem, finite: stores.iter().flat_map(named).collect(), state, condition: None, least_rate: None }
     }
 
     /// The state that initial or boundary `formulas` give. A staggered field takes its value at its own place.
@@ -56,7 +59,7 @@ impl<'a> Held<'a> {
             }
             Method::Stencil(_) => State::of_fields(values),
         };
-        Self { problem, finite, state, condition: None }
+        Self { problem, finite, state, condition: None, least_rate: None }
     }
 
     /// The same values, whose guard also fails where `condition` does.
@@ -64,11 +67,20 @@ impl<'a> Held<'a> {
         Self { condition: Some(condition), ..self }
     }
 
+    /// The same values, whose rate is no less than `least_rate`.
+    pub fn with_least_rate(self, least_rate: Option<Expr>) -> Self {
+        Self { least_rate, ..self }
+    }
+
+    pub fn into_state(self) -> State {
+        self.state
+    }
+
     /// The coefficients, which have no rule but to be finite.
     pub fn coefficients(cell: &Cell<'a>) -> Self {
         let problem = cell.problem();
         let finite = problem.coefficients.iter().map(|(name, formula)| (name.clone(), formula(cell))).collect();
-        Self { problem, finite, state: State::default(), condition: None }
+        Self { problem, finite, state: State::default(), condition: None, least_rate: None }
     }
 
     pub fn values(&self) -> impl Iterator<Item = Expr> {
@@ -83,8 +95,13 @@ impl<'a> Held<'a> {
 
     fn rate_and_rules(&self, cell: &Cell, adapts: bool) -> (Option<Expr>, Vec<Requirement>) {
         match &self.problem.method {
-            Method::FiniteVolume(system, _) if !self.state.conserved.is_empty() => {
-                (adapts.then(|| crossing_rate(&**system, cell, &self.state)), system.requirements(cell, &self.state))
+            Method::FiniteVolume(system, scheme) if !self.state.conserved.is_empty() => {
+                let rate = || {
+                    let centre = Side { cell: cell.clone(), state: self.state.clone() };
+                    let others = rate_for_sources(&**system, scheme, &centre).into_iter().chain(self.least_rate);
+                    others.fold(crossing_rate(&**system, cell, &self.state), |rate, other| larger(other, rate))
+                };
+                (adapts.then(rate), system.requirements(cell, &self.state))
             }
             Method::Stencil(Stencil { stable_step: Some(step), .. }) if adapts => (Some(1.0 / step(cell)), Vec::new()),
             _ => (None, Vec::new()),

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use patchflux_dsl::{Centring, Condition, Expr, Param, Precision, Program, Real, ReductionKind, Trace};
 
-use super::{Bookkeeping, Books, Flexibility, Forcing, Held, Recipe, Store};
-use crate::cell::{Cell, NEXT_TIME, TIME, zipped};
-use crate::equations::{Advance, State, System};
-use crate::schemes::{Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Tolls, Update, shares, sources};
-use crate::{Boundary, Coordinates, Error, Problem};
+use super::control::rate_for_errors;
+use super::{Bookkeeping, Books, Control, Flexibility, Forcing, Held, Recipe, Store};
+use crate::cell::{Cell, zipped};
+use crate::equations::System;
+use crate::schemes::{
+    Earlier, Ledger, Reconstruction, Retry, Scheme, Side, Stage, Tolls, Update, crossing_rate, larger, nonconvex,
+    shares, sources, stiff_source,
+};
+use crate::{Error, Problem};
 
 /// The array that marks the cells in which a stage's result was not admissible.
 pub(crate) const TROUBLE: &str = "trouble";
@@ -31,7 +35,8 @@ pub(crate) struct Stages {
     stores: Vec<Store>,
     in_place: bool,
     adapts: bool,
-    forcing: Forcing,
+    /// Whether waves may lie between two states that the range of the values at the start does not hold.
+    looks_between: bool,
     books: Books,
     tolls: Tolls,
     /// Whether troubled cells drop to first order, and steps are halved.
@@ -47,8 +52,6 @@ struct Traits {
     has_source: bool,
     is_stiff: bool,
     has_rules: bool,
-    lacks_hoop_stress: bool,
-    reads_time: bool,
     reads_neighbours: bool,
 }
 
@@ -62,19 +65,21 @@ pub(super) fn recipe(
 ) -> Result<Recipe, Error> {
     let store = |name: String, primitive| Store { name, variables: (0..system.variables().len()).collect(), primitive };
     let mut stores = vec![store("state".into(), false)];
-    let traits = Traits::of(problem, &**system, &stores[0], adapts)?;
+    let traits = Traits::of(problem, &**system, adapts)?;
     let stages = scheme.integrator.stages(traits.is_stiff).map_err(|why| problem.refusal("scheme.integrator", why))?;
-    let forcing = match traits {
-        _ if !adapts => Forcing::None,
-        Traits { reads_time: true, .. } => Forcing::Timed,
-        Traits { has_source: true, .. } => Forcing::Steady,
-        _ => Forcing::None,
-    };
+    let forcing = if adapts { Forcing::of(problem, &**system)? } else { Forcing::default() };
+    // What a wall dams piles up, as it would under a source.
+    let dams = (0..problem.mesh.dimensions()).filter_map(|axis| problem.walls(axis)).any(|own| !own.leaking.is_empty());
+    let (analysis, is_forced) = (problem.analysis(), traits.has_source || forcing.reads_time || dams);
+    let is_nonconvex = analysis.nonconvex.iter().any(|variables| !variables.is_empty());
+    let looks_between = adapts && is_nonconvex && (is_forced || stores[0].variables.len() > 1);
+    let is_driven = adapts && is_forced || looks_between;
+    let estimates = adapts && (traits.is_stiff || analysis.source_follows_state && stages[0].predicts);
     // Fixed first-order steps have nothing to fall back to, and many of them can then share a sweep.
     let is_plain = stages.len() == 1 && scheme.reconstruction == Reconstruction::Constant && !adapts;
     let falls_back = scheme.fallback && traits.has_rules && !is_plain;
     let may_retry = falls_back || traits.is_stiff;
-    let in_place = stages.len() > 1 && !may_retry;
+    let in_place = stages.len() > 1 && !may_retry && !is_driven;
 
     // A stage that the next one only reconstructs from is kept in primitive variables, and is converted only once.
     let is_carried = |n| stages.iter().flat_map(|stage| &stage.carried).any(|(which, _)| *which == Earlier::Result(n));
@@ -97,13 +102,13 @@ pub(super) fn recipe(
         stores,
         in_place,
         adapts,
-        forcing,
+        looks_between,
         books,
         tolls,
         falls_back,
         is_stiff,
-        // A point source would add to the other cells twice.
-        mends_in_place: !is_stiff && problem.points.sources.is_empty(),
+        // A review sees neither how a result was made nor what point sources have added to it.
+        mends_in_place: !(is_stiff || estimates || looks_between) && problem.points.added_afterwards().is_empty(),
     };
     let mut sourced = BTreeSet::new();
     let mut programs = plan.programs(problem, guards_input, &mut sourced)?;
@@ -121,6 +126,7 @@ pub(super) fn recipe(
         rotation,
         guards_input,
         flexibility: Flexibility::Any,
+        control: Control { is_driven, keeps_start: !in_place, ramps: is_stiff || estimates },
         forcing,
         retries: may_retry.then_some(plan),
     })
@@ -155,8 +161,10 @@ impl Stages {
         };
         let target = if self.in_place && number + 1 == count { 0 } else { number + 1 };
         let resumes = slack.is_some() && self.is_stiff;
+        let (measures_speed, before) = (self.measures_speed(number), number.checked_sub(1));
         let is_read = |store| {
             [0, number].contains(&store)
+                || measures_speed && self.is_stiff && before.map(|n| store_of(Earlier::Known(n))) == Some(store)
                 || stage.carried.iter().any(|&(which, _)| store_of(which) == store)
                 || resumes && store == target
                 || resumes
@@ -185,6 +193,7 @@ impl Stages {
             last,
             retry,
             ledger,
+            estimates: measures_speed,
         };
         let advanced = update.advance(&|which| held[store_of(which)].clone());
 
@@ -206,13 +215,20 @@ impl Stages {
             let beside = (0..cell.dimensions()).flat_map(|axis| [own.at(axis, -1), own.at(axis, 1)]);
             return trace.write_only_where(beside.fold(own, |any, own| any | own));
         }
+        let least_rate = measures_speed.then(|| {
+            let courant = cell.dt() * crossing_rate(system, &after, &store.state(system, &after, new.clone()));
+            let old = &update.last.state.conserved;
+            let between = self.looks_between.then(|| nonconvex::rate_between(system, cell, [old, &new])).flatten();
+            rate_for_errors(cell, &advanced.errors, [old, &new], courant).into_iter().chain(between).reduce(larger)
+        });
         Held::stored(&after, &[(store, new)])
             .provided(advanced.has_converged)
-            .watch(&after, self.measures_speed(number));
+            .with_least_rate(least_rate.flatten())
+            .watch(&after, measures_speed);
     }
 
     fn measures_speed(&self, number: usize) -> bool {
-        self.adapts && number + 1 == self.stages.len() || self.forcing != Forcing::None && number == 0
+        self.adapts && number + 1 == self.stages.len()
     }
 
     /// The stages that pay tolls, each with its share in the step.
@@ -267,38 +283,18 @@ impl Stages {
 }
 
 impl Traits {
-    /// It is an error if the step size or the geometry is beyond judging.
-    fn of(problem: &Problem, system: &dyn System, store: &Store, adapts: bool) -> Result<Self, Error> {
+    /// It is an error if the step size is beyond judging.
+    fn of(problem: &Problem, system: &dyn System, adapts: bool) -> Result<Self, Error> {
         let (dimensions, mut traits) = (problem.mesh.dimensions(), Self::default());
-        let drivers = Program::trace_in(dimensions, "drivers", |trace| {
-            let cell = Cell::new(problem, trace);
-            let state = State::of_conserved(system, &cell, store.read(trace));
-            let stiff = system.stiff_source(&cell, &state);
-            let advance =
-                Advance { read: &state, last: &state, conserved: &state.conserved, dt: cell.dt(), is_guess: false };
-            let stiff = stiff.filter(|_| system.settle(&cell, &advance).is_none());
-            let mut values = sources(system, &Side { cell: cell.clone(), state: state.clone() }).concat();
-            traits.has_source = !values.is_empty() || stiff.is_some();
+        let terms = problem.on_state(system, |centre @ Side { cell, state }| {
+            let (explicit, stiff) = (sources(system, centre).concat(), stiff_source(system, centre));
+            traits.has_source = !explicit.is_empty() || stiff.is_some() || !problem.points.sources.is_empty();
             traits.is_stiff = stiff.is_some();
-            traits.has_rules = !system.requirements(&cell, &state).is_empty();
-            traits.lacks_hoop_stress = !system.vectors().is_empty()
-                && system.hoop_stress(&cell, &state, &vec![state.primitive.clone(); dimensions]).is_none();
-
-            values.extend((0..dimensions).flat_map(|axis| system.flux(&cell, &state, axis)));
-            for boundary in problem.boundaries[..dimensions].iter().flatten() {
-                match boundary {
-                    Boundary::Value(formulas) => values.extend(formulas(&cell)),
-                    Boundary::Incoming { eta, .. } => values.push(eta(&cell)),
-                    Boundary::Mirror(formulas) => values.extend(formulas(&cell, &state)),
-                    _ => {}
-                }
-            }
-            trace.outputs("drivers", &[values, stiff.unwrap_or_default()].concat(), Centring::Cell);
+            traits.has_rules = !system.requirements(cell, state).is_empty();
+            let fluxes = (0..dimensions).flat_map(|axis| system.flux(cell, state, axis));
+            fluxes.chain(explicit).chain(stiff.unwrap_or_default()).collect()
         })?;
-        let fields =
-            drivers.arrays.iter().zip(drivers.field_footprints()).filter(|(array, _)| array.name == store.name);
-        traits.reads_neighbours = fields.flat_map(|(_, footprints)| footprints).any(|own| !own.is_pointwise());
-        traits.reads_time = drivers.reads_scalar(TIME) || drivers.reads_scalar(NEXT_TIME);
+        traits.reads_neighbours = terms.field_footprints()[0].iter().any(|own| !own.is_pointwise());
 
         let refuse = |key, message| Err(problem.refusal(key, message));
         match traits {
@@ -311,11 +307,6 @@ impl Traits {
                 "time",
                 "a flux or source reads the variables in other cells, as diffusion does, so wave speeds do not give a \
                  stable step; write diffusion as `viscous_flux`, or set `dt` in place of `cfl`",
-            ),
-            Self { lacks_hoop_stress: true, .. } if problem.mesh.coordinates() != Coordinates::Cartesian => refuse(
-                "domain.coordinates",
-                "curved coordinates turn vectors, and these equations do not say how; equations of your own need a \
-                 `hoop_stress`, which is the pressure for a radial momentum",
             ),
             _ => Ok(traits),
         }

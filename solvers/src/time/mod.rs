@@ -7,7 +7,9 @@
 mod books;
 mod checks;
 mod clock;
+mod control;
 mod finite_volume;
+mod forcing;
 mod stencil;
 
 use patchflux_dsl::{Centring, Expr, Precision, Program, Trace};
@@ -16,8 +18,9 @@ pub(crate) use books::{Bookkeeping, Books, Cause};
 pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
 pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
-
+pub(crate) use control::{Control, is_carried};
 pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE};
+pub(crate) use forcing::Forcing;
 
 use crate::equations::{State, System};
 use crate::schemes::Tolls;
@@ -66,6 +69,7 @@ pub(crate) struct Recipe {
     /// primitive variables at hand, so this is much cheaper, but the last state needs a check of its own.
     pub guards_input: bool,
     pub flexibility: Flexibility,
+    pub control: Control,
     pub forcing: Forcing,
     /// What traces the programs that mend a stage, if a failed one can be taken again.
     pub retries: Option<Stages>,
@@ -91,16 +95,6 @@ impl Flexibility {
         let Method::Stencil(stencil) = &problem.method else { return Ok(Self::Any) };
         Ok(stencil::recipe(problem, stencil, false)?.flexibility)
     }
-}
-
-/// What can speed the waves up while the step size adapts. With any, a first stage is judged before the others run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Forcing {
-    None,
-    /// A source.
-    Steady,
-    /// A source, flux or boundary that reads the time.
-    Timed,
 }
 
 impl Recipe {

@@ -22,6 +22,8 @@ struct SavedLevel {
     travel: f64,
     rate: f64,
     least_rate: f64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    carried: Vec<f64>,
 }
 
 impl Simulation {
@@ -32,6 +34,7 @@ impl Simulation {
             travel: level.travel,
             rate: level.stepper.rate,
             least_rate: level.stepper.least_rate,
+            carried: level.stepper.carried.clone(),
         };
         SavedMesh { levels: self.levels.iter().enumerate().map(saved).collect(), adaptation: self.adaptation.clone() }
     }
@@ -64,6 +67,7 @@ impl Simulation {
         for (level, own) in self.levels.iter_mut().zip(&saved.levels) {
             (level.idle, level.travel, level.fresh) = (own.idle.clone(), own.travel, Fresh::default());
             (level.stepper.rate, level.stepper.least_rate) = (own.rate, own.least_rate);
+            level.stepper.carried.clone_from(&own.carried);
         }
         let Adaptation { memory, outgrown, .. } = std::mem::take(&mut self.adaptation);
         self.adaptation = Adaptation { memory, outgrown, ..saved.adaptation.clone() };

@@ -7,7 +7,7 @@ use super::pace::steps_across;
 use super::{Fresh, Simulation};
 use crate::simulation::careful::RAMP;
 use crate::simulation::engine::Moment;
-use crate::time::{Forcing, Pace, Until};
+use crate::time::{Pace, Steps, Until};
 use crate::{Error, Flow};
 
 /// Of so many steps of a level, one is timed launch by launch.
@@ -19,9 +19,7 @@ impl Simulation {
         until: Until,
         progress: &mut dyn FnMut(u64, f64) -> Flow,
     ) -> Result<(), Error> {
-        let base = &mut self.levels[0];
-        base.stepper.aim_at(&base.engine, until)?;
-        let is_driven = base.engine.blueprint.forcing != Forcing::None;
+        self.stepper().check_target(self.engine(), until)?;
         while self.stepper().clock.next(until, 1.0).is_some() {
             self.open_regions(self.base_step());
             self.regrid_if_due(0, self.time())?;
@@ -29,14 +27,15 @@ impl Simulation {
             self.fill_all_ghosts()?;
             let clock = self.stepper().clock.clone();
             let rate = if let Pace::Cfl(cfl) = clock.pace { cfl / self.base_step() } else { 1.0 };
-            if rate == 0.0 && (is_driven || until.time.is_none()) {
-                return Err(self.stepper().standstill(self.engine()));
-            }
-            let Some(steps) = clock.next(until, rate) else { break };
+            let base = &mut self.levels[0];
+            let Some(mut steps) = base.stepper.next_steps(&base.engine, until, rate)? else { break };
             if steps.count > 0 {
+                let ramps = base.stepper.ramps(&base.engine, rate, steps.dt);
                 self.adaptation.is_in_step = true;
-                self.cross(0, Moment { start: clock.time, end: clock.time_after(steps, 1), dt: steps.dt })?;
+                let dt =
+                    self.cross(0, Moment { start: clock.time, end: clock.time_after(steps, 1), dt: steps.dt }, ramps)?;
                 self.adaptation.is_in_step = false;
+                steps = if dt < steps.dt { Steps::shortened_to(dt) } else { steps };
             }
             self.levels[0].stepper.clock.advance(steps, steps.count.min(1));
             self.keep_time();
@@ -57,9 +56,10 @@ impl Simulation {
         self.levels.iter_mut().for_each(|level| (level.stepper.clock.steps, level.stepper.clock.time) = now);
     }
 
-    /// Takes a level and all finer ones through `span`, in as many steps as that needs.
-    fn cross(&mut self, level: usize, span: Moment) -> Result<(), Error> {
-        let ramps = level == 0 && self.steps() == 0 && self.engine().blueprint.is_stiff();
+    /// Takes a level and all finer ones through `span`, in as many steps as that needs, and gives the time that has passed.
+    /// A base step that adapts may come out shorter, unless it `ramps`.
+    fn cross(&mut self, level: usize, span: Moment, ramps: bool) -> Result<f64, Error> {
+        let may_end_early = level == 0 && !ramps && self.stepper().clock.pace.adapts();
         // What is left is counted apart from the time, so that the steps add up to the parent's however late it is.
         let (mut time, mut left, mut cap, mut halved) = (span.start, span.dt, f64::INFINITY, 0);
         while left > 0.0 {
@@ -78,16 +78,22 @@ impl Simulation {
                 (cap, halved) = shorter;
                 continue;
             }
+            if cap.is_finite() {
+                self.levels[level].stepper.limit_growth(dt);
+            }
             self.perform(level, Routine::Deduct, time)?;
             if self.exists(level + 1) {
                 self.perform(level + 1, Routine::Charge, time)?;
                 self.levels[level + 1].stepper.within = [moment.start, moment.end];
-                self.cross(level + 1, moment)?;
+                self.cross(level + 1, moment, false)?;
                 self.hand_down(level + 1, moment.end, true)?;
+            }
+            if may_end_early && steps > 1.0 {
+                return Ok(dt);
             }
             (time, left, cap, halved) = (moment.end, left - dt, 2.0 * cap, 0);
         }
-        Ok(())
+        Ok(span.dt)
     }
 
     /// Takes one step of one level, or else gives a shorter size to try and how often it has been halved by then.

@@ -1,0 +1,113 @@
+//! A problem's sources, and how an explicit one that follows the state is stepped.
+
+use patchflux_dsl::{Condition, Expr, Real, with_variables};
+
+use super::spectral_radius::row_bounds;
+use super::{LocalError, Side, larger, smaller};
+use crate::cell::{complete, mapped, zipped};
+use crate::equations::{Advance, State, System};
+
+/// The share of a variable's largest size so far by which the Runge-Kutta rates in a step may bend.
+const TOLERANCE: f64 = 5e-3;
+/// No rate counts that is more than this over the time. A sink such as `-sqrt(h)` has an ever larger one as it empties
+/// a cell, and steps that followed it would never get there.
+const MOST_LIFETIMES: f64 = 1e9;
+
+/// The explicit sources: the system's, and those that the problem adds.
+pub(crate) fn sources(system: &dyn System, Side { cell, state }: &Side) -> Vec<Vec<Expr>> {
+    let own = system.source(cell, state).filter(|_| !cell.problem().analysis().solves_own_source);
+    let added = cell.problem().sources.iter().map(|source| source(cell, state));
+    own.into_iter().chain(added).map(|source| complete("source", source, state.conserved.len())).collect()
+}
+
+fn sum(lists: impl IntoIterator<Item = Vec<Expr>>) -> Option<Vec<Expr>> {
+    lists.into_iter().reduce(|sum, list| zipped(&sum, &list, Expr::plus))
+}
+
+/// The sum of the sources that are solved for. A system that settles its state applies its own stiff source there.
+pub(crate) fn stiff_source(system: &dyn System, Side { cell, state }: &Side) -> Option<Vec<Expr>> {
+    let advance = || Advance { read: state, last: state, conserved: &state.conserved, dt: cell.dt(), is_guess: false };
+    let own = system.stiff_source(cell, state).filter(|_| system.settle(cell, &advance()).is_none());
+    let solved = cell.problem().analysis().solves_own_source.then(|| system.source(cell, state)).flatten();
+    let added = cell.problem().stiff_sources.iter().map(|source| source(cell, state));
+    sum(own
+        .into_iter()
+        .chain(solved)
+        .chain(added)
+        .map(|source| complete("stiff source", source, state.conserved.len())))
+}
+
+/// The sum of the explicit sources in the same cell as `centre`, for other `conserved` variables.
+fn rates(system: &dyn System, centre: &Side, conserved: &[Expr]) -> Vec<Expr> {
+    let side = Side { state: State::of_conserved(system, &centre.cell, conserved.into()), cell: centre.cell.clone() };
+    sum(sources(system, &side)).unwrap_or_else(|| vec![0.0.into(); conserved.len()])
+}
+
+/// The rows of the explicit sources' Jacobian. An entry that is not finite, as on a kink, is taken for 0.
+pub(crate) fn source_jacobian(system: &dyn System, centre: &Side) -> Vec<Vec<Expr>> {
+    let count = centre.state.conserved.len();
+    let columns = with_variables(&centre.state.conserved, |q| {
+        let rates = rates(system, centre, q.values());
+        (0..count).flat_map(|variable| q.partial(&rates, variable)).collect()
+    });
+    let finite = |entry: Expr| if entry.is_zero() { entry } else { entry.abs().lt(f64::INFINITY).select(entry, 0.0) };
+    (0..count).map(|row| columns.iter().skip(row).step_by(count).copied().map(finite).collect()).collect()
+}
+
+/// A bound on the rates at which the explicit sources make the state grow, decay or turn, if they do.
+pub(crate) fn source_rate(system: &dyn System, centre: &Side) -> Option<Expr> {
+    let bounds = row_bounds(&source_jacobian(system, centre));
+    let fastest = bounds.into_iter().filter(|bound| !bound.is_zero()).reduce(larger)?;
+    Some(smaller(MOST_LIFETIMES / centre.cell.time(), fastest))
+}
+
+/// The classical Runge-Kutta method for the explicit sources in one cell, while its faces pass steady fluxes.
+///
+/// A second-order method would need steps ten times as short to keep a long decay or many turns within 1%.
+pub(super) struct RungeKutta([Vec<Expr>; 4]);
+
+impl RungeKutta {
+    /// The step from `start`, in which the faces take `losses`. The sources have the time of `centre` throughout.
+    pub fn new(system: &dyn System, centre: &Side, start: &[Expr], losses: &[Expr]) -> Self {
+        let after = |share: f64, rates: &[Expr]| {
+            let gains = zipped(rates, losses, |rate, loss| centre.cell.dt().times(rate).minus(loss));
+            self::rates(system, centre, &zipped(start, &gains, |q, gain| q.plus(gain.times(share.into()))))
+        };
+        let first = rates(system, centre, start);
+        let second = after(0.5, &first);
+        let third = after(0.5, &second);
+        let fourth = after(1.0, &third);
+        Self([first, second, third, fourth])
+    }
+
+    fn of(&self, variable: usize) -> Option<[Expr; 4]> {
+        Some(self.0.each_ref().map(|rates| rates[variable])).filter(|[a, b, c, d]| !(a.is(*b) && b.is(*c) && c.is(*d)))
+    }
+
+    /// The mean rates over the step.
+    pub fn mean(&self) -> Vec<Expr> {
+        let mean = |[a, b, c, d]: [Expr; 4]| (1.0 / 6.0) * ((a + d) + 2.0 * (b + c));
+        (0..self.0[0].len()).map(|variable| self.of(variable).map_or(self.0[0][variable], mean)).collect()
+    }
+
+    /// How far the rates bend in the step that ends `after`. That shows a source which switches, or is far from linear.
+    pub fn errors(&self, system: &dyn System, after: &Side) -> Vec<LocalError> {
+        let (jacobian, Side { cell, state }) = (source_jacobian(system, after), after);
+        let error = |variable: usize| {
+            let [a, b, c, d] = self.of(variable)?;
+            let terms = zipped(&jacobian[variable], &state.conserved, Expr::times);
+            let terms = mapped(&terms, |term| if term.is_zero() { term } else { term.abs() });
+            let rounding = cell.dt() * cell.epsilon() * terms.into_iter().fold(d.abs(), Expr::plus);
+            let estimate = cell.dt() * ((b - c).abs() + ((a + d) - (b + c)).abs());
+            Some(LocalError {
+                variable,
+                estimate,
+                rounding,
+                balanced: 0.0.into(),
+                allowed: None,
+                share: TOLERANCE.into(),
+            })
+        };
+        (0..jacobian.len()).filter_map(error).collect()
+    }
+}
