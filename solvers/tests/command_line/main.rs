@@ -23,6 +23,7 @@ mod replies;
 mod resuming;
 mod schema;
 mod shapes;
+mod steps;
 #[cfg(unix)]
 mod stopping;
 mod totals;
