@@ -3,7 +3,7 @@
 use patchflux_dsl::{Condition, Expr, Mask, Precision, Real, solve, with_variables};
 
 use super::spectral_radius::row_bounds;
-use super::{LocalError, Side, larger, stiff_source};
+use super::{LocalError, Side, larger, smaller, stiff_source};
 use crate::Cell;
 use crate::cell::complete;
 use crate::equations::{State, System};
@@ -14,6 +14,10 @@ const ITERATIONS: usize = 4;
 const TOLERANCE: f64 = 2.5e-3;
 /// What has decayed to this share of its largest size is no longer followed closely, so the steps grow again.
 const DECAYED: f64 = 1e-6;
+/// After so many lifetimes that share starts to rise, up to the second figure. Noise in what has long relaxed would
+/// otherwise hold the steps at a lifetime.
+const LIFETIMES: f64 = 20.0;
+const LONG_DECAYED: f64 = 1e-3;
 
 /// Where Newton's method has ended.
 pub(super) struct Solution {
@@ -97,13 +101,15 @@ impl Implicit<'_> {
             // A value that passes through zero has the size of its swing, which is its rate of change over its frequency.
             let swing = share * (q[variable] - start[variable]).abs() / turns[row];
             let size = larger(swing, larger(q[variable].abs(), start[variable].abs()));
+            let age = (matrix[row][row] - 1.0) / self.dt * self.cell.time() * (1.0 / LIFETIMES);
+            let decayed = smaller(DECAYED * (1.0 + age * age), LONG_DECAYED.into());
             LocalError {
                 variable,
                 estimate: estimate.abs() / larger(matrix[row][row].abs(), 1.0.into()),
                 balanced: explicit[variable].abs(),
                 rounding: self.cell.epsilon() * self.size(matrix, unknowns, q, row),
                 allowed: Some(TOLERANCE * size),
-                share: matrix[row][row].lt(1.0).select(0.0, TOLERANCE * DECAYED),
+                share: matrix[row][row].lt(1.0).select(0.0, TOLERANCE * decayed),
             }
         };
         unknowns.iter().enumerate().zip(solve(matrix, &changes)).map(error).collect()

@@ -68,12 +68,16 @@ pub(super) struct RungeKutta([Vec<Expr>; 4]);
 
 impl RungeKutta {
     /// The step from `start`, in which the faces take `losses`. The sources have the time of `centre` throughout.
-    pub fn new(system: &dyn System, centre: &Side, start: &[Expr], losses: &[Expr]) -> Self {
+    pub fn new(system: &dyn System, centre: &Side, start: &State, losses: &[Expr]) -> Self {
         let after = |share: f64, rates: &[Expr]| {
             let gains = zipped(rates, losses, |rate, loss| centre.cell.dt().times(rate).minus(loss));
-            self::rates(system, centre, &zipped(start, &gains, |q, gain| q.plus(gain.times(share.into()))))
+            let conserved = zipped(&start.conserved, &gains, |q, gain| q.plus(gain.times(share.into())));
+            // What the system settles, such as friction, acts in each part of the step too.
+            let dt = share * centre.cell.dt();
+            let advance = Advance { read: start, last: &centre.state, conserved: &conserved, dt, is_guess: true };
+            self::rates(system, centre, system.settle(&centre.cell, &advance).as_ref().unwrap_or(&conserved))
         };
-        let first = rates(system, centre, start);
+        let first = rates(system, centre, &start.conserved);
         let second = after(0.5, &first);
         let third = after(0.5, &second);
         let fourth = after(1.0, &third);

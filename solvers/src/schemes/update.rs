@@ -89,7 +89,7 @@ impl<'a> Update<'a> {
                 let through_faces = mapped(&transport.outflows(&centre, &faces, fallback.as_ref()), |outflow| {
                     (dt / cell.spacing(0)).times(outflow)
                 });
-                let rates = inner.insert(RungeKutta::new(system, &centre, start, &through_faces)).mean();
+                let rates = inner.insert(RungeKutta::new(system, &centre, &self.last.state, &through_faces)).mean();
                 ledger.note_sources(&rates);
                 zipped(&through_faces, &rates, |loss, rate| loss.minus(dt.times(rate)))
             }

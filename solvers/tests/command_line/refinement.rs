@@ -228,12 +228,16 @@ fn gauges_read_the_finest_level() {
 #[test]
 fn a_stored_refined_checkpoint_goes_on() {
     let desk = Desk::with(RAMP);
-    desk.run("--out whole", 0);
     std::fs::create_dir(desk.path("out")).unwrap();
     std::fs::write(desk.path("out/checkpoint.bin"), include_bytes!("stored/refined-1.bin")).unwrap();
+    // These are the figures that the release which wrote it gives, at its 40 steps.
+    let opened = desk.run("--out out --resume --set time.steps=40", 0);
+    let figures = [&opened["totals"]["q"][1], &opened["rms"]["q"]].map(|figure| figure.as_f64().unwrap());
+    assert!(largest([figures[0] - 0.09516571906044745, figures[1] - 0.6946855091240689].into_iter()) < 1e-15);
+    // On the finest level, that release ends 1e-3 from the exact wave.
     desk.run("--out out --resume", 0);
-    let [whole, resumed] = ["whole", "out"].map(|folder| desk.array(&format!("{folder}/final/q.npy")));
-    assert!(largest(whole.iter().zip(resumed).map(|(a, b)| a - b)) < 1e-13);
+    let finest = (0..64).map(|cell| (f64::from(cell) + 0.5) / 256.0).zip(desk.array("out/final/q.npy"));
+    assert!(largest(finest.map(|(x, q)| q - (9.0 * (x - 0.25)).sin())) < 1.2e-3);
 }
 
 #[test]

@@ -107,7 +107,13 @@ fn checkpoints_and_stops_change_no_bit() {
 #[cfg(feature = "wgpu")]
 #[ignore = "needs a Vulkan driver"]
 fn a_device_keeps_its_bits_through_pauses_and_hands_over_to_the_host() {
-    let case = forced_gas().replace("steps = 40", "end = 0.9").replace("0.05", "0.45").replace("weno5", "linear");
+    // The device picks its own steps, unless forcing has a say in them.
+    [GAS, &forced_gas()].into_iter().for_each(pause_on_a_device);
+}
+
+#[cfg(feature = "wgpu")]
+fn pause_on_a_device(gas: &str) {
+    let case = gas.replace("steps = 40", "end = 1.5").replace("0.05", "0.75").replace("weno5", "linear");
     let (desk, device) = (Desk::with(&case.replace("totals = 3", "totals = 1000")), "--backend wgpu --precision f32");
     let whole = run(&desk, &format!("{device} --out whole"));
     assert!(whole["steps"].as_u64() > Some(130), "{whole}");

@@ -34,7 +34,7 @@ impl Run {
     }
 
     fn total(&self, name: &str) -> f64 {
-        self.reply["totals"][name].as_f64().unwrap()
+        self.reply["totals"][name][1].as_f64().unwrap()
     }
 
     fn steps(&self) -> u64 {
@@ -175,6 +175,16 @@ fn no_pulse_is_stepped_over() {
             let received = Run::of(&case).total("q");
             assert!((received / integral - 1.0).abs() < 0.01, "{received} for {integral} in\n{case}");
         }
+    }
+}
+
+#[test]
+fn a_pulse_is_received_wherever_a_step_ends_beside_its_edge() {
+    for number in 0..100 {
+        let middle = 0.1 + 0.008_123_456_789 * f64::from(number);
+        let pulse = format!("if(abs((t/15.2 - {middle})/1.07e-5) < 0.5, 1, 0)/(15.2*1.07e-5)");
+        let run = Run::of(&ring(&format!("{STREAM}, source = ['{pulse}']"), 1.0, 4, "initial.q = 0\ntime.end = 15.2"));
+        assert_relative_eq!(run.total("q"), 1.0, max_relative = 1e-6);
     }
 }
 

@@ -85,8 +85,11 @@ fn evolved_variables_and_derived_ones_may_be_given() {
 
 #[test]
 fn steps_shrink_with_the_grid_although_the_source_limits_them() {
-    let study = case(&format!("{FRAME}{GAS}"), &["equations.viscosity=0"]).converge(&[8, 24], &options()).unwrap();
-    assert_eq!(study.grids[1].steps, 3 * study.grids[0].steps);
+    let swinging = ["equations.viscosity=0", "exact.p=2 + sin(500*t)/10"];
+    let study = case(&format!("{FRAME}{GAS}"), &swinging).converge(&[8, 24], &options()).unwrap();
+    let [coarse, fine] = [0, 1].map(|grid| study.grids[grid].steps as f64);
+    // The waves alone need two steps on the coarse grid.
+    assert!(coarse > 50.0 && (2.7..3.3).contains(&(fine / coarse)), "{coarse}, {fine}");
 }
 
 #[test]

@@ -173,11 +173,14 @@ fn memory_that_a_device_lacks_is_an_error() {
 }
 
 #[test]
-fn single_precision_code_has_no_doubles() {
+fn single_precision_steps_have_no_doubles() {
     let (problem, options) =
         (example("kelvin-helmholtz", &[]), Options { precision: Precision::F32, ..Options::default() });
     for form in [Form::OpenMpTarget, Form::Sycl, Form::OpenCl, Form::Wgsl] {
         let text = emit(&problem, &options, form).unwrap();
+        // Only WGSL must also set a run up without them.
+        let (first, last) = (text.find("_stage1").unwrap(), text.find("_initial").unwrap());
+        let text = if form == Form::Wgsl { &text } else { &text[first..last] };
         let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c)).collect();
         let is_double = |word: &&&str| {
             ["f64", "as_f64", "double"].contains(word) || word.contains('.') && word.parse::<f64>().is_ok()

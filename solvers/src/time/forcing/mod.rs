@@ -136,7 +136,9 @@ impl Forcing {
                         self.peaks[number] = [horizon, search.peak([0.0, horizon])];
                     }
                     let least_size = LEAST_SIZE * self.peaks[number][1];
-                    let excess = |dt: f64| search.deviation([time, time + dt], least_size, tolerance) / tolerance;
+                    // A kernel rounds the time of a jump differently, so no step may end right beside one.
+                    let end = |dt: f64| time + dt + 0.25 * BRIEFEST * horizon;
+                    let excess = |dt: f64| search.deviation([time, end(dt)], least_size, tolerance) / tolerance;
                     window(excess, [BRIEFEST * horizon, dt, horizon - time], !signal.moves())
                 }
                 None => {

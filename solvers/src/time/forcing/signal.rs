@@ -184,6 +184,7 @@ impl Signal {
     /// Bounds on it in a `region`. Those on all its operations are left in `values`.
     pub fn bounds(&self, region: &Region, series: &[(String, Series)], values: &mut Vec<Interval>) -> Interval {
         values.clear();
+        let is_point = region.iter().all(|range| range.width() == 0.0);
         for &term in &self.terms {
             values.push(match term {
                 Term::Constant(value) => value.into(),
@@ -192,6 +193,10 @@ impl Signal {
                     Interval::spanning(series[number].1.range([region[TIME_AXIS].lower, region[TIME_AXIS].upper]))
                 }
                 Term::Operation(Op::Mul, [a, b, _]) if a == b => values[a].squared(),
+                // A point on a jump must lie on one side of it. With both values, it would agree with any line.
+                Term::Operation(op @ (Op::Lt | Op::Le | Op::Floor), arguments) if is_point => {
+                    Interval::of_operation(op, arguments.map(|own| values[own].middle().into()))
+                }
                 Term::Operation(op, arguments) => Interval::of_operation(op, arguments.map(|own| values[own])),
                 Term::Call(function, [a, b, _]) => Interval::of_function(function, values[a], values[b]),
             });
