@@ -1,8 +1,10 @@
 //! What a formula can know of the grid's sides.
 
-use patchflux_dsl::{Expr, Mask, Real};
+use std::sync::Arc;
 
-use crate::{Boundary, Cell};
+use patchflux_dsl::{Centring, Expr, Mask, Program, Real};
+
+use crate::{Boundary, Cell, Error, Method, Problem};
 
 impl Cell<'_> {
     /// The boundaries at the lower and the upper side of `axis`.
@@ -48,7 +50,7 @@ impl Cell<'_> {
     }
 
     /// Whether the problem has this coefficient, and its formula reads a file or the position along `axis`.
-    /// It knows nothing of values that are written later. See [`Cell::boundaries`].
+    /// Where a stencil's update depends on the answer, `set_field` refuses values that would change it. See [`Cell::boundaries`].
     pub fn varies_along(&self, coefficient: &str, axis: usize) -> bool {
         let problem = self.problem();
         problem.coefficients.iter().filter(|(name, _)| name == coefficient).any(|(_, formula)| {
@@ -61,5 +63,36 @@ impl Cell<'_> {
             });
             !here.is(there)
         })
+    }
+}
+
+impl Problem {
+    /// Refuses `values` for a coefficient that vary along an axis on which the stencil takes it to be uniform.
+    pub(crate) fn check_variation(&self, coefficient: &str, values: &[f64]) -> Result<(), Error> {
+        let place = self.coefficients.iter().position(|(name, _)| name == coefficient);
+        let (Method::Stencil(stencil), Some(place)) = (&self.method, place) else { return Ok(()) };
+        for (axis, name) in ["x", "y", "z"].iter().enumerate().take(self.mesh.dimensions()) {
+            let stride: usize = self.mesh.cells()[..axis].iter().product();
+            let mut layers = values.chunks(stride * self.mesh.cells()[axis]);
+            if layers.all(|layer| layer[stride..] == layer[..layer.len() - stride]) {
+                continue;
+            }
+            let (mut varied, formula, mut is_same) = (self.clone(), self.coefficients[place].1.clone(), true);
+            varied.coefficients[place].1 = Arc::new(move |cell| formula(cell) + cell.position(axis));
+            Program::trace_in(self.mesh.dimensions(), "variation", |trace| {
+                let (cell, fields) =
+                    (Cell::new(self, trace), trace.inputs("state", stencil.fields.len(), Centring::Cell));
+                let other = Cell::without_coefficients(&varied, trace).with_coefficients(cell.coefficients().into());
+                let [own, other] = [cell, other].map(|cell| (stencil.update)(&cell, &fields));
+                is_same = own.iter().zip(other).all(|(own, other)| own.is(other));
+            })?;
+            if !is_same {
+                return Err(Error::Input(format!(
+                    "nothing was written, since the stencil was built for a `{coefficient}` that is uniform along {name}; \
+                     give that coefficient a formula that reads {name}"
+                )));
+            }
+        }
+        Ok(())
     }
 }

@@ -220,9 +220,9 @@ fn pauses_change_no_step(backend: BackendKind) {
         steps.push(now.steps());
         Ok(Flow::stop_if(now.minimum("p")? < 0.0))
     });
-    assert_eq!(found.run(Until::time(0.1), [record]), Ok(Flow::Continue));
-    wanted.advance_to(Until::time(0.1)).unwrap();
-    assert_eq!((steps, found.steps(), found.time()), (vec![30, 60, 90], wanted.steps(), 0.1));
+    assert_eq!(found.run(Until::time(2.0), [record]), Ok(Flow::Continue));
+    wanted.advance_to(Until::time(2.0)).unwrap();
+    assert_eq!((&steps[..3], found.steps(), found.time()), (&[30, 60, 90][..], wanted.steps(), 2.0));
     // A device adds up its steps' times from the start of each batch.
     assert_same_future(&mut found, &mut wanted, if backend.has_devices() { 1e-12 } else { 0.0 });
 }

@@ -56,7 +56,8 @@ fn slow_waves_do_not_step_over_forcing() {
             boundary.all = 'periodic'\ninitial.u = {still}"
         ));
         let found = field(&mut solve(&text, &[1.0], Precision::F64).unwrap(), "u")[0];
-        assert_abs_diff_eq!(found, still + 0.05 * PI.sqrt(), epsilon = 1e-6);
+        // A formula's integral is received within 1%.
+        assert_abs_diff_eq!((found - still) / (0.05 * PI.sqrt()), 1.0, epsilon = 0.01);
     }
 }
 

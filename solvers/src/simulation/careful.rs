@@ -100,7 +100,7 @@ impl Stepper {
             pending.extend(halves.into_iter().flatten().rev().map(|half| (half, 0)));
         }
         let cfl = if let Pace::Cfl(cfl) = self.clock.pace { Some(cfl) } else { None };
-        let first = steps.dt;
+        let (first, halvings) = (steps.dt, self.fallbacks.halvings);
         self.is_wary = false;
         while let Some((moment, halved)) = pending.pop() {
             let is_too_long = ramps && cfl.is_some_and(|cfl| self.rate * moment.dt > cfl);
@@ -112,7 +112,8 @@ impl Stepper {
                 pending.extend(moment.halves().into_iter().rev().map(|half| (half, halved)));
             }
         }
-        if steps.dt < first {
+        // After a failure the next step starts afresh, or else steps would creep up to a breakdown for ever.
+        if steps.dt < first && self.fallbacks.halvings == halvings {
             self.limit_growth(steps.dt);
         }
         self.clock.advance(steps, 1);

@@ -249,6 +249,7 @@ impl Simulation {
         if !changes.contains(&1.0) {
             return Ok(());
         }
+        fields.iter().try_for_each(|(name, values)| self.engine().problem.check_variation(name, values))?;
         values.extend(targets.are_primitive.then_some(&changes[..]));
 
         let (backup, stores, now) =

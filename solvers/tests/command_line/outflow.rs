@@ -77,3 +77,25 @@ fn a_scalar_wave_leaves() {
         assert!(desk.peak("u") < 5e-3, "{order}: {}", desk.peak("u"));
     }
 }
+
+#[test]
+fn a_waveguide_is_not_written_into_a_medium_that_the_outflow_takes_for_uniform() {
+    use patchflux::prelude::*;
+    use patchflux::{equations::maxwell, schemes::Differences};
+
+    let guide: Vec<f64> = (0..16).map(|cell| if cell / 4 == 1 { 4.0 } else { 1.0 }).collect();
+    let write = |boundary: Boundary, slope: f64, values: &[f64]| {
+        let (mesh, light) = (Mesh::new(&[0.0; 2], &[1.0; 2], &[4, 4])?, maxwell(Differences::of_order(2)?));
+        let problem = Problem::from_stencil(mesh, light, |_| [Expr::from(0.0); 6]).boundary(boundary);
+        let medium = move |cell: &Cell| if slope == 0.0 { 1.0.into() } else { 1.0 + slope * cell.position(1) };
+        problem
+            .coefficient("permittivity", medium)
+            .on(BackendKind::Reference)
+            .build()?
+            .set_field("permittivity", values)
+    };
+    assert!(write(Boundary::Outflow, 0.0, &guide).unwrap_err().to_string().contains("uniform along y"));
+    write(Boundary::Outflow, 0.0, &[2.0; 16]).unwrap();
+    write(Boundary::Outflow, 0.1, &guide).unwrap();
+    write(Boundary::Wall, 0.0, &guide).unwrap();
+}

@@ -113,7 +113,7 @@ fn a_device_keeps_its_bits_through_pauses_and_hands_over_to_the_host() {
 
 #[cfg(feature = "wgpu")]
 fn pause_on_a_device(gas: &str) {
-    let case = gas.replace("steps = 40", "end = 1.5").replace("0.05", "0.75").replace("weno5", "linear");
+    let case = gas.replace("steps = 40", "end = 2").replace("0.05", "1").replace("weno5", "linear");
     let (desk, device) = (Desk::with(&case.replace("totals = 3", "totals = 1000")), "--backend wgpu --precision f32");
     let whole = run(&desk, &format!("{device} --out whole"));
     assert!(whole["steps"].as_u64() > Some(130), "{whole}");

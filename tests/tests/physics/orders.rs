@@ -83,7 +83,8 @@ fn each_integrator_in_time() {
         exact.q = "1/(1 + t^2)"
         time = { end = 2, dt = "dx" }
     "#;
-    for (order, name) in [(1, "euler"), (2, "vl2"), (2, "muscl-hancock"), (2, "ssprk2"), (3, "ssprk3"), (4, "rk4")] {
+    // MUSCL-Hancock takes a source at the step's middle time, which is exact here, and to fourth order in the state.
+    for (order, name) in [(1, "euler"), (2, "vl2"), (4, "muscl-hancock"), (2, "ssprk2"), (3, "ssprk3"), (4, "rk4")] {
         assert_order(order.into(), text, &[&format!("scheme.integrator={name}")], [32, 64]);
     }
 }

@@ -146,12 +146,14 @@ time = { steps = 3, cfl = 0.8 }
 fn a_step_that_first_order_does_not_mend_is_halved() {
     let heun = 1.0 - 0.75 + 0.75 * 0.75 / 2.0_f64;
     // A fixed step is made of its two halves, so that the run keeps to its times.
-    for (setting, time, halves) in [("time.cfl=0.8", 0.15, 3), ("time.dt=0.1", 0.3, 6)] {
-        let mut simulation = solved(DECAY, &[setting]);
-        approx::assert_relative_eq!(simulation.time(), time, epsilon = 1e-15);
-        approx::assert_relative_eq!(field(&mut simulation, "q")[0], heun.powi(halves), epsilon = 1e-15);
-        assert_eq!((simulation.steps(), simulation.fallbacks().halvings), (3, 3));
-    }
+    let mut simulation = solved(DECAY, &["time.dt=0.1"]);
+    approx::assert_relative_eq!(simulation.time(), 0.3, epsilon = 1e-15);
+    approx::assert_relative_eq!(field(&mut simulation, "q")[0], heun.powi(6), epsilon = 1e-15);
+    assert_eq!((simulation.steps(), simulation.fallbacks().halvings), (3, 3));
+    // A step that adapts follows the source, and needs no halving.
+    let mut simulation = solved(DECAY, &["time.end=0.3"]);
+    approx::assert_relative_eq!(field(&mut simulation, "q")[0], (-4.5_f64).exp(), max_relative = 0.01);
+    assert_eq!(simulation.fallbacks().halvings, 0);
 }
 
 #[test]

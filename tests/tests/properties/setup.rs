@@ -151,12 +151,14 @@ impl Setup {
             let at = corner([(); 2].map(|()| draw.between(0.05, 0.95)));
             // Each shape has a mean of 1, but on a refined mesh only the first two have that to rounding.
             let shapes = ["1", "point", "(1 + sin(2*pi*X))", "(1 + cos(2*pi*(X - 3*S)))"];
+            // A solid's first variable is a velocity, which turns with the frame.
+            let (place, sign) = if kind == Kind::Elasticity { (frame.axis(0), frame.sign(0)) } else { (0, 1.0) };
             match draw.one_of(&shapes[..if is_series && purpose == Purpose::Intake { 2 } else { 4 }]) {
-                "point" if !matches!(kind, Kind::Traffic | Kind::Flood) => {
+                "point" if !matches!(kind, Kind::Traffic | Kind::Flood | Kind::Elasticity) => {
                     self.intake.0 *= 0.1;
                     text += &format!("source = [{{ at = {at:?}, wavelet = '{:e}*P' }}]\n", 0.1 * rate * volume);
                 }
-                shape => rates[0] += &format!(" + {rate:e}*P*{}", shape.replace("point", "1")),
+                shape => rates[place] += &format!(" + {:e}*P*{}", sign * rate, shape.replace("point", "1")),
             }
         }
         if rates.iter().any(|rate| rate != "0") {

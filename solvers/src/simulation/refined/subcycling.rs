@@ -78,7 +78,7 @@ impl Simulation {
                 (cap, halved) = shorter;
                 continue;
             }
-            if cap.is_finite() {
+            if cap.is_finite() && halved == 0 {
                 self.levels[level].stepper.limit_growth(dt);
             }
             self.perform(level, Routine::Deduct, time)?;
