@@ -128,13 +128,8 @@ impl Integrator {
     /// radians or lifetimes, which first order cannot afford.
     pub(crate) fn longest_source_step(self, is_stiff: bool) -> f64 {
         match self.tableau().rows.len() {
-            _ if self == Self::MusclHancock => {
-                if is_stiff {
-                    0.025
-                } else {
-                    0.2
-                }
-            }
+            _ if self == Self::MusclHancock && is_stiff => 0.025,
+            _ if self == Self::MusclHancock => 0.2,
             ..=1 => 0.01,
             2 => 0.025,
             3 => 0.1,
