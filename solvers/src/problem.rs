@@ -168,6 +168,8 @@ pub struct Problem {
 pub(crate) struct Analysis {
     /// Whether an explicit source depends on the state, and so has rates of its own that the steps must follow.
     pub source_follows_state: bool,
+    /// Whether such a source may come to decay so fast that it has to be solved for.
+    pub may_stiffen: bool,
     /// Whether the system's `source` has turned out to be stiff, and is solved for like a stiff one.
     pub solves_own_source: bool,
     /// Whether any source is solved for.

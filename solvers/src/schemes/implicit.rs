@@ -2,22 +2,26 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Precision, Real, solve, with_variables};
 
+use super::local_error::has_overrun;
+use super::sources::finite;
 use super::spectral_radius::row_bounds;
-use super::{LocalError, Side, larger, smaller, stiff_source};
+use super::{Estimates, LocalError, Relative, Side, larger, smaller, stiff_source};
 use crate::Cell;
-use crate::cell::complete;
+use crate::cell::{complete, mapped};
 use crate::equations::{State, System};
 
 /// From the last stage's state, these take a smooth solution's error below rounding. Harder cells are launched again.
 const ITERATIONS: usize = 4;
 /// The share of a variable's size by which the source's change in a step may differ from stage to stage.
 const TOLERANCE: f64 = 2.5e-3;
-/// What has decayed to this share of its largest size is no longer followed closely, so the steps grow again.
+/// What has decayed to this share of its range is no longer followed closely, so the steps grow again.
 const DECAYED: f64 = 1e-6;
 /// After so many lifetimes that share starts to rise, up to the second figure. Noise in what has long relaxed would
 /// otherwise hold the steps at a lifetime.
 const LIFETIMES: f64 = 20.0;
 const LONG_DECAYED: f64 = 1e-3;
+/// The errors of a turn add up, so after this many radians without damping the tolerance tightens in proportion.
+const RADIANS: f64 = 15.0;
 
 /// Where Newton's method has ended.
 pub(super) struct Solution {
@@ -26,6 +30,21 @@ pub(super) struct Solution {
     /// The variables that the source changes, and their rows of `I - dt ∂R/∂q` in the last iteration.
     unknowns: Vec<usize>,
     matrix: Vec<Vec<Expr>>,
+}
+
+/// What the last stage of a step knows of the rest.
+pub(super) struct Course<'a> {
+    pub start: &'a [Expr],
+    /// The time of that state, and that of the stage before as a share of the step.
+    pub time: Expr,
+    pub between: f64,
+    /// What the solve of that stage added, if there was one. It took the source for the same share of the step.
+    pub before: Option<Vec<Expr>>,
+    pub share: f64,
+    /// What all earlier solves add to the result.
+    pub solved: Vec<Expr>,
+    /// What the other terms would change in a whole step.
+    pub explicit: Vec<Expr>,
 }
 
 /// The equation `q = known + dt R(q)`.
@@ -49,7 +68,7 @@ impl Implicit<'_> {
             unknowns.iter().flat_map(|&unknown| q.partial(&source, unknown)).collect()
         });
         let entry = |row: usize, column: usize| {
-            Expr::from(f64::from(row == column)).minus(self.dt.times(columns[column * q.len() + unknowns[row]]))
+            Expr::from(f64::from(row == column)).minus(self.dt.times(finite(columns[column * q.len() + unknowns[row]])))
         };
         (0..unknowns.len()).map(|row| (0..unknowns.len()).map(|column| entry(row, column)).collect()).collect()
     }
@@ -84,35 +103,52 @@ impl Implicit<'_> {
         Solution { conserved: q, has_converged, unknowns, matrix }
     }
 
-    /// The errors of a step from `start` that ends in a `solution`. This solve and the one that added `before` both took
-    /// the source for a `share` of the step. The other terms would change the state by `explicit` in a whole step.
+    /// What a step that ends in a `solution` may have got wrong.
     ///
-    /// The estimate is the change in the source between the two. Dividing it twice by the matrix takes out what has relaxed
+    /// The estimates are the change in the source between the last two stages, and how far the earlier of them lies from
+    /// the straight line between the step's ends. Dividing them twice by the matrix takes out what has relaxed
     /// (E. Hairer and G. Wanner, *Solving Ordinary Differential Equations II*, section IV.8).
-    pub fn errors(&self, solution: &Solution, [start, before, explicit]: [&[Expr]; 3], share: f64) -> Vec<LocalError> {
-        let Solution { conserved: q, unknowns, matrix, .. } = solution;
-        let changes: Vec<Expr> =
-            unknowns.iter().map(|&n| (1.0 / share) * ((q[n] - self.known[n]) - before[n])).collect();
+    pub fn estimates(&self, solution: &Solution, course: &Course) -> Estimates {
+        let (Solution { conserved: q, unknowns, matrix, .. }, dt) = (solution, self.cell.dt());
+        let &Course { start, between, share, .. } = course;
+        let [first, last] = [Self { cell: self.cell.with_time(course.time), ..*self }.source(start), self.source(q)]
+            .map(|rates| mapped(&rates, |rate| dt.times(rate)));
+        let middle = course.before.as_ref().map_or(first.clone(), |before| mapped(before, |own| (1.0 / share) * own));
+        let filtered = |of: &dyn Fn(usize) -> Expr| -> Vec<Expr> {
+            let once = solve(matrix, &unknowns.iter().copied().map(of).collect::<Vec<_>>());
+            (0..once.len()).map(|row| once[row].abs() / larger(matrix[row][row], 1.0.into())).collect()
+        };
+        let changes = filtered(&|n| (1.0 / share) * (q[n] - self.known[n]) - middle[n]);
+        let slope = |n: usize| if between > 0.0 { (1.0 / between) * (middle[n] - first[n]) } else { 0.0.into() };
+        // A source that switches off may act for twice a step too long.
+        let bends = filtered(&|n| 2.0 * slope(n).minus(last[n] - first[n]));
+
         let without_one = |(row, entries): (usize, &Vec<Expr>)| -> Vec<Expr> {
             (0..).zip(entries).map(|(column, &entry)| if column == row { entry - 1.0 } else { entry }).collect()
         };
-        let turns = row_bounds(&matrix.iter().enumerate().map(without_one).collect::<Vec<_>>());
-        let error = |((row, &variable), estimate): ((usize, &usize), Expr)| {
-            // A value that passes through zero has the size of its swing, which is its rate of change over its frequency.
-            let swing = share * (q[variable] - start[variable]).abs() / turns[row];
-            let size = larger(swing, larger(q[variable].abs(), start[variable].abs()));
-            let age = (matrix[row][row] - 1.0) / self.dt * self.cell.time() * (1.0 / LIFETIMES);
+        let rates: Vec<Vec<Expr>> = matrix.iter().enumerate().map(without_one).collect();
+        let (turns, time) = (row_bounds(&rates), self.cell.time() / self.dt);
+        let damping = (0..rates.len()).fold(1.0 / time, |most, row| larger(rates[row][row].abs(), most));
+        let errors = |(row, &variable): (usize, &usize)| {
+            let age = rates[row][row] * time * (1.0 / LIFETIMES);
             let decayed = smaller(DECAYED * (1.0 + age * age), LONG_DECAYED.into());
-            LocalError {
-                variable,
-                estimate: estimate.abs() / larger(matrix[row][row].abs(), 1.0.into()),
-                balanced: explicit[variable].abs(),
-                rounding: self.cell.epsilon() * self.size(matrix, unknowns, q, row),
-                allowed: Some(TOLERANCE * size),
-                share: matrix[row][row].lt(1.0).select(0.0, TOLERANCE * decayed),
-            }
+            let (balanced, rounding) =
+                (course.explicit[variable].abs(), self.cell.epsilon() * self.size(matrix, unknowns, q, row));
+            let relative = Relative {
+                tolerance: TOLERANCE / (1.0 + (turns[row] - rates[row][row].abs()) / (RADIANS * damping)),
+                size: larger(q[variable].abs(), start[variable].abs()),
+                swing: share * (q[variable] - start[variable]).abs() / turns[row],
+            };
+            let share = matrix[row][row].lt(1.0).select(0.0, TOLERANCE * decayed);
+            let change =
+                LocalError { variable, estimate: changes[row], balanced, rounding, relative: Some(relative), share };
+            [change, LocalError { balanced, ..LocalError::of_bend(variable, bends[row], rounding) }]
         };
-        unknowns.iter().enumerate().zip(solve(matrix, &changes)).map(error).collect()
+        let added: Vec<Expr> = (0..q.len()).map(|n| course.solved[n] + (q[n] - self.known[n])).collect();
+        Estimates {
+            errors: unknowns.iter().enumerate().flat_map(errors).collect(),
+            has_overrun: has_overrun(|q| self.source(q), [start, q], &added, dt),
+        }
     }
 
     /// The size of the terms that the unknown of one `row` is made of.

@@ -92,7 +92,8 @@ pub(crate) struct Stage {
     pub solved: Vec<(usize, f64)>,
     pub advance: f64,
     pub implicit: f64,
-    /// The time of `new`, as a fraction of the step.
+    /// The times of `last` and of `new`, as fractions of the step.
+    pub begins: f64,
     pub reaches: f64,
     /// Whether the reconstruction is constant, whatever the scheme's is.
     pub first_order: bool,
@@ -125,11 +126,11 @@ impl Integrator {
     }
 
     /// The largest product of a step and an explicit source's rate. It keeps the error near 1% over some hundred
-    /// radians or lifetimes, which first order cannot afford.
+    /// radians or lifetimes, which the first-order method for a stiff problem cannot afford.
     pub(crate) fn longest_source_step(self, is_stiff: bool) -> f64 {
         match self.tableau().rows.len() {
             _ if self == Self::MusclHancock && is_stiff => 0.025,
-            _ if self == Self::MusclHancock => 0.2,
+            _ if matches!(self, Self::MusclHancock | Self::Euler) && !is_stiff => 0.2,
             ..=1 => 0.01,
             2 => 0.025,
             3 => 0.1,
@@ -189,7 +190,8 @@ fn stages(explicit: Rows, implicit: Rows) -> Vec<Stage> {
         let reaches = if n + 1 == count { 1.0 } else { row.iter().sum() };
         let solved =
             own.iter().zip(&stages).enumerate().map(|(n, (weight, stage))| (n, weight / stage.implicit)).collect();
-        stages.push(Stage { carried, solved, advance, implicit, reaches, ..Stage::default() });
+        let begins = stages.last().map_or(0.0, |before| before.reaches);
+        stages.push(Stage { carried, solved, advance, implicit, begins, reaches, ..Stage::default() });
     }
     stages
 }

@@ -11,6 +11,7 @@ mod hydrostatic;
 mod implicit;
 mod integrator;
 mod ledger;
+mod local_error;
 mod media;
 pub(crate) mod nonconvex;
 mod reconstruction;
@@ -35,11 +36,12 @@ pub(crate) use family::{Children, Family};
 pub(crate) use integrator::{Earlier, Stage};
 pub use integrator::{Integrator, Tableau};
 pub(crate) use ledger::{Ledger, shares};
+pub(crate) use local_error::{Estimates, LocalError, Relative};
 pub use reconstruction::{Limiter, Reconstruction, Shape, SlopeLimiter};
 pub use riemann::{Flux, RiemannSolver};
-pub(crate) use sources::{source_jacobian, source_rate, sources, stiff_source};
+pub(crate) use sources::{decay_rate, source_rate, sources, stiff_source};
 pub(crate) use tolls::Tolls;
-pub(crate) use update::{LocalError, Retry, Update, crossing_rate};
+pub(crate) use update::{Retry, Update, crossing_rate};
 pub(crate) use walls::leaking;
 
 /// Choices print as their names, and are equal if those are.

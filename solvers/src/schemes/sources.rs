@@ -2,13 +2,12 @@
 
 use patchflux_dsl::{Condition, Expr, Real, with_variables};
 
+use super::local_error::has_overrun;
 use super::spectral_radius::row_bounds;
-use super::{LocalError, Side, larger, smaller};
+use super::{Estimates, LocalError, Side, larger, smaller};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::{Advance, State, System};
 
-/// The share of a variable's largest size so far by which the Runge-Kutta rates in a step may bend.
-const TOLERANCE: f64 = 5e-3;
 /// No rate counts that is more than this over the time. A sink such as `-sqrt(h)` has an ever larger one as it empties
 /// a cell, and steps that followed it would never get there.
 const MOST_LIFETIMES: f64 = 1e9;
@@ -43,14 +42,18 @@ fn rates(system: &dyn System, centre: &Side, conserved: &[Expr]) -> Vec<Expr> {
     sum(sources(system, &side)).unwrap_or_else(|| vec![0.0.into(); conserved.len()])
 }
 
-/// The rows of the explicit sources' Jacobian. An entry that is not finite, as on a kink, is taken for 0.
-pub(crate) fn source_jacobian(system: &dyn System, centre: &Side) -> Vec<Vec<Expr>> {
+/// An entry of a Jacobian, or 0 if it is not finite, as on a kink.
+pub(super) fn finite(entry: Expr) -> Expr {
+    if entry.is_zero() { entry } else { entry.abs().lt(f64::INFINITY).select(entry, 0.0) }
+}
+
+/// The rows of the explicit sources' Jacobian.
+fn source_jacobian(system: &dyn System, centre: &Side) -> Vec<Vec<Expr>> {
     let count = centre.state.conserved.len();
     let columns = with_variables(&centre.state.conserved, |q| {
         let rates = rates(system, centre, q.values());
         (0..count).flat_map(|variable| q.partial(&rates, variable)).collect()
     });
-    let finite = |entry: Expr| if entry.is_zero() { entry } else { entry.abs().lt(f64::INFINITY).select(entry, 0.0) };
     (0..count).map(|row| columns.iter().skip(row).step_by(count).copied().map(finite).collect()).collect()
 }
 
@@ -59,6 +62,41 @@ pub(crate) fn source_rate(system: &dyn System, centre: &Side) -> Option<Expr> {
     let bounds = row_bounds(&source_jacobian(system, centre));
     let fastest = bounds.into_iter().filter(|bound| !bound.is_zero()).reduce(larger)?;
     Some(smaller(MOST_LIFETIMES / centre.cell.time(), fastest))
+}
+
+/// The fastest rate at which the explicit sources make a variable decay.
+pub(crate) fn decay_rate(system: &dyn System, centre: &Side) -> Expr {
+    let rows = source_jacobian(system, centre).into_iter().enumerate();
+    let diagonal = rows.map(|(variable, row)| row[variable]).filter(|entry| !entry.is_zero());
+    diagonal.fold(Expr::from(0.0), |fastest, entry| larger(-entry, fastest))
+}
+
+/// What a step from `start` to `after` may have got wrong, if the explicit sources had these `samples` in it.
+///
+/// Without them, the sources are tried at the `last` stage, and on the straight way between the two states.
+pub(super) fn estimates(
+    system: &dyn System,
+    [start, last]: [&[Expr]; 2],
+    after: &Side,
+    samples: Option<RungeKutta>,
+) -> Estimates {
+    let (jacobian, Side { cell, state }) = (source_jacobian(system, after), after);
+    let samples = samples.unwrap_or_else(|| {
+        let middle = zipped(start, &state.conserved, |old, new| if old.is(new) { old } else { 0.5 * (old + new) });
+        RungeKutta([start, &middle, last, &state.conserved].map(|q| rates(system, after, q)))
+    });
+    let error = |variable: usize| {
+        let [a, b, c, d] = samples.of(variable)?;
+        let terms = zipped(&jacobian[variable], &state.conserved, Expr::times);
+        let terms = mapped(&terms, |term| if term.is_zero() { term } else { term.abs() });
+        let rounding = cell.dt() * cell.epsilon() * terms.into_iter().fold(d.abs(), Expr::plus);
+        Some(LocalError::of_bend(variable, cell.dt() * ((b - c).abs() + ((a + d) - (b + c)).abs()), rounding))
+    };
+    let added = mapped(&samples.mean(), |rate| cell.dt() * rate);
+    Estimates {
+        errors: (0..jacobian.len()).filter_map(error).collect(),
+        has_overrun: has_overrun(|q| rates(system, after, q), [start, &state.conserved], &added, cell.dt()),
+    }
 }
 
 /// The classical Runge-Kutta method for the explicit sources in one cell, while its faces pass steady fluxes.
@@ -92,26 +130,5 @@ impl RungeKutta {
     pub fn mean(&self) -> Vec<Expr> {
         let mean = |[a, b, c, d]: [Expr; 4]| (1.0 / 6.0) * ((a + d) + 2.0 * (b + c));
         (0..self.0[0].len()).map(|variable| self.of(variable).map_or(self.0[0][variable], mean)).collect()
-    }
-
-    /// How far the rates bend in the step that ends `after`. That shows a source which switches, or is far from linear.
-    pub fn errors(&self, system: &dyn System, after: &Side) -> Vec<LocalError> {
-        let (jacobian, Side { cell, state }) = (source_jacobian(system, after), after);
-        let error = |variable: usize| {
-            let [a, b, c, d] = self.of(variable)?;
-            let terms = zipped(&jacobian[variable], &state.conserved, Expr::times);
-            let terms = mapped(&terms, |term| if term.is_zero() { term } else { term.abs() });
-            let rounding = cell.dt() * cell.epsilon() * terms.into_iter().fold(d.abs(), Expr::plus);
-            let estimate = cell.dt() * ((b - c).abs() + ((a + d) - (b + c)).abs());
-            Some(LocalError {
-                variable,
-                estimate,
-                rounding,
-                balanced: 0.0.into(),
-                allowed: None,
-                share: TOLERANCE.into(),
-            })
-        };
-        (0..jacobian.len()).filter_map(error).collect()
     }
 }

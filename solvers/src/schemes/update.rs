@@ -2,10 +2,10 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Precision, Real};
 
-use super::implicit::{Implicit, finite_or};
-use super::sources::{RungeKutta, sources, stiff_source};
+use super::implicit::{Course, Implicit, finite_or};
+use super::sources::{RungeKutta, estimates, sources, stiff_source};
 use super::transport::{Fallback, Transport, areas};
-use super::{Earlier, Ledger, Reconstruction, Scheme, Side, Stage, viscous};
+use super::{Earlier, Estimates, Integrator, Ledger, Reconstruction, Scheme, Side, Stage, viscous};
 use crate::cell::{Cell, complete, mapped, zipped};
 use crate::equations::{Advance, State, System};
 
@@ -42,21 +42,7 @@ pub(crate) struct Advanced {
     pub known: Vec<Expr>,
     pub has_converged: Mask,
     /// What the sources may have got wrong, if the stage can tell.
-    pub errors: Vec<LocalError>,
-}
-
-/// An estimate of the error that a step has made in one variable of a cell, and how large that may be.
-pub(crate) struct LocalError {
-    pub variable: usize,
-    pub estimate: Expr,
-    /// What rounding alone makes of the estimate.
-    pub rounding: Expr,
-    /// The size of the explicit terms' change, if the estimate grows with it where the source balances them.
-    pub balanced: Expr,
-    /// What the cell's own values allow, if they have a say.
-    pub allowed: Option<Expr>,
-    /// The share of the variable's largest size so far that is allowed beside that.
-    pub share: Expr,
+    pub estimates: Estimates,
 }
 
 impl<'a> Update<'a> {
@@ -73,7 +59,15 @@ impl<'a> Update<'a> {
             ledger,
         };
         let (cell, mut faces) = (&self.last.cell, transport.faces(&self.last));
-        let centre = if stage.predicts { self.predict(&transport, &mut faces) } else { self.last.clone() };
+        // With steps that follow the sources, forward Euler takes those in as well as MUSCL-Hancock does.
+        let is_euler = scheme.integrator == Integrator::Euler && self.estimates;
+        let centre = match stage.predicts {
+            true => self.predict(&transport, &mut faces),
+            false if is_euler => Side { cell: cell.with_time(cell.time() + 0.5 * cell.dt()), ..self.last.clone() },
+            false => self.last.clone(),
+        };
+        let follows_state = cell.problem().analysis().source_follows_state;
+        let integrates = (stage.predicts || is_euler && stage.implicit == 0.0) && follows_state;
         ledger.clear();
         let fallback = self.retry.as_ref().and_then(|retry| retry.is_troubled).map(|is_troubled| {
             // Where all of a stage's change goes through these faces, that makes it a whole first-order step.
@@ -83,9 +77,10 @@ impl<'a> Update<'a> {
 
         let dt = stage.advance * cell.dt();
         let mut inner = None;
-        let mut losses = match transport.centred_outflows(&centre).filter(|_| fallback.is_none() && !stage.predicts) {
+        let may_centre = fallback.is_none() && !stage.predicts && !integrates;
+        let mut losses = match transport.centred_outflows(&centre).filter(|_| may_centre) {
             Some(twice) => self.losses(&centre, &twice, 0.5, dt),
-            None if stage.predicts && cell.problem().analysis().source_follows_state => {
+            None if integrates => {
                 let through_faces = mapped(&transport.outflows(&centre, &faces, fallback.as_ref()), |outflow| {
                     (dt / cell.spacing(0)).times(outflow)
                 });
@@ -101,13 +96,18 @@ impl<'a> Update<'a> {
                 zipped(&losses, &zipped(&earlier(which), start, |q, start| q - start), |loss, d| loss - weight * d);
         }
         let known = self.settled(&centre, zipped(start, &losses, Expr::minus), dt, stage.first_order);
-        if stage.implicit == 0.0 {
+        let mut explicit_estimates = |conserved: &[Expr]| {
             let after = || {
                 let cell = cell.afterwards();
-                Side { state: State::of_conserved(system, &cell, known.clone()), cell }
+                Side { state: State::of_conserved(system, &cell, conserved.into()), cell }
             };
-            let errors = inner.filter(|_| self.estimates).map_or(Vec::new(), |own| own.errors(system, &after()));
-            return Advanced { conserved: known.clone(), known, has_converged: true.into(), errors };
+            (self.estimates && follows_state)
+                .then(|| estimates(system, [start, &self.last.state.conserved], &after(), inner.take()))
+                .unwrap_or_default()
+        };
+        if stage.implicit == 0.0 {
+            let estimates = explicit_estimates(&known);
+            return Advanced { conserved: known.clone(), known, has_converged: true.into(), estimates };
         }
         stiff_source(system, &centre).inspect(|terms| ledger.note_sources(terms));
         let added = |number| zipped(&earlier(Earlier::Result(number)), &earlier(Earlier::Known(number)), Expr::minus);
@@ -126,13 +126,28 @@ impl<'a> Update<'a> {
             Some(retry) => implicit.solve(&finite_or(&retry.previous, last), precision, retry.slack),
             None => implicit.solve(last, precision, 0.0.into()),
         };
-        let before = stage.solved.last().filter(|_| self.estimates).map(|&(number, _)| added(number));
-        let mut errors =
-            before.map_or(Vec::new(), |before| implicit.errors(&solution, [start, &before, &explicit], stage.implicit));
-        for (error, is_troubled) in errors.iter_mut().zip(is_troubled.into_iter().cycle()) {
-            error.estimate = is_troubled.select(0.0, error.estimate);
+        let mut estimates = explicit_estimates(&solution.conserved);
+        if self.estimates {
+            let add = |sum: Vec<Expr>, &(number, weight): &(usize, f64)| {
+                zipped(&sum, &added(number), |sum, added| sum.plus(weight * added))
+            };
+            let course = Course {
+                start,
+                time: cell.time() - stage.begins * cell.dt(),
+                between: stage.begins,
+                before: stage.solved.last().map(|&(number, _)| added(number)),
+                share: stage.implicit,
+                solved: stage.solved.iter().fold(vec![0.0.into(); start.len()], add),
+                explicit,
+            };
+            let mut stiff = implicit.estimates(&solution, &course);
+            for (error, is_troubled) in stiff.errors.iter_mut().zip(is_troubled.into_iter().cycle()) {
+                error.estimate = is_troubled.select(0.0, error.estimate);
+            }
+            estimates.errors.append(&mut stiff.errors);
+            estimates.has_overrun = estimates.has_overrun.into_iter().chain(stiff.has_overrun).reduce(|a, b| a | b);
         }
-        Advanced { conserved: solution.conserved, known, has_converged: solution.has_converged, errors }
+        Advanced { conserved: solution.conserved, known, has_converged: solution.has_converged, estimates }
     }
 
     /// What `dt` takes from each variable, through `weight` of the `outflows` and through the sources.

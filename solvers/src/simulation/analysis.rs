@@ -3,33 +3,39 @@
 use std::borrow::Cow;
 
 use patchflux_dsl::tree::Node;
-use patchflux_dsl::{Centring, Expr, Program, Real};
+use patchflux_dsl::{Centring, Expr, Program};
 
+use super::stiffness::is_stiff;
 use crate::cell::STEP;
 use crate::equations::{State, System};
 use crate::problem::Analysis;
 use crate::sampling::Scalars;
-use crate::schemes::{Side, crossing_rate, nonconvex, source_jacobian, sources, stiff_source};
+use crate::schemes::{Side, crossing_rate, decay_rate, nonconvex, sources, stiff_source};
 use crate::time::{Held, Pace};
 use crate::{Cell, Error, Method, Options, Problem};
-
-/// A source is stiff if it decays this much faster than waves cross a cell, and so many times in a run.
-const STIFF_RATIO: f64 = 4.0;
-const STIFF_LIFETIMES: f64 = 200.0;
 
 impl Problem {
     /// The same problem with its [`Analysis`].
     pub(crate) fn analysed(&self, options: &Options) -> Result<Cow<'_, Self>, Error> {
+        self.analysed_with(|system| self.source_is_stiff(system, options))
+    }
+
+    /// The same, if a test tells whether the explicit sources are stiff.
+    pub(super) fn analysed_with(
+        &self,
+        is_stiff: impl FnOnce(&dyn System) -> Result<bool, Error>,
+    ) -> Result<Cow<'_, Self>, Error> {
         let (Method::FiniteVolume(system, scheme), None) = (&self.method, &self.analysis) else {
             return Ok(Cow::Borrowed(self));
         };
         let (system, mut problem) = (&**system, self.clone());
         let mut analysis = Analysis { source_follows_state: self.source_follows_state(system)?, ..Analysis::default() };
         let may_solve = Pace::of(self)?.adapts() && scheme.integrator.stages(true).is_ok();
-        if analysis.source_follows_state && may_solve && self.source_is_stiff(system, options)? {
+        analysis.may_stiffen = analysis.source_follows_state && may_solve && self.source_decays(system)?;
+        if analysis.may_stiffen && is_stiff(system)? {
             analysis.solves_own_source = !system.is_verified();
             problem.stiff_sources.append(&mut problem.sources);
-            analysis.source_follows_state = false;
+            (analysis.source_follows_state, analysis.may_stiffen) = (false, false);
         }
         problem.spread_point_sources();
         for axis in 0..self.mesh.dimensions() {
@@ -69,6 +75,16 @@ impl Problem {
         Ok(!read.is_empty() && read.iter().all(|own| own.is_pointwise()) && !program.reads_scalar(STEP))
     }
 
+    /// Whether an explicit source reads the variable that it changes.
+    fn source_decays(&self, system: &dyn System) -> Result<bool, Error> {
+        let mut decays = false;
+        self.on_state(system, |centre| {
+            decays = !decay_rate(system, centre).is_zero();
+            Vec::new()
+        })?;
+        Ok(decays)
+    }
+
     /// Whether explicit steps would crawl from the start.
     fn source_is_stiff(&self, system: &dyn System, options: &Options) -> Result<bool, Error> {
         let largest = |rate: &dyn Fn(&Side) -> Expr| {
@@ -77,12 +93,7 @@ impl Problem {
             let rates = self.sampled(Scalars::new(0.0, 0.0, options.precision), at_start)?;
             Ok::<_, Error>(rates.into_iter().fold(0.0, f64::max))
         };
-        let decay = largest(&|centre| {
-            let rows = source_jacobian(system, centre).into_iter().enumerate();
-            rows.fold(Expr::from(0.0), |fastest, (variable, row)| fastest.max(-row[variable]))
-        })?;
-        let end = options.times.iter().copied().reduce(f64::max).unwrap_or(f64::INFINITY);
-        Ok(decay * end > STIFF_LIFETIMES
-            && decay > STIFF_RATIO * largest(&|Side { cell, state }| crossing_rate(system, cell, state))?)
+        let crossing = largest(&|Side { cell, state }| crossing_rate(system, cell, state))?;
+        Ok(is_stiff(largest(&|centre| decay_rate(system, centre))?, crossing, options))
     }
 }

@@ -80,6 +80,8 @@ pub(crate) struct Blueprint {
     pub(super) mendings: BTreeMap<usize, Mending>,
     /// What finds the state's crossing rate, once a fixed step has to be judged.
     pub(super) survey: Option<Pass>,
+    /// What finds that and the sources' fastest decay, if the run looks at those now and then.
+    pub(super) stiffness: Option<Pass>,
     writes_output: bool,
 }
 
@@ -195,6 +197,7 @@ impl Blueprint {
             retries,
             mendings,
             survey: None,
+            stiffness: None,
             writes_output,
         };
         if mesh.level() <= Some(0) {
@@ -219,6 +222,7 @@ impl Blueprint {
         {
             blueprint.pacing = Some(Pacing::new(&mut blueprint.kernels, &blueprint.step, cfl, control));
         }
+        blueprint.plan_stiffness(&tracer)?;
         if guards_input {
             blueprint.plan_last_check(&tracer)?;
         }

@@ -128,7 +128,7 @@ impl Simulation {
         Ok(Flow::Continue)
     }
 
-    fn has_reached(&self, until: Until, slack: f64) -> bool {
+    pub(super) fn has_reached(&self, until: Until, slack: f64) -> bool {
         until.time.is_some_and(|time| self.time() + slack >= time) || until.steps.is_some_and(|n| self.steps() >= n)
     }
 }

@@ -26,6 +26,8 @@ const GROWTH: f64 = 2.0;
 /// A source may begin with a layer that is far briefer than a step. So the first step is made of parts that
 /// start at 2 to the minus this power of it, and double.
 pub(super) const RAMP: u32 = 10;
+/// If the step adapts, it ends early after so many parts.
+pub(super) const MOST_PARTS: u32 = 256;
 
 /// What a run has had to mend.
 ///
@@ -100,11 +102,18 @@ impl Stepper {
             pending.extend(halves.into_iter().flatten().rev().map(|half| (half, 0)));
         }
         let cfl = if let Pace::Cfl(cfl) = self.clock.pace { Some(cfl) } else { None };
-        let (first, halvings) = (steps.dt, self.fallbacks.halvings);
+        let (first, halvings, mut parts) = (steps.dt, self.fallbacks.halvings, 0);
         self.is_wary = false;
         while let Some((moment, halved)) = pending.pop() {
             let is_too_long = ramps && cfl.is_some_and(|cfl| self.rate * moment.dt > cfl);
-            let Some((shorter, halved)) = self.try_step(engine, moment, halved, is_too_long)? else { continue };
+            let Some((shorter, halved)) = self.try_step(engine, moment, halved, is_too_long)? else {
+                parts += 1;
+                if cfl.is_some() && parts == MOST_PARTS && !pending.is_empty() {
+                    steps = Steps::shortened_to(moment.end - self.clock.time);
+                    break;
+                }
+                continue;
+            };
             if cfl.is_some() && !ramps {
                 steps = Steps::shortened_to(shorter);
                 pending.push((whole(&self.clock, steps), halved));

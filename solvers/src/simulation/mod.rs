@@ -38,6 +38,7 @@ mod setup;
 mod slab;
 mod statistics;
 mod stepping;
+mod stiffness;
 mod tables;
 mod taps;
 mod tracer;
@@ -69,6 +70,7 @@ pub(crate) use statistics::pairwise;
 use self::engine::Engine;
 use self::refined::{Adaptation, Level};
 use self::stepping::Stepper;
+use self::stiffness::Stiffening;
 use self::watch::Watch;
 use crate::backends::{Device, Traffic};
 use crate::time::{Pace, Until};
@@ -94,6 +96,7 @@ pub struct Simulation {
     levels: Vec<Level>,
     adaptation: Adaptation,
     watch: Option<Watch>,
+    stiffening: Stiffening,
     step_seconds: f64,
     step_traffic: Traffic,
     step_communication: Communication,
@@ -141,7 +144,26 @@ impl Simulation {
         until: Until,
         progress: &mut dyn FnMut(u64, f64) -> Flow,
     ) -> Result<(), Error> {
-        self.check_sound()?;
+        until.check_bounded()?;
+        loop {
+            self.check_sound()?;
+            if !self.has_reached(until, 0.0) {
+                self.look_at_stiffness()?;
+            }
+            let (pause, mut flow) = (self.next_look_at_stiffness(), Flow::Continue);
+            let steps = until.steps.into_iter().chain(pause).min();
+            self.advance_as_planned(Until { steps, ..until }, &mut |steps, time| {
+                flow = progress(steps, time);
+                flow
+            })?;
+            if flow == Flow::Stop || pause != Some(self.steps()) || self.has_reached(until, 0.0) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// The same with the kernels that it has now.
+    fn advance_as_planned(&mut self, until: Until, progress: &mut dyn FnMut(u64, f64) -> Flow) -> Result<(), Error> {
         let base = &self.levels[0];
         self.watch.iter_mut().try_for_each(|watch| watch.before_steps(&base.engine, &base.stepper))?;
         let (started, traffic, compiled) = (Instant::now(), base.engine.backend.traffic(), self.compile_seconds());

@@ -284,6 +284,11 @@ impl Simulation {
         self.levels[0].engine.blueprint.recorder.as_mut().map(Recorder::take).unwrap_or_default()
     }
 
+    /// Takes over what `other` has recorded.
+    pub(super) fn take_samples_of(&mut self, other: &mut Self) {
+        self.levels[0].engine.blueprint.recorder.iter_mut().for_each(|own| own.samples = other.take_samples());
+    }
+
     /// Records each point from the finest level that has the cells round it.
     pub(super) fn record_levels(&mut self, dt: f64) -> Result<(), Error> {
         let time = self.time();

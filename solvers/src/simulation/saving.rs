@@ -1,6 +1,8 @@
 //! All that decides a simulation's later bits, in a form that depends on no patch size and no backend.
 
-use patchflux_sdfg::graph::Record;
+use std::ops::Range;
+
+use patchflux_sdfg::graph::{Layout, Record};
 use serde::{Deserialize, Serialize};
 
 use super::blueprint::Extra;
@@ -46,6 +48,9 @@ pub(crate) struct Progress {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     resolved: Vec<f64>,
     is_wary: bool,
+    /// Whether the explicit sources have turned stiff since the start.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_stiffened: bool,
     leg: Option<Leg>,
     #[serde(flatten)]
     fallbacks: Fallbacks,
@@ -130,8 +135,35 @@ impl Simulation {
         })?)
     }
 
-    /// Makes the mesh that belongs to `progress`, before its stores are loaded.
+    /// Copies all that a checkpoint keeps from a simulation that has the same patches on this rank.
+    pub(super) fn load_from(&mut self, other: &Self) -> Result<(), Error> {
+        let each_run = |kept: &Kept, layout: &Layout, visit: &mut dyn FnMut(Range<usize>)| {
+            for own in &kept.boxes {
+                for_runs(layout, (own.patch, own.lower), own, 0..kept.names.len(), |_, run| visit(run));
+            }
+        };
+        let theirs = other.kept();
+        for to in self.kept().iter().filter(|own| !own.names.is_empty()) {
+            let from = theirs.iter().find(|own| own.names == to.names).expect("both keep the same stores");
+            let [source, target] =
+                [(other, from), (self, to)].map(|(run, kept)| run.levels[kept.level].engine.buffer(kept.store, 0));
+            let mut values = Vec::new();
+            source.read(&mut |bytes| each_run(from, source.layout(), &mut |run| values.extend(&bytes[run])))?;
+            target.access(&mut |bytes| {
+                let mut unread = &values[..];
+                each_run(to, target.layout(), &mut |run| {
+                    bytes[run.clone()].copy_from_slice(unread.split_off(..run.len()).expect("the boxes are alike"));
+                });
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Makes the kernels and the mesh that belong to `progress`, before its stores are loaded.
     pub(crate) fn take_up_mesh(&mut self, progress: &Progress) -> Result<(), Error> {
+        if let Some(stiff) = progress.has_stiffened.then(|| self.stiff_twin()).transpose()?.flatten() {
+            *self = stiff;
+        }
         progress.mesh.as_ref().map_or(Ok(()), |mesh| self.restore_mesh(mesh))
     }
 
@@ -148,6 +180,7 @@ impl Simulation {
             carried: stepper.carried.clone(),
             resolved: stepper.forcing.resolved.clone(),
             is_wary: stepper.is_wary,
+            has_stiffened: self.stiffening.is_done,
             leg: stepper.leg,
             fallbacks: self.fallbacks(),
             step_seconds: self.step_seconds,

@@ -8,6 +8,7 @@ use patchflux_sdfg::runtime::{Backend, Turned};
 use super::engine::{Engine, Workshop};
 use super::refined::Level;
 use super::stepping::Stepper;
+use super::stiffness::Stiffening;
 use super::{Blueprint, Simulation, validate};
 use crate::time::Pace;
 use crate::{Error, Method, Options, Problem, backends, symmetry};
@@ -18,6 +19,7 @@ pub(crate) struct Setup {
     levels: Vec<(Problem, Blueprint)>,
     backend: Box<dyn Backend>,
     is_unchecked: bool,
+    stiffening: Stiffening,
     started: Instant,
 }
 
@@ -53,7 +55,9 @@ impl Setup {
     pub fn new(problem: &Problem, options: &Options) -> Result<Self, Error> {
         let (started, ranks) = (Instant::now(), &options.ranks);
         validate::problem(problem)?;
-        let problem = &*problem.analysed(options)?;
+        let analysed = problem.analysed(options)?;
+        let stiffening = Stiffening::new(analysed.analysis().may_stiffen.then(|| (problem.clone(), options.clone())));
+        let problem = &*analysed;
         let planned = |problem: Problem| Blueprint::new(&problem, options).map(|blueprint| (problem, blueprint));
         let mut levels: Vec<_> =
             problem.cut_for(options)?.of_levels()?.into_iter().map(planned).collect::<Result<_, _>>()?;
@@ -71,7 +75,7 @@ impl Setup {
         })?;
         let turn = blueprint.kernels.turn;
         let backend = if turn.0 == 0 { backend } else { Box::new(Turned(backend, turn)) };
-        Ok(Self { levels, backend, is_unchecked: options.is_unchecked, started })
+        Ok(Self { levels, backend, is_unchecked: options.is_unchecked, stiffening, started })
     }
 
     /// The memory that the base grid's fields will take.
@@ -100,8 +104,17 @@ impl Setup {
         };
         let levels = self.levels.into_iter().map(level).collect::<Result<_, Error>>()?;
         let (adaptation, watch, step_seconds, step_traffic, step_communication, failure) = Default::default();
-        let mut simulation =
-            Simulation { levels, adaptation, watch, step_seconds, step_traffic, step_communication, failure };
+        let stiffening = self.stiffening;
+        let mut simulation = Simulation {
+            levels,
+            adaptation,
+            watch,
+            stiffening,
+            step_seconds,
+            step_traffic,
+            step_communication,
+            failure,
+        };
         simulation.levels[0].engine.compile_seconds += compile_seconds;
         if simulation.is_refined() {
             simulation.start_refined()?;

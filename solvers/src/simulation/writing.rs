@@ -263,6 +263,7 @@ impl Simulation {
         // The ghosts that never change are filled again only with new coefficients.
         if targets.has_coefficients() {
             stepper.least_rate = constant_rate;
+            self.stiffening.has_new_coefficients = true;
         }
         stepper.rate = rate.max(stepper.least_rate);
         self.forget_observations();

@@ -3,14 +3,28 @@
 //! All of it is expressed as a rate, like that at which waves cross cells: a step is the CFL number over the largest
 //! rate in any cell. A step whose result has a far larger rate than it allowed for was too long.
 
-use patchflux_dsl::{Condition, Expr, Real, ReductionKind};
+use std::collections::{BTreeMap, BTreeSet};
+
+use patchflux_dsl::{Condition, Expr, Mask, Real, ReductionKind};
 
 use crate::equations::System;
-use crate::schemes::{LocalError, Scheme, Side, larger, source_rate};
+use crate::schemes::{Estimates, LocalError, Relative, Scheme, Side, larger, smaller, source_rate};
 use crate::{Cell, StepSize};
 
-/// The name of the scalar and of the result that hold a variable's largest size so far, before its number.
-const MAGNITUDE: &str = "magnitude";
+/// The names of the scalars and of the results that hold a variable's highest value so far, and its lowest negated.
+/// Its number follows. Both scalars are 0 in the first step.
+const EXTREMES: [&str; 2] = ["highest", "negated_lowest"];
+/// A variable's range counts as at least this share of its size.
+const LEAST_RANGE: f64 = 1e-4;
+/// The share of its range by which a value that swings typically departs from its mean.
+const DEPARTURE: f64 = 1.0 / 3.0;
+/// A variable that has been zero everywhere has no range to go by yet, so the first step passes, and so does one
+/// that is below this share of the time.
+const ONSET: f64 = 1e-3;
+/// What an error counts as, over its tolerance, where the step has overrun a source. That about halves the step.
+const OVERRUN: f64 = 16.0;
+/// The errors of explicit steps add up, so after this many radians or lifetimes they shrink in proportion.
+const RADIANS: f64 = 200.0;
 /// A rounding error counts so many times.
 const ROUNDINGS: f64 = 64.0;
 /// The share of what the waves do to a variable in a step that a source's estimate may have. Its true error is far
@@ -46,38 +60,62 @@ impl Control {
 pub(super) fn rate_for_sources(system: &dyn System, scheme: &Scheme, centre: &Side) -> Option<Expr> {
     let problem = centre.cell.problem();
     problem.analysis().source_follows_state.then_some(())?;
-    let weight = match problem.step {
-        StepSize::Fixed(_) => 1.0 / STABLE,
-        _ => scheme.default_cfl() / scheme.integrator.longest_source_step(problem.analysis().is_stiff),
-    };
-    Some(weight * source_rate(system, centre)?)
+    let rate = source_rate(system, centre)?;
+    if let StepSize::Fixed(_) = problem.step {
+        return Some((1.0 / STABLE) * rate);
+    }
+    let weight = scheme.default_cfl() / scheme.integrator.longest_source_step(problem.analysis().is_stiff);
+    // A fourth-order step's error goes with the fourth power of its size.
+    Some(weight * rate * (1.0 + rate * (centre.cell.time() * (1.0 / RADIANS))).sqrt().sqrt())
 }
 
 /// Whether a scalar takes its value from the last step's result of the same name.
 pub(crate) fn is_carried(name: &str) -> bool {
-    name.starts_with(MAGNITUDE)
+    EXTREMES.iter().any(|own| name.starts_with(own))
 }
 
-/// The rate that keeps a step's `errors` within their tolerances, if it has any. The step has made the `new` conserved
+/// Keeps track of a variable's extremes, in a step from `old` to `new`. Gives its range so far, but no more than its
+/// size, and whether it had any before the step.
+fn range(cell: &Cell, variable: usize, [old, new]: [Expr; 2]) -> (Expr, Mask) {
+    let names = EXTREMES.map(|name| format!("{name}{variable}"));
+    let before = names.each_ref().map(|name| cell.trace().scalar(name));
+    let is_known = (before[0].abs() + before[1].abs()).gt(0.0);
+    let [highest, depth] = [(0, 1.0), (1, -1.0)].map(|(side, sign): (usize, f64)| {
+        let extreme = larger(sign * new, is_known.select(before[side], sign * old));
+        cell.trace().reduce(&names[side], ReductionKind::Maximum, extreme);
+        extreme
+    });
+    let size = larger(highest, depth);
+    (larger(smaller(highest + depth, size), LEAST_RANGE * size), is_known)
+}
+
+/// The rate that keeps a step's `estimates` within their tolerances, if it has any. The step has made the `new` conserved
 /// variables, and has moved the `old` ones at the Courant number `courant`.
 pub(super) fn rate_for_errors(
     cell: &Cell,
-    errors: &[LocalError],
+    Estimates { errors, has_overrun }: &Estimates,
     [old, new]: [&[Expr]; 2],
     courant: Expr,
 ) -> Option<Expr> {
-    let ratio = |&LocalError { variable, estimate, rounding, balanced, allowed, share }: &LocalError| {
-        let (name, q) = (format!("{MAGNITUDE}{variable}"), old[variable]);
-        let before = cell.trace().scalar(&name);
-        let magnitude = larger(new[variable].abs(), before);
-        cell.trace().reduce(&name, ReductionKind::Maximum, magnitude);
+    let variables: BTreeSet<usize> = errors.iter().map(|error| error.variable).collect();
+    let ranges: BTreeMap<_, _> =
+        variables.into_iter().map(|own| (own, range(cell, own, [old[own], new[own]]))).collect();
+    let time = cell.afterwards().time();
+    let is_onset = cell.dt().lt(ONSET * time) | cell.dt().ge(time);
+    let ratio = |&LocalError { variable, estimate, rounding, balanced, relative, share }: &LocalError| {
+        let ((range, is_known), q) = (ranges[&variable], old[variable]);
         let rises = |axis: usize| (q.at(axis, 1) - q).abs() + (q - q.at(axis, -1)).abs();
         let moved = TRANSPORT * (courant * (0..cell.dimensions()).map(rises).sum::<Expr>()).plus(balanced);
-        // A variable that has been zero everywhere has no size to go by yet.
-        let allowed = allowed.unwrap_or_else(|| before.gt(0.0).select(0.0, f64::INFINITY));
-        estimate / (allowed + share * magnitude + ROUNDINGS * rounding + moved)
+        let allowed = match relative {
+            Some(Relative { tolerance, size, swing }) => {
+                tolerance * larger(swing, smaller(size, is_known.select(DEPARTURE * range, f64::INFINITY)))
+            }
+            None => (!is_known & is_onset).select(f64::INFINITY, 0.0),
+        };
+        estimate / (allowed + share * range + ROUNDINGS * rounding + moved)
     };
     // Each estimate grows as the square of the step. Where all is zero, the ratio is NaN and counts for nothing.
-    let worst = errors.iter().map(ratio).fold(Expr::from(0.0), |worst, ratio| larger(ratio, worst));
+    let least = has_overrun.map_or(0.0.into(), |has_overrun| has_overrun.select(OVERRUN, 0.0));
+    let worst = errors.iter().map(ratio).fold(least, |worst, ratio| larger(ratio, worst));
     (!errors.is_empty()).then(|| Scheme::default().default_cfl() / cell.dt() * worst.sqrt())
 }

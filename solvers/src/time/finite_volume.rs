@@ -74,7 +74,7 @@ pub(super) fn recipe(
     let is_nonconvex = analysis.nonconvex.iter().any(|variables| !variables.is_empty());
     let looks_between = adapts && is_nonconvex && (is_forced || stores[0].variables.len() > 1);
     let is_driven = adapts && is_forced || looks_between;
-    let estimates = adapts && (traits.is_stiff || analysis.source_follows_state && stages[0].predicts);
+    let estimates = adapts && (traits.is_stiff || analysis.source_follows_state);
     // Fixed first-order steps have nothing to fall back to, and many of them can then share a sweep.
     let is_plain = stages.len() == 1 && scheme.reconstruction == Reconstruction::Constant && !adapts;
     let falls_back = scheme.fallback && traits.has_rules && !is_plain;
@@ -219,7 +219,7 @@ impl Stages {
             let courant = cell.dt() * crossing_rate(system, &after, &store.state(system, &after, new.clone()));
             let old = &update.last.state.conserved;
             let between = self.looks_between.then(|| nonconvex::rate_between(system, cell, [old, &new])).flatten();
-            rate_for_errors(cell, &advanced.errors, [old, &new], courant).into_iter().chain(between).reduce(larger)
+            rate_for_errors(cell, &advanced.estimates, [old, &new], courant).into_iter().chain(between).reduce(larger)
         });
         Held::stored(&after, &[(store, new)])
             .provided(advanced.has_converged)

@@ -60,7 +60,7 @@ const WATER: &str = "name = 'shallow-water', gravity = 9.81";
 fn a_reaction_in_a_slow_current_keeps_its_amplitude_and_phase() {
     let law = "name = 'conservation-law', variables = ['a', 'b'], flux.x = ['0.01*a', '0.01*b'], speed.x = 0.01, source = ['b', '-a']";
     let case = ring(law, 1.0, 50, "initial = { a = 1, b = 0 }\ntime.end = 20");
-    for integrator in ["muscl-hancock", "vl2", "ssprk2", "ssprk3", "rk4"] {
+    for integrator in ["muscl-hancock", "euler", "vl2", "ssprk2", "ssprk3", "rk4"] {
         let run = Run::with(&case, "", &format!("--set scheme.integrator={integrator}"));
         let [a, b] = ["a", "b"].map(|name| run.field(name)[7]);
         assert!((a - 20_f64.cos()).hypot(b + 20_f64.sin()) < 0.01, "{integrator}: {a}, {b}");
@@ -91,6 +91,91 @@ fn a_source_needs_no_wave_to_set_the_step() {
     let law = "name = 'conservation-law', variables = ['n'], flux.x = [0], speed.x = 0, source = ['n*(1 - n)']";
     let run = Run::of(&ring(law, 1.0, 4, "initial.n = 1e-4\ntime.end = 10"));
     assert_relative_eq!(run.field("n")[0], 1.0 / (1.0 + 9999.0 * (-10_f64).exp()), max_relative = 0.01);
+}
+
+/// Runs the `rates` of `a` and `b` as each kind of source, in a still medium, and gives their values and the steps.
+fn reacted(rates: &str, [a, b]: [f64; 2], end: f64, options: &str) -> [([f64; 2], u64); 2] {
+    ["source", "stiff_source"].map(|key| {
+        let law = format!(
+            "name = 'conservation-law', variables = ['a', 'b'], flux.x = [0, 0], speed.x = 0, {key} = [{rates}]"
+        );
+        let case = ring(&law, 1.0, 4, &format!("initial = {{ a = {a:e}, b = {b:e} }}\ntime.end = {end:e}"));
+        let run = Run::with(&case, "", options);
+        (["a", "b"].map(|name| run.field(name)[2]), run.steps())
+    })
+}
+
+#[test]
+fn a_sink_that_saturates_stops_where_nothing_is_left() {
+    for (rate, left) in [("a/(1e-3 + a)", 0.0), ("a^2/(1e-6 + a^2)", 1e-6 / 9.0), ("(a - 0.5)/(a - 0.49999)", 0.5)] {
+        for ([a, b], steps) in reacted(&format!("'-{rate}', '{rate}'"), [1.0, 0.0], 10.0, "") {
+            assert!((a - left).abs() < 1e-9 && (a + b - 1.0).abs() < 1e-12 && steps < 400, "{rate}: {a}, {b}, {steps}");
+        }
+    }
+}
+
+#[test]
+fn a_source_that_switches_does_so_on_time() {
+    for integrator in ["muscl-hancock", "euler", "vl2", "ssprk3"] {
+        let options = &format!("--set scheme.integrator={integrator}");
+        for ([a, _], _) in reacted("'if(a < 293, 1, 0)', 0", [290.0, 0.0], 300.0, options) {
+            assert_abs_diff_eq!(a, 293.0, epsilon = 0.03);
+        }
+        for ([_, b], _) in reacted("1, 'if(a > 3.3, 1, 0)'", [0.0; 2], 10.0, options) {
+            assert_relative_eq!(b, 6.7, max_relative = 0.01);
+        }
+    }
+}
+
+#[test]
+fn an_offset_hides_no_change() {
+    for ([a, b], _) in reacted("'300 - a', '1e6*(a - b)'", [301.0, 300.0], 3.0, "") {
+        assert_relative_eq!(a - 300.0, (-3_f64).exp(), max_relative = 0.01);
+        assert_abs_diff_eq!(a, b, epsilon = 1e-6);
+    }
+}
+
+#[test]
+fn a_hundred_turns_keep_their_phase() {
+    for ([a, b], _) in reacted("'b - 300', '300 - a'", [301.0, 300.0], 600.0, "") {
+        assert!((a - 300.0 - 600_f64.cos()).hypot(b - 300.0 + 600_f64.sin()) < 0.01, "{a}, {b}");
+    }
+}
+
+#[test]
+fn a_source_that_turns_stiff_does_not_slow_the_run() {
+    for (rates, start, end, result) in [
+        ("'a^2 - a^3', 0", [1e-5, 0.0], 1e7, 1.0),
+        ("'4e8*b*exp(-20/a)', '-1e8*b*exp(-20/a)'", [1.0; 2], 100.0, 5.0),
+        ("'if(t > 1, 1e7, 0)*(2 - a)', 0", [1.0; 2], 10.0, 2.0),
+        ("'-sqrt(max(a, 0))', 0", [1.0; 2], 10.0, 0.0),
+    ] {
+        for ([a, _], steps) in reacted(rates, start, end, "") {
+            assert!((a - result).abs() < 1e-5 && steps < 400, "{rates}: {a} in {steps} steps");
+        }
+    }
+}
+
+/// From t = 1 the tracer is tied to the other one, which the current carries round once.
+#[test]
+fn a_run_whose_source_has_turned_stiff_keeps_its_records_and_resumes_to_the_same_bits() {
+    let law = "name = 'conservation-law', variables = ['a', 'b'], flux.x = ['a/2', 'b/2'], speed.x = 0.5, \
+               source = [0, 'if(t > 1, 1e7, 0)*(a - b)']";
+    let rest = "initial = { a = '2 + sin(2*pi*x)', b = 0 }\ntime.end = 2\noutput.every = 0.5\n\
+                gauge = [{ name = 'middle', at = [0.5] }]";
+    for refinement in ["", "refine = { levels = 1, region = [{ lower = [0.3], upper = [0.6] }] }"] {
+        let case = ring(law, 1.0, 64, &format!("{rest}\n{refinement}"));
+        let whole = Run::of(&case);
+        assert!(whole.steps() < 400, "{}", whole.steps());
+        assert_relative_eq!(whole.total("a"), 2.0, max_relative = 1e-12);
+        assert_relative_eq!(whole.total("b"), 2.0, max_relative = 1e-6);
+        let rows = fs::read_to_string(whole.desk.path("out/gauges.csv")).unwrap().lines().count();
+        assert_eq!(rows as u64, whole.steps() + 2);
+
+        let parted = Run::with(&case, "", "--set time.end=1.5");
+        parted.desk.run("--out out --resume", 0);
+        assert_eq!(parted.field("b"), whole.field("b"));
+    }
 }
 
 #[test]
@@ -153,7 +238,9 @@ fn dry_ground_receives_the_integral_of_a_series() {
             "define.rain = {{ file = 'series.txt', scale = '{scale}' }}\nboundary.all = 'wall'\ninitial.h = 0\ntime.end = {end}"
         );
         let case = line(&format!("{WATER}, manning = 0.03, source = ['rain', 0]"), 100.0, 20, &rest);
-        assert_relative_eq!(Run::with(&case, series, "").total("h"), volume, max_relative = 1e-12);
+        for options in ["", "--set scheme.integrator=euler"] {
+            assert_relative_eq!(Run::with(&case, series, options).total("h"), volume, max_relative = 1e-12);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ impl Simulation {
     }
 
     /// Whether a level has patches.
-    pub(super) fn exists(&self, level: usize) -> bool {
+    pub(in crate::simulation) fn exists(&self, level: usize) -> bool {
         self.levels.get(level).is_some_and(|level| !level.cover().places.is_empty())
     }
 

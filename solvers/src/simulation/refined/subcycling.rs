@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::links::Routine;
 use super::pace::steps_across;
 use super::{Fresh, Simulation};
-use crate::simulation::careful::RAMP;
+use crate::simulation::careful::{MOST_PARTS, RAMP};
 use crate::simulation::engine::Moment;
 use crate::time::{Pace, Steps, Until};
 use crate::{Error, Flow};
@@ -57,9 +57,10 @@ impl Simulation {
     }
 
     /// Takes a level and all finer ones through `span`, in as many steps as that needs, and gives the time that has passed.
-    /// A base step that adapts may come out shorter, unless it `ramps`.
+    /// A base step that adapts may come out shorter. One that `ramps` is made of parts that double.
     fn cross(&mut self, level: usize, span: Moment, ramps: bool) -> Result<f64, Error> {
-        let may_end_early = level == 0 && !ramps && self.stepper().clock.pace.adapts();
+        let may_end_early = level == 0 && self.stepper().clock.pace.adapts();
+        let mut parts_left = if ramps { MOST_PARTS } else { 1 };
         // What is left is counted apart from the time, so that the steps add up to the parent's however late it is.
         let (mut time, mut left, mut cap, mut halved) = (span.start, span.dt, f64::INFINITY, 0);
         while left > 0.0 {
@@ -88,8 +89,9 @@ impl Simulation {
                 self.cross(level + 1, moment, false)?;
                 self.hand_down(level + 1, moment.end, true)?;
             }
-            if may_end_early && steps > 1.0 {
-                return Ok(dt);
+            parts_left = parts_left.saturating_sub(1);
+            if may_end_early && parts_left == 0 && steps > 1.0 {
+                return Ok(if ramps { moment.end - span.start } else { dt });
             }
             (time, left, cap, halved) = (moment.end, left - dt, 2.0 * cap, 0);
         }

@@ -1,0 +1,74 @@
+//! What shows, in one cell, that a step was too long for its sources.
+
+use patchflux_dsl::{Condition, Expr, Mask, Real, with_variables};
+
+use super::smaller;
+
+/// The share of a variable's range so far by which the sources' rates in a step may bend, times the step.
+const BEND_TOLERANCE: f64 = 5e-3;
+/// A source stands in a variable's way where it gives up this share of the step's change.
+const GIVEN_UP: f64 = 0.9;
+
+/// An estimate of the error that a step has made in one variable of a cell, and how large that may be.
+pub(crate) struct LocalError {
+    pub variable: usize,
+    pub estimate: Expr,
+    /// What rounding alone makes of the estimate.
+    pub rounding: Expr,
+    /// The size of the explicit terms' change, if the estimate grows with it where the source balances them.
+    pub balanced: Expr,
+    /// What the cell's own values allow, if they have a say.
+    pub relative: Option<Relative>,
+    /// The share of the variable's range so far that is allowed beside that.
+    pub share: Expr,
+}
+
+/// A tolerance relative to a variable's size in the cell.
+#[derive(Clone, Copy)]
+pub(crate) struct Relative {
+    pub tolerance: Expr,
+    /// Its distance from zero, which counts only up to its range so far, since it may be mostly an offset.
+    pub size: Expr,
+    /// Its rate of change over its frequency, which is the size of a value that passes through zero.
+    pub swing: Expr,
+}
+
+impl LocalError {
+    /// The error of rates that leave a straight line by `estimate` over the step, as those do that switch.
+    pub(super) fn of_bend(variable: usize, estimate: Expr, rounding: Expr) -> Self {
+        Self { variable, estimate, rounding, balanced: 0.0.into(), relative: None, share: BEND_TOLERANCE.into() }
+    }
+}
+
+/// What a step's sources may have got wrong.
+#[derive(Default)]
+pub(crate) struct Estimates {
+    pub errors: Vec<LocalError>,
+    /// Where the step has passed over a value at which a source would have stopped it, if a source can.
+    pub has_overrun: Option<Mask>,
+}
+
+/// Whether a step of `dt` from `old` to `new`, to which the `sources` have `added` so much, took a variable past a value
+/// at which its source dies out. `-s/(K + s)` is much the same on both sides of zero, so no stage need show that.
+///
+/// A narrow feature of a formula lies where the argument of a nonlinear operation changes sign. The source is tried at
+/// the first such value on the way.
+pub(super) fn has_overrun(
+    sources: impl Fn(&[Expr]) -> Vec<Expr>,
+    [old, new]: [&[Expr]; 2],
+    added: &[Expr],
+    dt: Expr,
+) -> Option<Mask> {
+    let overruns = |variable: usize| {
+        let source = |value: Expr| sources(&[&new[..variable], &[value], &new[variable + 1..]].concat())[variable];
+        let arguments = |value: Expr| with_variables(&[value], |q| q.nonlinear_arguments(source(q.values()[0])));
+        let (start, change) = (old[variable], new[variable] - old[variable]);
+        let zero = |(a, b): (Expr, Expr)| (a.gt(0.0) & b.lt(0.0) | a.lt(0.0) & b.gt(0.0)).select(a / (a - b), 1.0);
+        let first = arguments(start).into_iter().zip(arguments(new[variable])).map(zero).reduce(smaller)?;
+        let (there, forwards) = (source(start + first * change), change.sign());
+        let dies_out = (forwards * (added[variable] - dt * there)).gt(GIVEN_UP * change.abs());
+        // One that pushes back at the end has only made the step overshoot an equilibrium.
+        Some(first.lt(1.0) & dies_out & (forwards * (source(new[variable]) - there)).gt(0.0))
+    };
+    (0..new.len()).filter_map(overruns).reduce(|any, own| any | own)
+}
