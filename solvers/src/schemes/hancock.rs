@@ -4,7 +4,7 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Param, Real, with_variables};
 
-use super::hydrostatic::{hold_ghosts, stratified};
+use super::hydrostatic::{fields_across, hold_ghosts, stratified};
 use super::reconstruction::offset;
 use super::transport::{Faces, Transport};
 use super::{Reconstruction, Side, Update, larger, smaller};
@@ -78,7 +78,8 @@ impl<'a> Update<'a> {
             // A limited slope is the same towards both faces, but a stratified variable is curved.
             let [lower, upper] = faces[axis].each_ref().map(|face| &face.state.primitive);
             let mut slopes = zipped(upper, &state.primitive, offset);
-            for &place in stratified(cell, axis).iter().flat_map(|gas| &gas.stratified[axis]) {
+            let scalars = stratified(cell, axis).into_iter().flat_map(|gas| gas.stratified[axis].clone());
+            for place in scalars.chain(fields_across(cell, axis)) {
                 slopes[place] = 0.5 * (upper[place] - lower[place]);
             }
             let rates = system.primitive_rates(cell, &state.primitive, &slopes, axis)?;

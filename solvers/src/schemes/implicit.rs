@@ -21,7 +21,7 @@ const DECAYED: f64 = 1e-6;
 const LIFETIMES: f64 = 20.0;
 const LONG_DECAYED: f64 = 1e-3;
 /// The errors of a turn add up, so after this many radians without damping the tolerance tightens in proportion.
-const RADIANS: f64 = 15.0;
+const RADIANS: f64 = 12.0;
 
 /// Where Newton's method has ended.
 pub(super) struct Solution {

@@ -53,12 +53,13 @@ impl Transport<'_> {
     pub fn faces<'a>(&self, centre: &Side<'a>) -> Faces<'a> {
         let Self { system, limiter, precision, .. } = *self;
         let along = |axis| {
-            let column = Column::through(system, centre, axis);
+            let column = Column::through(self, centre, axis);
             let balanced = |value| column.as_ref()?.faces(self, value);
             match self.reconstruction {
                 Reconstruction::Constant if column.is_none() => level(centre, axis),
                 Reconstruction::Constant => {
-                    centre.faces(system, &|value| balanced(value).unwrap_or([value; 2]), &|value| [value; 2], axis)
+                    let faces = |value| balanced(value).unwrap_or([value; 2]);
+                    centre.faces(system, &faces, &faces, axis)
                 }
                 Reconstruction::Linear => {
                     let is_level = nonconvex::spans_inflection(system, centre, axis);
@@ -112,7 +113,7 @@ impl Transport<'_> {
             // Along a radius or a latitude, areas and volumes are those of second-order finite volumes.
             if self.reconstruction == Reconstruction::Weno5 && areas(&centre.cell, axis).is_none() {
                 let corrected = crossing.zipped(&self.system.corrections(centre, axis), Expr::plus);
-                crossing = match Column::through(self.system, centre, axis).map(|own| own.replaces_fifth_order()) {
+                crossing = match Column::through(self, centre, axis).map(|own| own.replaces_fifth_order()) {
                     Some(is_plain) => crossing.zipped(&corrected, |plain, corrected| is_plain.select(plain, corrected)),
                     None => corrected,
                 };
@@ -183,7 +184,7 @@ impl Transport<'_> {
             (cell.problem().odd_axes(), if has_wall { larger(LEAST_PUSH.into(), areas[0]) } else { areas[0] });
         let weight = |n: usize| if odd_axes[n] & 1 == 1 && !hoop[n].is_zero() { pushed } else { areas[0] };
         let mut net: Vec<Expr> = (0..count).map(|n| weight(n).times(inner[n]).plus(areas[1].times(outer[n]))).collect();
-        if let Some(column) = Column::through(self.system, centre, axis) {
+        if let Some(column) = Column::through(self, centre, axis) {
             column.even_out([pushed, areas[1]], &mut net);
         }
         net

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use patchflux_dsl::{Centring, Condition, Expr, Mask, Offset, Precision, Program, Real, Sampler};
 
+use super::hydrostatic::stratified;
 use super::transport::areas;
 use super::{Face, Scheme, Side, sources};
 use crate::cell::{complete, zipped};
@@ -72,12 +73,15 @@ fn is_lopsided(system: &dyn System, centre: &Side, axis: usize) -> bool {
         [system.flux(&side.cell, &side.state, axis), product, side.state.conserved].concat()
     });
     let reads_position = lower.iter().zip(upper).any(|(lower, upper)| !lower.is(upper));
-    reads_position || areas(&centre.cell, axis).is_some() || !sources(system, centre).is_empty()
+    let is_stratified = stratified(&centre.cell, axis).is_some();
+    reads_position || is_stratified || areas(&centre.cell, axis).is_some() || !sources(system, centre).is_empty()
 }
 
 /// `face`, with its outer side made the image of the inner one again where it lies on a wall. The wall would leak.
+/// At an outflow side a stratified gas has a copy instead, or else its weight would not be held.
 pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: Face<'a>) -> Face<'a> {
     let (axis, sides, problem) = (face.axis(), face.sides(), centre.cell.problem());
+    let gas = stratified(&centre.cell, axis);
     let closed = [0, 1].map(|end| {
         let (Side { cell, .. }, inside) = (&sides[end], &sides[1 - end].state);
         let image = match &problem.boundaries[axis][end] {
@@ -85,11 +89,17 @@ pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: 
             Boundary::Wall if is_lopsided(system, centre, axis) => {
                 negated(&inside.primitive, &problem.odd_primitives(axis))
             }
+            Boundary::Outflow if gas.is_some() => inside.primitive.clone(),
             _ => return None,
         };
         let is_wall = centre.cell.is_before_side(axis, end);
         let primitive = zipped(&image, &sides[end].state.primitive, |image, own| is_wall.select(image, own));
-        Some(Side { state: State::of_primitive(system, cell, primitive), cell: cell.clone() })
+        let mut cell = cell.clone();
+        if gas.is_some_and(|gas| gas.has_potential[axis]) {
+            let inner = sides[1 - end].cell.coefficients();
+            cell = cell.with_coefficients(zipped(inner, cell.coefficients(), |inner, own| is_wall.select(inner, own)));
+        }
+        Some(Side { state: State::of_primitive(system, &cell, primitive), cell })
     });
     match closed {
         [None, None] => face,

@@ -8,7 +8,7 @@ use patchflux_sdfg::plan::{Sweep, Tuner};
 use patchflux_sdfg::runtime::Stop;
 use rustc_hash::FxHashMap;
 
-use super::careful::{Fallbacks, RAMP};
+use super::careful::Fallbacks;
 use super::engine::{Engine, Moment, Prepared};
 use super::job::{Pass, Subject};
 use super::pacing::{Leg, Paced, Tick};
@@ -19,6 +19,8 @@ use crate::{Breakdown, Error, Flow};
 /// A step on so few cells takes little longer than gathering the threads does, so several run as one sequence.
 pub(super) const BRIEF_CELLS: usize = 1 << 16;
 const BRIEF_STEPS: u64 = 8;
+/// The share of the time ahead that a first step takes, if only its sources' errors can limit it.
+const FIRST_SHARE: f64 = 1e-7;
 
 /// Some of a blueprint's passes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -223,9 +225,9 @@ impl Stepper {
             let (longest, has_looked) = self.forcing.longest_step(&engine.problem, [time, horizon], dt, factor);
             (dt, self.has_new_waves) = (longest, has_looked && self.forcing.changes_waves);
         }
-        // A first step that is made of parts might be the whole run, if the waves do not limit it.
+        // A first step has no range to judge its errors by, and might be the whole run if the waves do not limit it.
         if control.ramps && self.clock.steps == 0 && self.is_blind(rate, dt) {
-            dt /= f64::from(1 << RAMP);
+            dt *= FIRST_SHARE;
         }
         if dt * (1.0 + ROUNDING) < steps.dt {
             steps = Steps::shortened_to(dt);

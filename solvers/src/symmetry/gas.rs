@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use patchflux_dsl::{Centring, Expr, Program};
+use patchflux_dsl::{Centring, Expr, Program, with_variables};
 
 use super::reflection::Reflection;
 use super::terms::{Terms, VARIABLES};
 use crate::cell::{complete, zipped};
-use crate::equations::{State, System};
+use crate::equations::{Change, State, System};
 use crate::schemes::{Side, is_balanced, sources};
 use crate::{Cell, Error, Problem};
 
@@ -30,6 +30,8 @@ pub(crate) struct Gas {
     /// For each axis, the primitive variables that are proportional to the density in an isothermal column at rest.
     /// There are none if no force acts on the gas along that axis.
     pub stratified: Vec<Vec<usize>>,
+    /// For each axis, whether part of that force is a non-conservative product, such as `rho ∂φ/∂x`.
+    pub has_potential: Vec<bool>,
 }
 
 /// The conserved momentum across a reflection, and the densities that it moves.
@@ -61,8 +63,8 @@ impl Gas {
         let is_variable = |place: &usize| *place < axes[0].is_scalar.len();
         let vector = system.vectors().into_iter().find(|own| own.starts_with(&velocity) && own.iter().all(is_variable));
         velocity = vector.unwrap_or(velocity);
-        let (pressure, fields, stratified) = Default::default();
-        let mut gas = Self { momentum, velocity, densities: densities.swap_remove(0), pressure, fields, stratified };
+        let (densities, (pressure, fields, stratified, has_potential)) = (densities.swap_remove(0), Default::default());
+        let mut gas = Self { momentum, velocity, densities, pressure, fields, stratified, has_potential };
 
         let mut keeps_own_balance = false;
         let terms = Terms::new(Program::trace_in(axes.len(), "at_rest", |trace| {
@@ -71,6 +73,13 @@ impl Gas {
             for axis in 0..axes.len() {
                 trace.output(&format!("pressure{axis}"), gas.pressure_at_rest(system, &cell, &primitive, axis));
                 trace.output(&format!("force{axis}"), gas.force_at_rest(system, &cell, &primitive, axis));
+                let pull = gas.pull_at_rest(system, &cell, &primitive, cell.coefficients().into(), axis);
+                trace.output(&format!("pull{axis}"), pull);
+                let slopes = with_variables(&primitive, |w| {
+                    let pressure = [gas.pressure_at_rest(system, &cell, w.values(), axis)];
+                    (0..primitive.len()).flat_map(|place| w.partial(&pressure, place)).collect()
+                });
+                trace.outputs(&format!("slopes{axis}"), &slopes, Centring::Cell);
             }
             keeps_own_balance =
                 is_balanced(system, &Side { state: State::of_primitive(system, &cell, primitive), cell });
@@ -80,7 +89,12 @@ impl Gas {
                 let all = terms.reads(&terms.outputs(&format!("{name}{axis}")));
                 all.into_iter().partition(|&place| reflection.is_scalar[place])
             };
-            let ((pressure, fields), (force, _)) = (reads("pressure"), reads("force"));
+            let ((pressure, fields), (force, _), (pull, _)) = (reads("pressure"), reads("force"), reads("pull"));
+            // Water's pressure is no multiple of its depth. The plain reconstruction keeps a lake at rest over its bed.
+            let is_linear = |own: usize| !terms.reads(&[terms.outputs(&format!("slopes{axis}"))[own]]).contains(&own);
+            let has_potential = !pull.is_empty() && (&pressure & &pull).into_iter().all(is_linear);
+            let force = if has_potential { &force | &pull } else { force };
+            gas.has_potential.push(has_potential);
             // With a density and a pressure, both fall with height. With a density and a temperature, only the first.
             let stratified = match &pressure & &force {
                 _ if force.is_empty() || pressure.is_empty() => BTreeSet::new(),
@@ -110,6 +124,22 @@ impl Gas {
     pub fn force_at_rest(&self, system: &dyn System, cell: &Cell, primitive: &[Expr], axis: usize) -> Expr {
         let all = sources(system, &Side { cell: cell.clone(), state: self.at_rest(system, cell, primitive) });
         all.into_iter().reduce(|a, b| zipped(&a, &b, Expr::plus)).map_or(0.0.into(), |sum| sum[self.momentum[axis]])
+    }
+
+    /// What the non-conservative product adds to that times the cell's width, if the coefficients rise so much across it.
+    pub fn pull_at_rest(
+        &self,
+        system: &dyn System,
+        cell: &Cell,
+        primitive: &[Expr],
+        rises: Vec<Expr>,
+        axis: usize,
+    ) -> Expr {
+        let conserved = vec![0.0.into(); primitive.len()];
+        let change = Change { conserved, cell: cell.with_coefficients(rises), distance: cell.spacing(axis) };
+        let product = system.nonconservative(cell, &self.at_rest(system, cell, primitive), &change, axis);
+        product
+            .map_or(0.0.into(), |own| -complete("non-conservative product", own, primitive.len())[self.momentum[axis]])
     }
 
     /// The velocity along `axis`.

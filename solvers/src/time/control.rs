@@ -107,9 +107,7 @@ pub(super) fn rate_for_errors(
         let rises = |axis: usize| (q.at(axis, 1) - q).abs() + (q - q.at(axis, -1)).abs();
         let moved = TRANSPORT * (courant * (0..cell.dimensions()).map(rises).sum::<Expr>()).plus(balanced);
         let allowed = match relative {
-            Some(Relative { tolerance, size, swing }) => {
-                tolerance * larger(swing, smaller(size, is_known.select(DEPARTURE * range, f64::INFINITY)))
-            }
+            Some(Relative { tolerance, size, swing }) => tolerance * larger(swing, smaller(size, DEPARTURE * range)),
             None => (!is_known & is_onset).select(f64::INFINITY, 0.0),
         };
         estimate / (allowed + share * range + ROUNDINGS * rounding + moved)

@@ -31,7 +31,8 @@ source = [0, "-rho", "-mx"]
 fn solved(desk: &Desk, settings: &[&str]) -> (Vec<f64>, f64) {
     let mut command = desk.command("run case.toml --json --threads 1 --force --out out --set output.formats=['npy']");
     let reply = reply(&finish(command.args(settings.iter().flat_map(|setting| ["--set", setting])), 0));
-    assert!(reply["drift"]["rho"].as_f64().unwrap().abs() < 1e-13, "{settings:?}");
+    let is_open = settings.iter().any(|setting| setting.contains("outflow"));
+    assert!(is_open || reply["drift"]["rho"].as_f64().unwrap().abs() < 1e-13, "{settings:?}");
     (desk.array("out/final/rho.npy"), reply["drift"]["energy"].as_f64().unwrap())
 }
 
@@ -85,4 +86,29 @@ fn gravity_may_be_written_as_a_source() {
     assert_stays(ISOTHERMAL, &[varying, "initial={ rho = 'exp(-x^2/16)', p = 'exp(-x^2/16)' }"]);
     let plasma = "equations={ name = 'mhd', gamma = 1.4, source = [0, '-rho', 0, 0, '-mx', 0, 0, 0] }";
     assert_stays(ISOTHERMAL, &[plasma, "initial.bx=0.01", "initial.by=0.02"]);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn gravity_may_be_written_as_the_slope_of_a_potential() {
+    let case = OWN.replace(r#"source = [0, "-rho", "-mx"]"#, "nonconservative.x = [0, 'rho*d(phi)', 'mx*d(phi)']");
+    assert_stays(&case, &["coefficients.phi=x"]);
+    let initial = "initial={ rho = 'exp(-phi)', mx = 0, energy = '2.5*exp(-phi)' }";
+    assert_stays(&case, &["coefficients.phi=x^2/16", initial]);
+}
+
+/// Parker's atmosphere, in which the field has as much pressure as the gas.
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn a_magnetic_field_may_hold_an_atmosphere_up() {
+    let plasma = "equations={ name = 'mhd', gamma = '5/3', source = [0, '-rho', 0, 0, '-mx', 0, 0, 0] }";
+    assert_stays(ISOTHERMAL, &[plasma, "initial.p=exp(-x)/2", "initial.by=exp(-x/2)"]);
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn an_atmosphere_stays_at_rest_with_open_sides() {
+    for sides in ["boundary.all=outflow", "boundary={ x_lower = 'wall', x_upper = 'outflow' }"] {
+        assert_stays(ISOTHERMAL, &[sides]);
+    }
 }

@@ -118,7 +118,7 @@ fn a_sink_that_saturates_stops_where_nothing_is_left() {
 fn a_source_that_switches_does_so_on_time() {
     for integrator in ["muscl-hancock", "euler", "vl2", "ssprk3"] {
         let options = &format!("--set scheme.integrator={integrator}");
-        for ([a, _], _) in reacted("'if(a < 293, 1, 0)', 0", [290.0, 0.0], 300.0, options) {
+        for ([a, _], _) in reacted("'if(a < 293, 1, 0)', 0", [290.0, 0.0], 1e5, options) {
             assert_abs_diff_eq!(a, 293.0, epsilon = 0.03);
         }
         for ([_, b], _) in reacted("1, 'if(a > 3.3, 1, 0)'", [0.0; 2], 10.0, options) {
