@@ -70,54 +70,6 @@ impl Variables {
         self.carry(values, rates, rule, |_| zero)
     }
 
-    /// The values that are linear in the variables and that `value` takes a nonlinear function of. For a comparison,
-    /// `min` or `max`, that is the difference of the two sides.
-    ///
-    /// ```
-    /// use patchflux_dsl::{Program, Real, with_variables};
-    ///
-    /// let program = Program::trace::<1>("peak", |p| {
-    ///     let arguments = with_variables(&[5.0.into()], |x| x.nonlinear_arguments((-(x.values()[0] - 3.0).abs()).exp()));
-    ///     assert_eq!(arguments.len(), 1);
-    ///     p.output("distance", arguments[0]);
-    /// })?;
-    /// assert_eq!(program.roots().next().and_then(|root| program.evaluate(root, |_| None)), Some(2.0));
-    /// # Ok::<(), patchflux_dsl::Error>(())
-    /// ```
-    pub fn nonlinear_arguments(&self, value: Expr) -> Vec<Expr> {
-        let handles: Vec<Handle> = self.0.iter().map(|variable| variable.0).collect();
-        // A node that does not depend on the variables has no entry.
-        let mut is_linear: FxHashMap<NodeId, bool> = handles.iter().map(|handle| (handle.node(), true)).collect();
-        let mut found: Vec<Expr> = Vec::new();
-        for (handle, node, _) in trace::between(&handles, &[value.0]) {
-            let (ids, expr) = (node.arguments(), |id: NodeId| Expr(handle.to(id)));
-            let varying: Vec<NodeId> = ids.iter().copied().filter(|id| is_linear.contains_key(id)).collect();
-            if varying.is_empty() {
-                continue;
-            }
-            let keeps_linear = match node {
-                Node::Op(Op::Neg | Op::Add | Op::Sub, _) => true,
-                Node::Op(Op::Mul, _) => varying.len() == 1,
-                Node::Op(Op::Div, _) => !varying.contains(&ids[1]),
-                Node::Op(Op::Select, _) => !varying.contains(&ids[0]),
-                _ => false,
-            };
-            let are_linear = varying.iter().all(|id| is_linear[id]);
-            let arguments = match node {
-                _ if keeps_linear => Vec::new(),
-                Node::Op(Op::Lt | Op::Le | Op::Min | Op::Max, _) if are_linear => vec![expr(ids[0]) - expr(ids[1])],
-                _ => varying.iter().filter(|id| is_linear[id]).map(|&id| expr(id)).collect(),
-            };
-            for argument in arguments {
-                if !found.iter().any(|known| known.is(argument)) {
-                    found.push(argument);
-                }
-            }
-            is_linear.insert(handle.node(), keeps_linear && are_linear);
-        }
-        found
-    }
-
     /// The images of `values`, if the variables have `images` and `step` makes a node's from its arguments'.
     fn carry(
         &self,

@@ -22,6 +22,7 @@ mod expr;
 mod field;
 pub mod formula;
 mod geometry;
+mod nonlinearity;
 mod op;
 mod print;
 mod program;

@@ -170,6 +170,8 @@ pub(crate) struct Analysis {
     pub source_follows_state: bool,
     /// Whether such a source may come to decay so fast that it has to be solved for.
     pub may_stiffen: bool,
+    /// Whether it may switch as the state passes a threshold.
+    pub may_switch: bool,
     /// Whether the system's `source` has turned out to be stiff, and is solved for like a stiff one.
     pub solves_own_source: bool,
     /// Whether any source is solved for.

@@ -1,6 +1,6 @@
 //! What shows, in one cell, that a step was too long for its sources.
 
-use patchflux_dsl::{Condition, Expr, Mask, Real, with_variables};
+use patchflux_dsl::{Condition, Expr, Mask, Real, Variables, with_variables};
 
 use super::smaller;
 
@@ -8,6 +8,8 @@ use super::smaller;
 const BEND_TOLERANCE: f64 = 5e-3;
 /// A source stands in a variable's way where it gives up this share of the step's change.
 const GIVEN_UP: f64 = 0.9;
+/// A source has a pole if it is so many times larger where a divisor is zero. `sin(u)/u` has none.
+const POLE: f64 = 100.0;
 
 /// An estimate of the error that a step has made in one variable of a cell, and how large that may be.
 pub(crate) struct LocalError {
@@ -52,7 +54,7 @@ pub(crate) struct Estimates {
 /// at which its source dies out. `-s/(K + s)` is much the same on both sides of zero, so no stage need show that.
 ///
 /// A narrow feature of a formula lies where the argument of a nonlinear operation changes sign. The source is tried at
-/// the first such value on the way.
+/// the first such value on the way. Nor may the fluxes take a variable past a pole of its source.
 pub(super) fn has_overrun(
     sources: impl Fn(&[Expr]) -> Vec<Expr>,
     [old, new]: [&[Expr]; 2],
@@ -61,14 +63,22 @@ pub(super) fn has_overrun(
 ) -> Option<Mask> {
     let overruns = |variable: usize| {
         let source = |value: Expr| sources(&[&new[..variable], &[value], &new[variable + 1..]].concat())[variable];
-        let arguments = |value: Expr| with_variables(&[value], |q| q.nonlinear_arguments(source(q.values()[0])));
-        let (start, change) = (old[variable], new[variable] - old[variable]);
-        let zero = |(a, b): (Expr, Expr)| (a.gt(0.0) & b.lt(0.0) | a.lt(0.0) & b.gt(0.0)).select(a / (a - b), 1.0);
-        let first = arguments(start).into_iter().zip(arguments(new[variable])).map(zero).reduce(smaller)?;
-        let (there, forwards) = (source(start + first * change), change.sign());
-        let dies_out = (forwards * (added[variable] - dt * there)).gt(GIVEN_UP * change.abs());
+        let (start, end) = (old[variable], new[variable]);
+        // Whether one of some `values` changes sign on the way, and the source where the first does.
+        let at_zero = |values: fn(&Variables, Expr) -> Vec<Expr>| {
+            let [before, after] = [start, end].map(|at| with_variables(&[at], |q| values(q, source(q.values()[0]))));
+            let zero = |(a, b): (Expr, Expr)| (a.gt(0.0) & b.lt(0.0) | a.lt(0.0) & b.gt(0.0)).select(a / (a - b), 1.0);
+            let share = before.into_iter().zip(after).map(zero).reduce(smaller)?;
+            Some((share.lt(1.0), source(start + share * (end - start))))
+        };
+        let ((crosses, there), forwards, last) =
+            (at_zero(Variables::nonlinear_arguments)?, (end - start).sign(), source(end));
+        let dies_out = (forwards * (added[variable] - dt * there)).gt(GIVEN_UP * (end - start).abs());
         // One that pushes back at the end has only made the step overshoot an equilibrium.
-        Some(first.lt(1.0) & dies_out & (forwards * (source(new[variable]) - there)).gt(0.0))
+        let is_stopped = crosses & dies_out & (forwards * (last - there)).gt(0.0);
+        let has_pole =
+            at_zero(Variables::linear_divisors).map(|(crosses, there)| crosses & there.abs().gt(POLE * last.abs()));
+        Some(has_pole.map_or(is_stopped, |has_pole| is_stopped | has_pole))
     };
     (0..new.len()).filter_map(overruns).reduce(|any, own| any | own)
 }

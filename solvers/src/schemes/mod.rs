@@ -39,7 +39,7 @@ pub(crate) use ledger::{Ledger, shares};
 pub(crate) use local_error::{Estimates, LocalError, Relative};
 pub use reconstruction::{Limiter, Reconstruction, Shape, SlopeLimiter};
 pub use riemann::{Flux, RiemannSolver};
-pub(crate) use sources::{decay_rate, source_rate, sources, stiff_source};
+pub(crate) use sources::{decay_rate, may_switch, source_rate, sources, stiff_source};
 pub(crate) use tolls::Tolls;
 pub(crate) use update::{Retry, Update, crossing_rate};
 pub(crate) use walls::leaking;

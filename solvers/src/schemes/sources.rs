@@ -64,6 +64,21 @@ pub(crate) fn source_rate(system: &dyn System, centre: &Side) -> Option<Expr> {
     Some(smaller(MOST_LIFETIMES / centre.cell.time(), fastest))
 }
 
+/// Whether some `sources` may jump where the `conserved` variables pass a threshold.
+pub(super) fn may_jump(conserved: &[Expr], sources: impl FnOnce(&[Expr]) -> Vec<Expr>) -> bool {
+    let mut jumps = false;
+    with_variables(conserved, |q| {
+        jumps = q.may_jump(&sources(q.values()));
+        Vec::new()
+    });
+    jumps
+}
+
+/// The same for the explicit sources.
+pub(crate) fn may_switch(system: &dyn System, centre: &Side) -> bool {
+    may_jump(&centre.state.conserved, |q| rates(system, centre, q))
+}
+
 /// The fastest rate at which the explicit sources make a variable decay.
 pub(crate) fn decay_rate(system: &dyn System, centre: &Side) -> Expr {
     let rows = source_jacobian(system, centre).into_iter().enumerate();

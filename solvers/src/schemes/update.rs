@@ -123,8 +123,8 @@ impl<'a> Update<'a> {
         let implicit = Implicit { system, cell: cell.afterwards(), known: &given, dt: share * cell.dt() };
         let last = &self.last.state.conserved;
         let solution = match &self.retry {
-            Some(retry) => implicit.solve(&finite_or(&retry.previous, last), precision, retry.slack),
-            None => implicit.solve(last, precision, 0.0.into()),
+            Some(retry) => implicit.solve(&finite_or(&retry.previous, last), precision, Some(retry.slack)),
+            None => implicit.solve(last, precision, None),
         };
         let mut estimates = explicit_estimates(&solution.conserved);
         if self.estimates {

@@ -10,7 +10,7 @@ use crate::cell::STEP;
 use crate::equations::{State, System};
 use crate::problem::Analysis;
 use crate::sampling::Scalars;
-use crate::schemes::{Side, crossing_rate, decay_rate, nonconvex, sources, stiff_source};
+use crate::schemes::{Side, crossing_rate, decay_rate, may_switch, nonconvex, sources, stiff_source};
 use crate::time::{Held, Pace};
 use crate::{Cell, Error, Method, Options, Problem};
 
@@ -31,7 +31,13 @@ impl Problem {
         let (system, mut problem) = (&**system, self.clone());
         let mut analysis = Analysis { source_follows_state: self.source_follows_state(system)?, ..Analysis::default() };
         let may_solve = Pace::of(self)?.adapts() && scheme.integrator.stages(true).is_ok();
-        analysis.may_stiffen = analysis.source_follows_state && may_solve && self.source_decays(system)?;
+        if analysis.source_follows_state && may_solve {
+            self.on_state(system, |centre| {
+                analysis.may_switch = may_switch(system, centre);
+                analysis.may_stiffen = analysis.may_switch || !decay_rate(system, centre).is_zero();
+                Vec::new()
+            })?;
+        }
         if analysis.may_stiffen && is_stiff(system)? {
             analysis.solves_own_source = !system.is_verified();
             problem.stiff_sources.append(&mut problem.sources);
@@ -73,16 +79,6 @@ impl Problem {
         let read: Vec<_> =
             program.tree.ids().zip(program.footprints()).filter(is_state).filter_map(|(_, own)| own).collect();
         Ok(!read.is_empty() && read.iter().all(|own| own.is_pointwise()) && !program.reads_scalar(STEP))
-    }
-
-    /// Whether an explicit source reads the variable that it changes.
-    fn source_decays(&self, system: &dyn System) -> Result<bool, Error> {
-        let mut decays = false;
-        self.on_state(system, |centre| {
-            decays = !decay_rate(system, centre).is_zero();
-            Vec::new()
-        })?;
-        Ok(decays)
     }
 
     /// Whether explicit steps would crawl from the start.

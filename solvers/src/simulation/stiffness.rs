@@ -16,6 +16,8 @@ use crate::{Error, Method, Options, Problem};
 /// A source is stiff if it decays this much faster than waves cross a cell, and so many times in a run.
 const STIFF_RATIO: f64 = 4.0;
 const STIFF_LIFETIMES: f64 = 200.0;
+/// The rate of decay, times the step, that a source which switches counts as having.
+const CHATTER: f64 = 0.5;
 /// The steps between two looks.
 const GAP: u64 = 64;
 /// A step that is tried in spite of a stiff source's error estimate is at most this much longer.
@@ -76,6 +78,9 @@ impl Simulation {
             let mut survey = engine.prepare_once(std::slice::from_ref(pass), 0)?;
             survey.run(|_| stepper.now())?;
             let (decay, crossing) = (survey.scalars[0].results[0], survey.largest_rate().max(stepper.least_rate));
+            // Steps that a source makes chatter about its threshold are as short as those of a fast decay.
+            let chatter = if engine.problem.analysis().may_switch { CHATTER / stepper.last.dt } else { 0.0 };
+            let decay = decay.max(chatter);
             has_stiffened |= self.stiffening.origin.as_ref().is_some_and(|(_, own)| is_stiff(decay, crossing, own));
             // A finer level upsets the cells under it in each step. The estimate then holds the step near the time
             // that they take to relax, though one that is far longer would be accurate again.

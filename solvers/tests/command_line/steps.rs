@@ -127,6 +127,29 @@ fn a_source_that_switches_does_so_on_time() {
     }
 }
 
+/// Dry friction takes 0.6 from a spring's amplitude in each swing, and holds it once that is below 0.3.
+#[test]
+fn a_threshold_holds_what_is_pushed_towards_it_from_both_sides() {
+    for (rates, start, held) in [
+        ("'if(a < 293, 1, -0.3)', 0", [290.0, 0.0], [293.0, 0.0]),
+        ("'-0.3*sign(a) - b', 'a'", [0.0, 2.0], [0.0, -0.2]),
+    ] {
+        for ([a, b], steps) in reacted(rates, start, 1e4, "") {
+            assert!(
+                (a - held[0]).abs() < 0.03 && (b - held[1]).abs() < 2e-3 && steps < 400,
+                "{rates}: {a}, {b}, {steps}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_current_carries_nothing_past_the_pole_of_a_sink() {
+    let law = "name = 'advection', velocity = [1], source = ['-20*q/(1e-5 + q)']";
+    let left = Run::of(&ring(law, 1.0, 200, "initial.q = '1 + sin(2*pi*x)'\ntime.end = 0.2")).field("q");
+    assert!(left.iter().all(|q| q.abs() < 1e-9));
+}
+
 #[test]
 fn an_offset_hides_no_change() {
     for ([a, b], _) in reacted("'300 - a', '1e6*(a - b)'", [301.0, 300.0], 3.0, "") {
