@@ -2,11 +2,12 @@
 //!
 //! E. F. Toro, *Riemann Solvers and Numerical Methods for Fluid Dynamics*, chapter 14.
 
-use patchflux_dsl::{Condition, Expr, Mask, Param, Real, with_variables};
+use patchflux_dsl::{Condition, Expr, Mask, Real, with_variables};
 
 use super::hydrostatic::{fields_across, hold_ghosts, stratified};
 use super::reconstruction::offset;
 use super::transport::{Faces, Transport};
+use super::walls::first_ghost;
 use super::{Reconstruction, Side, Update, larger, smaller};
 use crate::cell::{complete, mapped, zipped};
 use crate::equations::State;
@@ -22,10 +23,7 @@ fn within_range(face: Expr, centre: Expr, cell: &Cell) -> Expr {
 /// The ghost's own half step knows nothing of that change, so what comes in would lag.
 fn given_later(cell: &Cell, time: Expr, axis: usize, side: usize) -> Option<(Mask, Vec<Expr>)> {
     let Boundary::Value(formulas) = &cell.boundaries(axis)[side] else { return None };
-    // With the ghosts' own coordinate, the formulas are worked out once for a whole line of cells.
-    let (mut position, layer) = (cell.positions(), [-1, cell.cells(axis) as i64][side]);
-    position[axis] = Param::new(&format!("ghost{axis}{side}"), cell.problem().mesh.centre(axis, layer)).get();
-    let ghost = cell.with_position(position);
+    let ghost = first_ghost(cell, axis, side);
     let [now, later] = [formulas(&ghost), formulas(&ghost.with_time(time))];
     let later = complete("list of boundary values", later, cell.problem().evolved_names().len());
     now.iter()

@@ -1,7 +1,7 @@
 //! What keeps a wall closed where the ghosts' mirror image does not.
 
 use fastrand::Rng;
-use patchflux_dsl::{Centring, Condition, Expr, Mask, Offset, Precision, Program, Real, Sampler};
+use patchflux_dsl::{Centring, Condition, Expr, Mask, Offset, Param, Precision, Program, Real, Sampler};
 
 use super::hydrostatic::stratified;
 use super::transport::areas;
@@ -51,6 +51,14 @@ pub(super) fn is_beside_side(cell: &Cell, axis: usize, side: usize) -> Mask {
     cell.is_before_side(axis, side).at(axis, side as i32 - 1)
 }
 
+/// The same cell at the place of the first ghost beyond a `side`. A boundary's formulas are then worked out once for a
+/// whole line of cells.
+pub(super) fn first_ghost<'a>(cell: &Cell<'a>, axis: usize, side: usize) -> Cell<'a> {
+    let (mut position, layer) = (cell.positions(), [-1, cell.cells(axis) as i64][side]);
+    position[axis] = Param::new(&format!("ghost{axis}{side}"), cell.problem().mesh.centre(axis, layer)).get();
+    cell.with_position(position)
+}
+
 /// The variables that would pass a wall across `axis`.
 pub(super) fn leaks<'a>(cell: &Cell<'a>, axis: usize) -> &'a [usize] {
     cell.problem().walls(axis).map_or(&[], |walls| &walls.leaking)
@@ -88,6 +96,10 @@ pub(super) fn closed_at_walls<'a>(system: &dyn System, centre: &Side<'a>, face: 
             Boundary::Mirror(image) => complete("boundary's state", image(cell, inside), inside.primitive.len()),
             Boundary::Wall if is_lopsided(system, centre, axis) => {
                 negated(&inside.primitive, &problem.odd_primitives(axis))
+            }
+            // The ghost has the wave of the step's start, and what comes in would lag.
+            Boundary::Incoming { eta, .. } if !eta(cell).is(eta(&cell.afterwards())) => {
+                problem.image(axis, end)?(&first_ghost(cell, axis, end), inside)
             }
             Boundary::Outflow if gas.is_some() => inside.primitive.clone(),
             _ => return None,

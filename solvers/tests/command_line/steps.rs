@@ -288,6 +288,15 @@ fn no_pulse_is_stepped_over() {
     }
 }
 
+/// A low wave carries its height times its speed.
+#[test]
+fn an_incoming_wave_that_is_briefer_than_a_step_brings_its_volume() {
+    let rest = "boundary = { x_lower.incoming.eta = { file = 'series.txt' }, x_upper = 'wall' }\n\
+                coefficients.bed = -10\ninitial.eta = 0\ntime.end = 1000";
+    let run = Run::with(&line(WATER, 2e4, 40, rest), "0 0\n100 0\n120 0.01\n120.1 0\n1000 0", "");
+    assert_relative_eq!(run.total("h") - 2e5, 0.1005 * 98.1_f64.sqrt(), max_relative = 0.01);
+}
+
 #[test]
 fn a_pulse_is_received_wherever_a_step_ends_beside_its_edge() {
     for number in 0..100 {
