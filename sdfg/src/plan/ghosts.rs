@@ -5,7 +5,7 @@ use std::array::from_fn;
 use rustc_hash::FxHashMap;
 
 use super::{Call, Work};
-use crate::graph::Record;
+use crate::graph::{Record, Tiling};
 
 /// A stage's ghost boxes, by the patch that they come from.
 pub(super) struct Ghosts<'a> {
@@ -19,7 +19,7 @@ pub(super) struct Ghosts<'a> {
 }
 
 impl<'a> Ghosts<'a> {
-    /// The ghosts of `stage`, whose works are numbered from `first`. They use the start of the scratch.
+    /// The ghosts of `stage`, whose works are numbered from `first`. Most use the start of the scratch.
     pub fn new(stage: &'a [Work<'a>], first: usize) -> Self {
         let all =
             || (1..).zip(&stage[1..]).flat_map(|(work, ghosts)| ghosts.boxes.iter().map(move |record| (record, work)));
@@ -44,15 +44,28 @@ impl<'a> Ghosts<'a> {
         stage[1..].iter().map(|work| work.tiling.scratch_bytes).max().unwrap_or(0)
     }
 
+    /// The scratch that one box's ghosts keep from call to call, so that their marches can resume.
+    pub fn kept_bytes(&self) -> usize {
+        let of_box = |ends: &[usize]| self.sorted[ends[0]..ends[1]].iter().map(|&(_, work)| self.kept(work)).sum();
+        self.starts.windows(2).map(of_box).max().unwrap_or(0)
+    }
+
+    fn kept(&self, work: usize) -> usize {
+        if self.stage[work].resumes { self.stage[work].tiling.scratch_bytes } else { 0 }
+    }
+
     /// Adds the calls for the ghosts whose nearest cell of the stage's box at this `place` lies in `done`.
-    pub fn follow(&self, place: usize, done: &Record, calls: &mut Vec<Call>) {
+    /// Their [`Ghosts::kept_bytes`] start at the byte `kept`, and hold for as long as the marches on `done` resume.
+    pub fn follow(&self, place: usize, done: &Record, mut kept: usize, calls: &mut Vec<Call>) {
         let (patch, Some(&[start, end])) = (&self.stage[0].boxes[place], self.starts.get(place..place + 2)) else {
             return;
         };
         let is_whole = (done.lower, done.upper) == (patch.lower, patch.upper);
         for &(record, work) in &self.sorted[start..end] {
-            let (tile, call) =
-                (self.stage[work].tiling.tile, |record| Call { record, work: self.first + work, scratch: 0 });
+            let Work { tiling: Tiling { tile, .. }, resumes, dimensions, .. } = self.stage[work];
+            let scratch = if resumes { kept } else { 0 };
+            let call = |record| Call { record, work: self.first + work, scratch };
+            kept += self.kept(work);
             if is_whole && record.fits(tile) {
                 calls.push(call(*record));
                 continue;
@@ -67,7 +80,9 @@ impl<'a> Ghosts<'a> {
             });
             let part = Record { lower, upper, ..*record };
             if part.cells() > 0 {
-                calls.extend(part.tiles(tile).map(call));
+                let goes_on = done.resume == 1 && lower[dimensions - 1] > record.lower[dimensions - 1];
+                let resume = (resumes && goes_on && (0..dimensions - 1).all(|a| part.extent(a) <= tile[a])).into();
+                calls.extend(part.tiles(tile).map(|record| call(Record { resume, ..record })));
             }
         }
     }

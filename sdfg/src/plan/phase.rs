@@ -52,10 +52,12 @@ impl Phase {
 
     /// Visits one share's calls, in order.
     pub fn each_call(&self, share: usize, mut visit: impl FnMut(&Call)) {
-        if let [first, others @ ..] = &self.calls[self.edges[share]..self.edges[share + 1]] {
-            visit(&Call { record: Record { resume: 0, ..first.record }, ..*first });
-            others.iter().for_each(visit);
-        }
+        let calls = &self.calls[self.edges[share]..self.edges[share + 1]];
+        // After an edge that may have moved, the scratch holds nothing for the first box or for its ghosts.
+        let ghosts = calls.iter().skip(1).take_while(|call| self.is_elastic() && call.work != 0).count();
+        let (fresh, others) = calls.split_at(calls.len().min(1 + ghosts));
+        fresh.iter().for_each(|call| visit(&Call { record: Record { resume: 0, ..call.record }, ..*call }));
+        others.iter().for_each(visit);
     }
 
     /// Whether [`Phase::balance`] can do anything.
@@ -107,7 +109,7 @@ mod tests {
         }
         for (share, pieces) in [18, 36, 36].into_iter().enumerate() {
             assert!((calls(&phase, share).len() / 2).abs_diff(pieces) <= 1, "{:?}", phase.edges);
-            assert_eq!(calls(&phase, share)[0], (0, 0));
+            assert_eq!(calls(&phase, share)[..4], [(0, 0), (1, 0), (0, 1), (1, 1)]);
         }
     }
 }

@@ -13,7 +13,7 @@ const PIECES: usize = 16;
 
 pub(super) fn plan(stage: &[Work], threads: usize) -> Plan {
     let (main, ghosts, scratch) = (&stage[0], Ghosts::new(stage, 0), Ghosts::scratch_bytes(stage));
-    let outermost = main.dimensions - 1;
+    let (outermost, kept) = (main.dimensions - 1, scratch + main.tiling.scratch_bytes);
     let written_bytes = main.written_fields.max(1) * main.real_bytes;
     let most = if main.boxes.len() > 1 { PATCH_CHUNK_BYTES } else { CHUNK_BYTES };
     let chunk_bytes = match (threads, stage.len() > 1 && outermost > 0) {
@@ -31,7 +31,7 @@ pub(super) fn plan(stage: &[Work], threads: usize) -> Plan {
         edges.resize(thread + 1, calls.len());
         let mut add = |record: Record| {
             calls.push(Call { record, work: 0, scratch });
-            ghosts.follow(place, &record, &mut calls);
+            ghosts.follow(place, &record, kept, &mut calls);
         };
         if part.fits(main.tiling.tile) && part.cells() * written_bytes <= chunk_bytes {
             return add(part);
@@ -45,7 +45,7 @@ pub(super) fn plan(stage: &[Work], threads: usize) -> Plan {
         }
     });
     edges.push(calls.len());
-    Plan { phases: vec![Phase::elastic(calls, edges)], scratch_bytes: scratch + main.tiling.scratch_bytes }
+    Plan { phases: vec![Phase::elastic(calls, edges)], scratch_bytes: kept + ghosts.kept_bytes() }
 }
 
 /// Gives each thread in turn neighbouring parts of the boxes, with about as many cells as the others'. `visit` is

@@ -37,7 +37,7 @@ pub(super) fn axes(stages: &[Vec<Work>]) -> Option<[Axis; MAX_DIMENSIONS]> {
     });
     let (lower, upper) = (patch.lower[outermost], patch.upper[outermost]);
     let retreat = stages.get(1).and_then(|next| next[0].boxes.first()).map_or(0, |next| next.lower[outermost] - lower);
-    (retreat >= 0 && patch.lower[0] == 0 && (retreat == 0 || outermost > 0)).then_some(())?;
+    (retreat >= 0 && (retreat == 0 || outermost > 0)).then_some(())?;
     for (number, main) in (0..).zip(stages.iter().map(|stage| &stage[0])) {
         (main.boxes == [patch.along(outermost, lower + number * retreat, upper - number * retreat)]).then_some(())?;
         axes[0].wraps |= main.wraps;
@@ -46,6 +46,10 @@ pub(super) fn axes(stages: &[Vec<Work>]) -> Option<[Axis; MAX_DIMENSIONS]> {
             axis.limit =
                 axis.limit.min(if main.tiling.scratch_bytes > 0 { main.tiling.tile[number] } else { i32::MAX });
         }
+    }
+    // What follows a stage may finish cells that it has left out, and read further than it does.
+    for radius in stages.iter().flat_map(|stage| &stage[1..]).filter_map(|work| work.radius) {
+        axes.iter_mut().zip(radius).for_each(|(axis, cells)| axis.lag = axis.lag.max(cells as i32));
     }
     for ghost in stages.iter().flat_map(|stage| &stage[1..]).flat_map(|work| work.boxes) {
         for (number, axis) in axes.iter_mut().enumerate() {
@@ -128,8 +132,9 @@ pub(super) fn plan<'a>(works: &'a [Vec<Work<'a>>], sweep: Sweep, threads: usize)
         if outermost == 2 && is_split(0) { BOXES_IN_A_TILE } else { 1 + usize::from(is_split(0) || is_split(1)) };
     let mut stages = Vec::new();
     for stage in works {
-        let bytes = stage[0].tiling.scratch_bytes;
-        stages.push((first, Ghosts::new(stage, first), [scratch_bytes, bytes]));
+        let ghosts = Ghosts::new(stage, first);
+        let bytes = stage[0].tiling.scratch_bytes + ghosts.kept_bytes();
+        stages.push((first, ghosts, [scratch_bytes, bytes]));
         (first, scratch_bytes) = (first + stage.len(), scratch_bytes + boxes * bytes);
     }
     let planner = Planner { axes, tile: sweep.tile, patch, outermost, stages, works };
@@ -208,8 +213,9 @@ impl Planner<'_> {
                             previous.along(self.outermost, previous.upper[self.outermost], ranges[2][1])
                         });
                         record.resume = (self.outermost > 0 && continued == Some(record)).into();
-                        calls.push(Call { record, work, scratch: start + part * bytes });
-                        ghosts.follow(0, &record, &mut calls);
+                        let scratch = start + part * bytes;
+                        calls.push(Call { record, work, scratch });
+                        ghosts.follow(0, &record, scratch + self.works[stage][0].tiling.scratch_bytes, &mut calls);
                     }
                 }
             }

@@ -23,6 +23,8 @@ pub struct Work<'a> {
     pub(super) cycles: f64,
     /// Of those, the share that is spent again on each row before a tile.
     pub(super) early_share: f64,
+    /// Whether a march that resumes is spared some layers before its box.
+    pub(super) resumes: bool,
     /// The distinct rows that one pass along x touches.
     pub(super) rows: usize,
     /// The fields that are used.
@@ -42,12 +44,13 @@ impl Work<'_> {
 
         let blocks: Vec<_> = all.iter().map(|(map, _)| &map.block).collect();
         let (mut fields, mut written_fields, mut reach) = (FxHashSet::default(), 0, Some(Reach::default()));
-        let (mut cycles, mut early_cycles) = (0.0, 0.0);
+        let (mut cycles, mut early_cycles, mut resumes) = (0.0, 0.0, false);
         for (map, times) in all {
             let (axes, halo) = map_shape(map).unwrap_or((u8::MAX, Offset::ZERO));
             if axes.count_ones() as usize >= dimensions || times.is_some() {
                 cycles += map.block.cycles() * times.unwrap_or(1.0);
                 early_cycles += map.block.cycles() * f64::from(halo[1]);
+                resumes |= dimensions > 1 && halo[dimensions - 1] > 0;
             }
             for (memlet, writes) in map.block.reads().map(|m| (m, false)).chain(map.block.writes().map(|m| (m, true))) {
                 if matches!(memlet.container, Container::Global(_)) && !memlet.subscripts.is_empty() {
@@ -69,6 +72,7 @@ impl Work<'_> {
             real_bytes: graph.precision.real().bytes(),
             cycles,
             early_share: early_cycles / f64::max(cycles, 1.0),
+            resumes,
             fields: fields.len(),
             written_fields,
             radius: reach.map(Reach::radius),
