@@ -21,34 +21,51 @@ pub(super) struct Plasma<R> {
 }
 
 impl<R: Real> Plasma<R> {
-    pub fn total_pressure(&self) -> R {
-        self.pressure + 0.5 * dot(&self.field, &self.field)
-    }
-
     pub fn energy(&self) -> R {
-        self.energy_under(self.total_pressure())
+        let rest = self.pressure.mul_add(1.0 / (self.gamma - 1.0), 0.5 * dot(&self.field, &self.field));
+        (0.5 * self.density).mul_add(dot(&self.velocity, &self.velocity), rest)
     }
 
-    fn energy_under(&self, total_pressure: R) -> R {
-        let rest = self.pressure.mul_add(1.0 / (self.gamma - 1.0) - 1.0, total_pressure);
-        (0.5 * self.density).mul_add(dot(&self.velocity, &self.velocity), rest)
+    /// The pressure of the gas and of the field across `axis`.
+    fn pushing(&self, axis: usize) -> R {
+        self.pressure + 0.5 * dot_across(self.field, self.field, axis)
+    }
+
+    /// The force on a face across `axis`, along that axis.
+    pub fn normal_stress(&self, axis: usize) -> R {
+        self.pushing(axis) - 0.5 * (self.field[axis] * self.field[axis])
+    }
+
+    /// The square of the field, from the part that [`flux`] along `axis` needs anyway.
+    pub fn strength_from(&self, axis: usize) -> R {
+        dot_across(self.field, self.field, axis) + self.field[axis] * self.field[axis]
+    }
+
+    /// The larger of the squares of the sound and the Alfvén speed, if the field's square is `strength`.
+    pub fn cleaning_in(&self, strength: R) -> R {
+        larger(self.gamma * self.pressure, strength) * (1.0 / self.density)
     }
 
     /// A bound on the square of the fast speed that needs no root. It is exact across the field, and lies above the
     /// Alfvén speed even where the fast speed meets that, which keeps HLLD's waves apart. The speed is at most 22% high.
     pub fn fast_squared(&self, axis: usize) -> R {
+        self.fast_squared_in(dot(&self.field, &self.field), axis)
+    }
+
+    /// The same if the field's square is `strength`.
+    pub fn fast_squared_in(&self, strength: R, axis: usize) -> R {
         let sound = self.gamma * self.pressure;
-        let sum = sound + dot(&self.field, &self.field);
+        let sum = sound + strength;
         (sum - sound * (self.field[axis] * self.field[axis] / sum)) * (1.0 / self.density)
     }
 
-    pub fn flux(&self, energy: R, total_pressure: R, axis: usize) -> [R; 8] {
+    pub fn flux(&self, energy: R, normal_stress: R, axis: usize) -> [R; 8] {
         let Self { density, velocity, field, .. } = *self;
         let (speed, normal) = (velocity[axis], field[axis]);
         let mass = density * speed;
-        let mut stress: [R; 3] = from_fn(|other| mass * velocity[other] - normal * field[other]);
-        stress[axis] += total_pressure;
-        let work = (energy + total_pressure) * speed - normal * dot(&velocity, &field);
+        let mut stress: [R; 3] = from_fn(|other| mass.mul_add(velocity[other], -(normal * field[other])));
+        stress[axis] = mass.mul_add(speed, normal_stress);
+        let work = (energy + normal_stress).mul_add(speed, -(normal * dot_across(velocity, field, axis)));
         let induction: [R; 3] = from_fn(|other| speed * field[other] - normal * velocity[other]);
         [mass, stress[0], stress[1], stress[2], work, induction[0], induction[1], induction[2]]
     }
@@ -66,15 +83,21 @@ impl<R: Real> Plasma<R> {
     }
 }
 
+/// The scalar product of two vectors' parts across `axis`.
+fn dot_across<R: Real>(a: [R; 3], b: [R; 3], axis: usize) -> R {
+    let [a, b] = [a, b].map(|vector| [vector[(axis + 1) % 3], vector[(axis + 2) % 3]]);
+    dot(&a, &b)
+}
+
 /// The flux between two `sides` that share the `normal` field, and whose waves are no faster than `fast`.
 pub(super) fn flux<R: Real>(mut sides: [Plasma<R>; 2], normal: R, fast: R, axis: usize) -> [R; 8] {
     let across = [(axis + 1) % 3, (axis + 2) % 3];
     // The normal field's pressure is the same on both sides. Without it, the contact need not wait for `normal`.
     let speed = sides.map(|side| side.velocity[axis]);
-    let pushing = sides.map(|Plasma { pressure, field, .. }| {
-        pressure + 0.5 * dot(&across.map(|other| field[other]), &across.map(|other| field[other]))
-    });
+    let pushing = sides.map(|side| side.pushing(axis));
+    // In a supersonic flow one outer wave is put on the face, where the flux behind it is that in front of it.
     let outer = [smaller(speed[0], speed[1]) - fast, larger(speed[0], speed[1]) + fast];
+    let outer = [smaller(outer[0], R::from(0.0)), larger(outer[1], R::from(0.0))];
 
     // Across each outer wave, that pressure is `offset + swallowed * contact`.
     let swallowed: [R; 2] = from_fn(|side| sides[side].density * (outer[side] - speed[side]));
@@ -100,17 +123,19 @@ pub(super) fn flux<R: Real>(mut sides: [Plasma<R>; 2], normal: R, fast: R, axis:
     let upwind = |values: [R; 2]| -> R { is_left.select(values[0], values[1]) };
     let (own, mut middle) = (sides[0].or(&sides[1], is_left), star[0].or(&star[1], is_left));
     middle.velocity[axis] = contact;
-    let (own_speed, own_total) = (own.velocity[axis], upwind(pushing) + 0.5 * tension);
-    let own_energy = own.energy_under(own_total);
-    let middle_total = own_total + upwind(swallowed) * (contact - own_speed);
-    let alignment = dot(&middle.velocity, &middle.field);
-    let work = middle_total * contact - own_total * own_speed + normal * (dot(&own.velocity, &own.field) - alignment);
-    let energy = ((upwind(outer) - own_speed) * own_energy + work) * upwind(closeness);
+    let (own_speed, own_pushing) = (own.velocity[axis], upwind(pushing));
+    let (own_stress, lead) = (own_pushing - 0.5 * tension, upwind(outer) - own_speed);
+    let rest = own.pressure.mul_add(1.0 / (own.gamma - 1.0) - 1.0, own_pushing + 0.5 * tension);
+    let swallowed_energy = lead.mul_add(rest, 0.5 * upwind(swallowed) * dot(&own.velocity, &own.velocity));
+    let stress = own_stress + upwind(swallowed) * (contact - own_speed);
+    let alignment = dot_across(middle.velocity, middle.field, axis);
+    let work = (-own_stress).mul_add(own_speed, stress.mul_add(contact, swallowed_energy));
+    let energy = normal.mul_add(dot_across(own.velocity, own.field, axis) - alignment, work) * upwind(closeness);
 
     // Between the two Alfvén waves. The roots have the normal field's sign.
     let sign: R = normal.lt(0.0).select(-1.0, 1.0);
     let root = star.map(|star| sign * star.density.sqrt());
-    let (scale, is_inside) = (1.0 / (root[0] + root[1]), (contact * upwind(root)).abs().lt(normal.abs()));
+    let (scale, is_inside) = (1.0 / (root[0] + root[1]), (middle.density * contact * contact).lt(tension));
     for other in across {
         let (velocity, field) = (star.map(|star| star.velocity[other]), star.map(|star| star.field[other]));
         let inner_velocity = root[0] * velocity[0] + root[1] * velocity[1] + (field[1] - field[0]);
@@ -118,10 +143,7 @@ pub(super) fn flux<R: Real>(mut sides: [Plasma<R>; 2], normal: R, fast: R, axis:
         middle.velocity[other] = is_inside.select(inner_velocity * scale, middle.velocity[other]);
         middle.field[other] = is_inside.select(inner_field * scale, middle.field[other]);
     }
-    let energy = energy + upwind([-root[0], root[1]]) * (alignment - dot(&middle.velocity, &middle.field));
-
-    let is_supersonic = outer[0].gt(0.0) | outer[1].lt(0.0);
-    let mut at_face = own.or(&middle, is_supersonic);
-    at_face.field[axis] = normal;
-    at_face.flux(is_supersonic.select(own_energy, energy), is_supersonic.select(own_total, middle_total), axis)
+    let turned = alignment - dot_across(middle.velocity, middle.field, axis);
+    middle.field[axis] = normal;
+    middle.flux(upwind([-root[0], root[1]]).mul_add(turned, energy), stress, axis)
 }

@@ -61,8 +61,8 @@ impl Mhd {
 
     /// The square of ψ's speed.
     fn cleaning(&self, w: &[Expr]) -> Expr {
-        let Plasma { gamma, density, pressure, field, .. } = self.plasma(w);
-        larger(gamma * pressure, dot(&field, &field)) * (1.0 / density)
+        let plasma = self.plasma(w);
+        plasma.cleaning_in(dot(&plasma.field, &plasma.field))
     }
 }
 
@@ -104,7 +104,7 @@ impl System for Mhd {
 
     fn flux(&self, _: &Cell, state: &State, axis: usize) -> Vec<Expr> {
         let plasma = self.plasma(&state.primitive);
-        let flux = plasma.flux(state.conserved[4], plasma.total_pressure(), axis);
+        let flux = plasma.flux(state.conserved[4], plasma.normal_stress(axis), axis);
         cleaned(flux, state.primitive[PSI], plasma.field[axis], axis)
     }
 
@@ -139,7 +139,10 @@ impl System for Mhd {
 
     fn nonconservative(&self, _: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {
         let (w, change) = (&state.primitive, &change.conserved);
-        Some([vec![0.0.into(); PSI], vec![self.cleaning(w) * change[5 + axis] + w[1 + axis] * change[PSI]]].concat())
+        Some(
+            [vec![0.0.into(); PSI], vec![w[1 + axis].mul_add(change[PSI], self.cleaning(w) * change[5 + axis])]]
+                .concat(),
+        )
     }
 
     /// The damping is part of the scheme, and so is no source.
@@ -188,7 +191,10 @@ impl System for Mhd {
     /// The normal field and ψ form a wave of their own. HLLD then sees the same normal field on both sides.
     fn own_flux(&self, face: &Face) -> Option<Crossing> {
         let (axis, sides) = (face.axis(), face.sides().map(|side| side.state.primitive));
-        let fast_squared = face.each(|side| self.plasma(&side.state.primitive).fast_squared(axis));
+        let fast_squared = face.each(|side| {
+            let plasma = self.plasma(&side.state.primitive);
+            plasma.fast_squared_in(plasma.strength_from(axis), axis)
+        });
         let fast = larger(fast_squared[0], fast_squared[1]).sqrt();
         let [field, psi] = [5 + axis, PSI].map(|variable| [sides[0][variable], sides[1][variable]]);
         let (speed, fall) = (0.5 * (sides[0][1 + axis] + sides[1][1 + axis]), psi[0] - psi[1]);
@@ -198,10 +204,16 @@ impl System for Mhd {
 
         let flux = hlld::flux(sides.each_ref().map(|w| self.plasma(w)), normal, fast, axis);
         let mut crossing = Crossing::of(cleaned(flux, middle_psi, normal, axis));
-        let cleaning = face.each(|side| self.cleaning(&side.state.primitive));
+        let cleaning = face.each(|side| {
+            let plasma = self.plasma(&side.state.primitive);
+            plasma.cleaning_in(plasma.strength_from(axis))
+        });
         let upwind = [smaller(0.0.into(), speed), larger(0.0.into(), speed)];
-        crossing.leaving[PSI] = cleaning[0] * (normal - field[0]) - upwind[0] * fall;
-        crossing.entering[PSI] = cleaning[1] * (normal - field[1]) + upwind[1] * fall;
+        let leaving = (-upwind[0]).mul_add(fall, cleaning[0] * (normal - field[0]));
+        let entering = upwind[1].mul_add(fall, cleaning[1] * (normal - field[1]));
+        // Both cells read these two, so they are worked out beside the flux and none of their terms need be stored.
+        let [mean, excess] = [0.5, -0.5].map(|share| entering.mul_add(Expr::from(share), 0.5 * leaving).stored());
+        (crossing.leaving[PSI], crossing.entering[PSI]) = (mean + excess, mean - excess);
         Some(crossing)
     }
 }

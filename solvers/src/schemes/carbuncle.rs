@@ -34,12 +34,11 @@ impl Transport<'_> {
             let rise = |value| offset(self.limiter.faces(value, across, self.precision)[1], value);
             let pressures = gas.pressure[across].iter().map(|&place| state.primitive[place]);
             let is_strong = pressures.map(|own| rise(own).abs().gt(STRONG * own)).reduce(|a, b| a | b)?;
-            Some(is_strong.select(smaller(rise(gas.speed(state, across)), 0.0.into()), 0.0))
+            Some(is_strong.select(smaller(rise(gas.speed(state, across)), 0.0.into()), Expr::from(0.0)).stored())
         };
         let own: Expr =
             (0..cell.dimensions()).filter(|&across| across != axis).filter_map(compression).reduce(smaller)?;
-        let own = larger(own, -MOST_MIXED * cell.spacing(axis) / cell.dt()).stored();
-        let mut strongest = smaller(own, own.at(axis, 1));
+        let mut strongest = larger(smaller(own, own.at(axis, 1)), -MOST_MIXED * cell.spacing(axis) / cell.dt());
         // The image in such a wall is no gas that could mix with the cell.
         for (side, boundary) in cell.problem().boundaries[axis].iter().enumerate() {
             if let Boundary::Mirror(_) = boundary {
