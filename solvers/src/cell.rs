@@ -5,6 +5,7 @@ use std::sync::Arc;
 use patchflux_dsl::{AXIS_NAMES, Centring, Expr, MAX_DIMENSIONS, Mask, Param, Real, Trace, reject};
 
 use crate::equations::State;
+use crate::sides::Outflows;
 use crate::{Boundary, Coordinates, Problem};
 
 /// One value in each cell.
@@ -111,6 +112,7 @@ pub struct Cell<'a> {
     coefficients: Vec<Expr>,
     /// Only the set-up has them.
     pub(crate) rasters: Vec<Expr>,
+    pub(crate) outflows: Outflows<'a>,
     time: Time,
     /// The coordinates, unless they follow from the cell's number.
     position: Option<Vec<Expr>>,
@@ -129,8 +131,8 @@ impl<'a> Cell<'a> {
     }
 
     pub(crate) fn without_coefficients(problem: &'a Problem, trace: &'a Trace) -> Self {
-        let (coefficients, rasters, position, within) = Default::default();
-        Self { problem, trace, coefficients, rasters, time: Time::Scalar(TIME), position, within }
+        let (coefficients, rasters, outflows, position, within) = Default::default();
+        Self { problem, trace, coefficients, rasters, outflows, time: Time::Scalar(TIME), position, within }
     }
 
     /// The same cell at the time of the state that the program writes.
@@ -140,6 +142,10 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn with_time(&self, time: Expr) -> Self {
         Self { time: Time::Given(time), ..self.clone() }
+    }
+
+    pub(crate) fn feeling(&self, outflows: Outflows<'a>) -> Self {
+        Self { outflows, ..self.clone() }
     }
 
     pub(crate) fn with_position(&self, position: Vec<Expr>) -> Self {
@@ -156,6 +162,14 @@ impl<'a> Cell<'a> {
         let mut cell = self.clone();
         self.place_of(name).into_iter().for_each(|place| cell.coefficients[place] = value);
         cell
+    }
+
+    /// The same cell with parameters for the problem's uniform coefficients.
+    pub(crate) fn hoisted(self) -> Self {
+        let hoist = |cell: Self, (name, value): &(String, f64)| {
+            cell.with_coefficient(name, Param::new(&format!("{COEFFICIENTS}_{name}"), *value).get())
+        };
+        self.problem.uniform.iter().fold(self, hoist)
     }
 
     /// The same cell, with its position moved to its lower and its upper face.

@@ -161,6 +161,8 @@ pub struct Problem {
     pub(crate) symmetry: Option<Arc<Symmetry>>,
     /// The set-up fills it in.
     pub(crate) analysis: Option<Analysis>,
+    /// The coefficients that a step takes as parameters, with their values. The set-up finds them.
+    pub(crate) uniform: Vec<(String, f64)>,
 }
 
 /// What a finite-volume problem's sources and fluxes are like.
@@ -204,6 +206,7 @@ impl Problem {
             refinement: None,
             symmetry: None,
             analysis: None,
+            uniform: Vec::new(),
         }
     }
 

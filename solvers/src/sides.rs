@@ -6,6 +6,17 @@ use patchflux_dsl::{Centring, Expr, Mask, Program, Real};
 
 use crate::{Boundary, Cell, Error, Method, Problem};
 
+/// The outflow sides whose conditions a program works out.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Outflows<'a> {
+    #[default]
+    All,
+    /// Its cells feel only the sides across the axes that have a bit here.
+    Across(u8),
+    /// This stands in for each test, given its axis, its side and the depth from which it fails.
+    Probed(&'a dyn Fn(usize, usize, usize) -> Mask),
+}
+
 impl Cell<'_> {
     /// The boundaries at the lower and the upper side of `axis`.
     ///
@@ -15,7 +26,8 @@ impl Cell<'_> {
     /// let draining = Stencil::new(["u"], |cell, [u]| {
     ///     assert!(matches!(cell.boundaries(0), [Boundary::Wall, Boundary::Outflow]) && cell.cells(0) == 4);
     ///     assert!(cell.varies_along("height", 0) && !cell.varies_along("width", 0));
-    ///     [cell.is_at_outflow(0, 1).unwrap().select(0.0, u + cell.cells_from_side(0, 0))]
+    ///     let inside = u + cell.cells_from_side(0, 0);
+    ///     [cell.is_at_outflow(0, 1).map_or(inside, |is_at| is_at.select(0.0, inside))]
     /// });
     /// let problem = Problem::from_stencil(Mesh::new(&[0.0], &[1.0], &[4])?, draining, |_| Expr::from(1.0))
     ///     .coefficient("height", |cell| cell.position(0))
@@ -43,10 +55,30 @@ impl Cell<'_> {
     }
 
     /// Whether this cell is the outermost one, if that `side` is an outflow. Nothing flows along an axis of one cell.
-    /// See [`Cell::boundaries`].
+    ///
+    /// A stencil's update is traced again for the cells that are too far inside to feel that side, and there this is
+    /// `None` too. So `None` must give what a mask that never holds would give. See [`Cell::boundaries`].
     pub fn is_at_outflow(&self, axis: usize, side: usize) -> Option<Mask> {
-        let is_open = matches!(self.boundaries(axis)[side], Boundary::Outflow) && self.cells(axis) > 1;
-        is_open.then(|| self.cells_from_side(axis, side).equals(0.0))
+        self.of_outflow(axis, side, 1, |cells| cells.equals(0.0))
+    }
+
+    /// The same for the outermost `depth` cells and the ghosts beyond them.
+    pub(crate) fn is_near_outflow(&self, axis: usize, side: usize, depth: usize) -> Option<Mask> {
+        self.of_outflow(axis, side, depth, |cells| cells.lt(depth as f64))
+    }
+
+    pub(crate) fn has_outflow(&self, axis: usize, side: usize) -> bool {
+        matches!(self.boundaries(axis)[side], Boundary::Outflow) && self.cells(axis) > 1
+    }
+
+    /// A `test` of the cells from an outflow side, which fails from `depth` on.
+    fn of_outflow(&self, axis: usize, side: usize, depth: usize, test: impl Fn(Expr) -> Mask) -> Option<Mask> {
+        match self.outflows {
+            _ if !self.has_outflow(axis, side) => None,
+            Outflows::Across(axes) if axes >> axis & 1 == 0 => None,
+            Outflows::Probed(probe) => Some(probe(axis, side, depth)),
+            _ => Some(test(self.cells_from_side(axis, side))),
+        }
     }
 
     /// Whether the problem has this coefficient, and its formula reads a file or the position along `axis`.

@@ -13,6 +13,7 @@ use super::law::{self, FormulaLaw, per_variable};
 use super::vocabulary::{Declared, Vocabulary};
 use crate::equations::{Stencil, WithTracers, odd_axes};
 use crate::schemes::Differences;
+use crate::sides::Outflows;
 use crate::{Formulas, Method, StateFormulas};
 
 /// The most variables in a user's equations.
@@ -199,7 +200,7 @@ impl Equations<'_> {
         Ok(Arc::new(move |cell| {
             let mut values = group.trace(cell, &[]);
             if let Some(wave) = &resting {
-                values[1] = values[0] + 0.5 * wave.change(cell, values[0]);
+                values[1] = values[0] + 0.5 * wave.change(&cell.feeling(Outflows::Across(0)), values[0]);
             }
             if gives_surface {
                 values[0] = values[0].minus(cell.coefficient_or("bed", 0.0)).max(0.0);

@@ -8,7 +8,7 @@
 
 use patchflux_dsl::{Condition, Expr, Real};
 
-use super::impedance::{Waves, corrections, crossing, faces};
+use super::impedance::{Waves, corrections, crossing, faces, rates};
 use super::typed::owned;
 use super::{Change, Gradient, State, System};
 use crate::Cell;
@@ -75,6 +75,10 @@ impl System for Acoustics {
         Some((0..=self.dimensions).filter(|&variable| variable != 1 + axis).collect())
     }
 
+    fn hoists_uniform_coefficients(&self) -> bool {
+        true
+    }
+
     fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> {
         vec![0.0.into(); state.conserved.len()]
     }
@@ -83,6 +87,10 @@ impl System for Acoustics {
         // A medium that makes no sense gives NaN, which is reported with its cell.
         (impedance(cell).gt(0.0) & cell.coefficient("density").gt(0.0))
             .select(cell.coefficient("sound_speed"), f64::NAN)
+    }
+
+    fn primitive_rates(&self, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
+        rates(self, cell, w, dw, axis)
     }
 
     fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {

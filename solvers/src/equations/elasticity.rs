@@ -9,7 +9,7 @@
 
 use patchflux_dsl::{AXIS_NAMES, Expr, Real};
 
-use super::impedance::{Waves, corrections, crossing, faces};
+use super::impedance::{Waves, corrections, crossing, faces, rates};
 use super::typed::owned;
 use super::{Change, State, System};
 use crate::Cell;
@@ -99,12 +99,20 @@ impl System for Elasticity {
         Some((0..self.dimensions).map(|other| self.stress(axis, other)).collect())
     }
 
+    fn hoists_uniform_coefficients(&self) -> bool {
+        true
+    }
+
     fn flux(&self, _: &Cell, state: &State, _: usize) -> Vec<Expr> {
         vec![0.0.into(); state.conserved.len()]
     }
 
     fn max_speed(&self, cell: &Cell, _: &State, _: usize) -> Expr {
         (modulus(cell, true).max(modulus(cell, false)) * (1.0 / cell.coefficient("density"))).sqrt()
+    }
+
+    fn primitive_rates(&self, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
+        rates(self, cell, w, dw, axis)
     }
 
     fn nonconservative(&self, cell: &Cell, state: &State, change: &Change, axis: usize) -> Option<Vec<Expr>> {

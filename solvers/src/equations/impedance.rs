@@ -5,7 +5,7 @@
 
 use patchflux_dsl::{Condition, Expr, Mask, Real};
 
-use super::System;
+use super::{Change, State, System};
 use crate::Cell;
 use crate::schemes::{Crossing, Face, Shape, Side, weno};
 
@@ -26,12 +26,17 @@ pub(super) struct Waves {
 }
 
 impl Waves {
-    /// The strengths of the waves that go up and down the axis at a face, if the jumps in the `stress` and the
-    /// `velocity` are weighed by one of the two sides' `impedances`. A strength is the velocity that a wave carries.
-    fn strengths(&self, [stress, velocity]: [Expr; 2], impedances: [Expr; 2], side: usize) -> [Expr; 2] {
-        let (sum, moving) = (impedances[0] + impedances[1], impedances[side] * velocity);
+    /// The `jumps` in the stress and the velocity at a face, over the sum of its two sides' `impedances`.
+    fn shares(&self, jumps: [Expr; 2], impedances: [Expr; 2]) -> [Expr; 2] {
+        let sum = impedances[0] + impedances[1];
         let scale = if self.is_shear { sum.gt(0.0).select(1.0 / sum, 0.0) } else { 1.0 / sum };
-        let both = [(moving + stress) * scale, (moving - stress) * scale];
+        jumps.map(|jump| jump * scale)
+    }
+
+    /// The strengths of the waves that go up and down the axis at a face, if its [`Waves::shares`] are weighed by one
+    /// side's `impedance`. A strength is the velocity that a wave carries.
+    fn strengths(&self, [stress, velocity]: [Expr; 2], impedance: Expr) -> [Expr; 2] {
+        let both = [impedance.mul_add(velocity, stress), impedance.mul_add(velocity, -stress)];
         if self.is_traction { [both[1], both[0]] } else { both }
     }
 
@@ -42,12 +47,13 @@ impl Waves {
     }
 
     /// The limited changes from a cell's centre to its upper face.
-    fn half_slopes(&self, centre: &Side, axis: usize) -> [(usize, Expr); 2] {
+    fn half_slopes(&self, centre: &Side, &Shape { half_slope, axis, .. }: &Shape) -> [(usize, Expr); 2] {
         let (impedances, values) = ([self.impedance, self.impedance.at(axis, 1)], &centre.state.primitive);
         let jumps = [self.stress, self.velocity].map(|place| values[place].at(axis, 1) - values[place]);
-        let [backward, forward] = [0, 1].map(|neighbour| self.strengths(jumps, impedances, neighbour));
-        let limited = [0, 1].map(|wave| centre.cell.half_slope(backward[wave].at(axis, -1), forward[wave]));
-        self.changes(limited, self.impedance)
+        let shares = self.shares(jumps, impedances).map(Real::recomputed);
+        let [backward, forward] = impedances.map(|neighbour| self.strengths(shares, neighbour).map(Real::recomputed));
+        let limited = [0, 1].map(|wave| half_slope(backward[wave].at(axis, -1), forward[wave]));
+        self.changes(limited, self.impedance).map(|(place, half)| (place, half.stored()))
     }
 }
 
@@ -57,7 +63,9 @@ pub(super) fn crossing(system: &dyn System, face: &Face, waves: impl Fn(&Cell) -
     let (jump, mut changes) = (left.change_to(&right).conserved, [&left, &right].map(|side| side.change_to(side)));
     for (own, beyond) in waves(&left.cell).iter().zip(waves(&right.cell)) {
         let (jumps, impedances) = ([jump[own.stress], jump[own.velocity]], [own.impedance, beyond.impedance]);
-        let ([up, _], [_, down]) = (own.strengths(jumps, impedances, 0), own.strengths(jumps, impedances, 1));
+        // Both cells read the shares, so each face is solved once.
+        let shares = own.shares(jumps, impedances).map(Real::stored);
+        let ([up, _], [_, down]) = (own.strengths(shares, impedances[0]), own.strengths(shares, impedances[1]));
         for (side, strengths) in [[0.0.into(), down], [-up, 0.0.into()]].into_iter().enumerate() {
             for (place, change) in own.changes(strengths, impedances[side]) {
                 changes[side].conserved[place] = change;
@@ -66,6 +74,12 @@ pub(super) fn crossing(system: &dyn System, face: &Face, waves: impl Fn(&Cell) -
     }
     let product = |side: &Side, change| system.nonconservative(&side.cell, &side.state, change, face.axis());
     Some(Crossing { leaving: product(&left, &changes[0])?, entering: product(&right, &changes[1])? })
+}
+
+/// [`System::primitive_rates`] of a system that is all non-conservative product, with one set of variables.
+pub(super) fn rates(system: &dyn System, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
+    let centre = Side { cell: cell.clone(), state: State::of_fields(w.into()) };
+    system.nonconservative(cell, &centre.state, &Change { conserved: dw.into(), ..centre.change_to(&centre) }, axis)
 }
 
 /// Whether no impedance jumps within two cells along `axis`.
@@ -78,7 +92,7 @@ fn is_smooth(waves: &[Waves], axis: usize) -> Mask {
 
 /// A cell's two faces. Each cell is of one material, so that an interface stays sharp.
 pub(super) fn faces<'a>(system: &dyn System, centre: &Side<'a>, shape: &Shape, waves: &[Waves]) -> [Side<'a>; 2] {
-    let slopes: Vec<_> = waves.iter().flat_map(|own| own.half_slopes(centre, shape.axis)).collect();
+    let slopes: Vec<_> = waves.iter().flat_map(|own| own.half_slopes(centre, shape)).collect();
     let of_variable = |value: Expr| {
         let slope = slopes.iter().find(|(place, _)| centre.state.primitive[*place].is(value));
         let Some(&(_, half)) = slope else { return (shape.faces)(value) };

@@ -259,7 +259,7 @@ impl System for ShallowWater {
 
     /// Shallows stay level. A tilted surface that a sill dams would speed its water up for ever.
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
-        let Shape { faces: faces_of, axis, reach } = *shape;
+        let Shape { faces: faces_of, axis, reach, .. } = *shape;
         let (w, level) = (&centre.state.primitive, bed(&centre.cell));
         let (depth, surface) = (faces_of(w[0]), faces_of(w[0].plus(level)));
         let beds: [Expr; 2] = from_fn(|side| if level.is_zero() { level } else { surface[side] - depth[side] });

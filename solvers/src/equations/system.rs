@@ -4,7 +4,7 @@ use patchflux_dsl::{Expr, Mask, Real};
 
 use super::{Advance, Change, Gradient, Requirement, State};
 use crate::Cell;
-use crate::schemes::{Crossing, Face, Flux, Shape, Side, weno};
+use crate::schemes::{Crossing, Face, Flux, Shape, Side, added, weno};
 
 /// A hyperbolic system, with a number of variables that may be known only at run time:
 ///
@@ -115,6 +115,13 @@ pub trait System: Send + Sync {
     /// It is a short cut for the half step of `muscl-hancock`, which otherwise forms each face's flux.
     fn primitive_rates(&self, _cell: &Cell, _w: &[Expr], _dw: &[Expr], _axis: usize) -> Option<Vec<Expr>> {
         None
+    }
+
+    /// Whether a step should take each coefficient whose formula is a constant as a parameter, and not from its array.
+    /// All that follows from such coefficients alone is then worked out once. Their differences must have no part in
+    /// [`System::nonconservative`].
+    fn hoists_uniform_coefficients(&self) -> bool {
+        false
     }
 
     /// `B` along `axis`, applied to a `change`. It must be linear in the change.
@@ -261,7 +268,13 @@ pub trait System: Send + Sync {
     /// The integral of the non-conservative product between two places in a cell, which lie a `share` of its width
     /// apart.
     fn within(&self, centre: &Side, faces: [&Side; 2], share: f64, axis: usize) -> Option<Vec<Expr>> {
-        let change = Change { distance: share * centre.cell.spacing(axis), ..faces[0].change_to(faces[1]) };
+        let mut change = Change { distance: share * centre.cell.spacing(axis), ..faces[0].change_to(faces[1]) };
+        // The difference of two offsets from the centre takes less work than that of the faces themselves.
+        for (place, &middle) in centre.state.conserved.iter().enumerate() {
+            if let [Some(lower), Some(upper)] = faces.map(|face| added(face.state.conserved[place], middle)) {
+                change.conserved[place] = if lower.is(-upper) { upper + upper } else { upper.minus(lower) };
+            }
+        }
         self.nonconservative(&centre.cell, &centre.state, &change, axis)
     }
 

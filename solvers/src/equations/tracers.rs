@@ -151,6 +151,10 @@ impl System for WithTracers {
         self.carrier.wave_speeds(cell, &self.own(state), axis)
     }
 
+    fn hoists_uniform_coefficients(&self) -> bool {
+        self.carrier.hoists_uniform_coefficients()
+    }
+
     fn primitive_rates(&self, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
         let own = self.carrier.primitive_rates(cell, &w[..self.count], &dw[..self.count], axis)?;
         let state = State::of_primitive(&*self.carrier, cell, w[..self.count].into());
@@ -232,7 +236,7 @@ impl System for WithTracers {
     }
 
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {
-        let Shape { faces: faces_of, axis, reach } = *shape;
+        let Shape { faces: faces_of, axis, reach, .. } = *shape;
         let is_inside = self.bears_slopes(centre, axis, reach);
         let [lower, upper] = self.carrier.reconstruct(&self.own_side(centre), shape);
         [(lower, 0), (upper, 1)].map(|(own, side)| {

@@ -78,10 +78,7 @@ impl Wave {
         let (wave, medium) = (self.clone(), self.clone());
         let update = move |cell: &Cell, [u, old]: [Expr; 2]| match wave.damping(cell) {
             None => [wave.change(cell, u) + (2.0 * u - old), u],
-            Some(damping) => {
-                let laplacian: Expr = (0..cell.dimensions()).map(|n| wave.differences.second_inside(cell, u, n)).sum();
-                [old + (wave.gain(cell) * laplacian + 2.0 * (u - old)) / (1.0 + damping), u]
-            }
+            Some(damping) => [old + (wave.change(cell, u) + 2.0 * (u - old)) / (1.0 + damping), u],
         };
         let stable_step = move |cell: &Cell| {
             let velocity = (medium.velocity)(cell);
@@ -118,7 +115,7 @@ impl Wave {
     /// The second difference of `u` in time.
     pub(crate) fn change(&self, cell: &Cell, u: Expr) -> Expr {
         let courant = (self.velocity)(cell) * (cell.dt() / cell.spacing(0));
-        courant * courant * self.differences.scaled_laplacian(cell, u)
+        courant * courant * self.differences.scaled_laplacian_inside(cell, u)
     }
 
     /// What a layer adds to the next `u`. It moves `memory` on by the trapezoidal rule.

@@ -51,9 +51,12 @@ fn without_case(problem: &Problem, plan: &RunPlan, options: &Options) -> Result<
     let (mut formulas, mut parameters) = (BTreeMap::<_, crc32fast::Hasher>::new(), BTreeMap::new());
     // Ranks have kernels that one process lacks.
     let blueprint = Blueprint::new(problem, &Options { ranks: Default::default(), ..options.clone() })?;
+    let has_rims = blueprint.kernels.programs.iter().any(|program| program.name.starts_with("rim"));
     for program in &blueprint.kernels.programs {
         let part = match program.name.trim_end_matches(char::is_numeric) {
-            "stage" | "update" => "equations",
+            // The bulk's program depends on the patches, and those of the rims hold all its formulas.
+            "update" if has_rims => continue,
+            "stage" | "update" | "rim" => "equations",
             "boundary" | "mirror" => "boundary",
             part @ ("initial" | "coefficients" | "absorb" | "point_source" | "flag") => part,
             _ => continue,

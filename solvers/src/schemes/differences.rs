@@ -88,15 +88,14 @@ impl Differences {
 
     /// The sum of the second derivatives.
     pub fn laplacian(self, cell: &Cell, value: Expr) -> Expr {
-        self.scaled_laplacian(cell, value) * cell.spacing(0).powi(-2)
+        self.scaled_sum(cell, value, 0..cell.dimensions()) * cell.spacing(0).powi(-2)
     }
 
-    /// The same times the square of the spacing in x. Axes of that spacing share their weights.
-    pub(crate) fn scaled_laplacian(self, cell: &Cell, value: Expr) -> Expr {
-        let (square, others): (Vec<usize>, _) =
-            (0..cell.dimensions()).partition(|&axis| cell.aspect(axis).is(1.0.into()));
-        let add = |sum: Expr, axis: usize| sum + cell.aspect(axis).powi(2) * self.bend(value, &[axis]);
-        others.into_iter().fold(self.bend(value, &square), add)
+    /// The same along some `axes`, times the square of the spacing in x. Axes of that spacing share their weights.
+    fn scaled_sum(self, cell: &Cell, value: Expr, axes: impl IntoIterator<Item = usize>) -> Expr {
+        let (square, others): (Vec<usize>, _) = axes.into_iter().partition(|&axis| cell.aspect(axis).is(1.0.into()));
+        let add = |sum: Expr, axis: usize| sum.plus(cell.aspect(axis).powi(2) * self.bend(value, &[axis]));
+        others.into_iter().fold(if square.is_empty() { 0.0.into() } else { self.bend(value, &square) }, add)
     }
 
     /// How much more [`Differences::second`] makes of the shortest wave than it does at second order.

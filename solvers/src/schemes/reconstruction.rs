@@ -64,6 +64,8 @@ impl Reconstruction {
 pub struct Shape<'a> {
     /// Any value at a cell's lower and upper face.
     pub faces: &'a dyn Fn(Expr) -> [Expr; 2],
+    /// The change from a cell's centre to its upper face that the limiter allows, from the changes to the cell and from it.
+    pub half_slope: &'a dyn Fn(Expr, Expr) -> Expr,
     /// The axis.
     pub axis: usize,
     /// The cells that it reads on either side.
@@ -159,12 +161,15 @@ impl Limiter {
     }
 }
 
+/// What was added to `centre` to make a face's value, if that is how it was made.
+pub(crate) fn added(face: Expr, centre: Expr) -> Option<Expr> {
+    let Split { coefficient: None, rest } = face.split(centre)? else { return None };
+    Some(rest.unwrap_or(0.0.into()))
+}
+
 /// How far a face's value lies from the centre's. Where it was made by adding that, the sum need not be kept.
 pub(super) fn offset(face: Expr, centre: Expr) -> Expr {
-    match face.split(centre) {
-        Some(Split { coefficient: None, rest }) => rest.unwrap_or(0.0.into()),
-        _ => face - centre,
-    }
+    added(face, centre).unwrap_or_else(|| face - centre)
 }
 
 super::named!(Reconstruction, Limiter);

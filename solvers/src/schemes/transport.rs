@@ -52,6 +52,7 @@ fn level<'a>(centre: &Side<'a>, axis: usize) -> [Side<'a>; 2] {
 impl Transport<'_> {
     pub fn faces<'a>(&self, centre: &Side<'a>) -> Faces<'a> {
         let Self { system, limiter, precision, .. } = *self;
+        let half_slope = &|backward, forward| limiter.half_slope(backward, forward, precision);
         let along = |axis| {
             let column = Column::through(self, centre, axis);
             let balanced = |value| column.as_ref()?.faces(self, value);
@@ -68,11 +69,11 @@ impl Transport<'_> {
                             .unwrap_or_else(|| limiter.faces(value, axis, precision))
                             .map(|face| is_level.map_or(face, |own| own.select(value, face)))
                     };
-                    system.reconstruct(centre, &Shape { faces: &faces, axis, reach: 1 })
+                    system.reconstruct(centre, &Shape { faces: &faces, half_slope, axis, reach: 1 })
                 }
                 Reconstruction::Weno5 => {
                     let faces = |value| balanced(value).unwrap_or_else(|| weno::faces(value, axis, precision));
-                    let faces = system.reconstruct(centre, &Shape { faces: &faces, axis, reach: 2 });
+                    let faces = system.reconstruct(centre, &Shape { faces: &faces, half_slope, axis, reach: 2 });
                     faces.map(|face| face.if_admissible_or(centre, system))
                 }
             }

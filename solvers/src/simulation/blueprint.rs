@@ -25,7 +25,9 @@ use crate::mesh::Cover;
 use crate::mesh::MAX_PATCHES;
 use crate::mesh::tree::Span;
 use crate::points::TRACKED;
-use crate::time::{Books, Clock, Control, Flexibility, Forcing, Held, Pace, Recipe, Stages, Store, TROUBLE};
+use crate::time::{
+    Bookkeeping, Books, Clock, Control, Flexibility, Forcing, Held, Pace, Recipe, Rims, Stages, Store, TROUBLE,
+};
 use crate::{BackendKind, Error, Method, Options, Problem, Ranks};
 
 /// The cells of a level that kernels are tuned for.
@@ -52,6 +54,7 @@ pub(crate) struct Blueprint {
     pub(super) control: Control,
     pub(super) forcing: Forcing,
     pub(super) books: Books,
+    pub(super) bookkeeping: Bookkeeping,
     pub(super) clock: Clock,
     /// The last of these makes the initial state.
     pub(super) setup: Vec<Pass>,
@@ -98,6 +101,7 @@ impl Blueprint {
             mut stores,
             state_stores,
             stages,
+            rims,
             rotation,
             guards_input,
             flexibility,
@@ -138,13 +142,14 @@ impl Blueprint {
                 footprints[store] = fields.into_iter().fold(footprints[store], Footprint::union);
             }
         }
+        let of_rims = rims.as_ref().map_or(Footprint::default(), |rims| rims.widen(&tracer, &mut footprints));
         let derived: Vec<String> = problem.derived.iter().map(|(name, _)| name.clone()).collect();
         let derived = tracer.observation(state_stores, &derived)?.field_footprints().concat();
         for footprint in &mut footprints[..state_stores] {
             *footprint = derived.iter().copied().fold(*footprint, Footprint::union);
         }
         // A boundary's formula may read the coefficients in any ghost cell.
-        let widest = footprints.iter().copied().fold(Footprint::default(), Footprint::union);
+        let widest = footprints.iter().copied().fold(of_rims, Footprint::union);
         footprints[rotation.len()] = widest;
 
         let (mesh, ranks) = (&problem.mesh, [options.ranks.rank(), options.ranks.count()]);
@@ -180,6 +185,7 @@ impl Blueprint {
             control,
             forcing,
             books,
+            bookkeeping: options.bookkeeping,
             clock,
             setup,
             raster_ghosts: Vec::new(),
@@ -214,7 +220,7 @@ impl Blueprint {
         }
         blueprint.plan_medium(&tracer, wanted, &options.times)?;
         blueprint.plan_recorder(&tracer, &options.outputs)?;
-        blueprint.plan_step(&tracer, stages, &footprints)?;
+        blueprint.plan_step(&tracer, stages, rims, &footprints)?;
         // Only the host knows a series, and only it looks ahead at formulas of time.
         let mut supplies = blueprint.step.iter().flat_map(|pass| &pass.jobs).flat_map(|job| &job.call.parameters);
         let needs_host = supplies.any(|supply| matches!(supply, Supply::Series(_))) || blueprint.forcing.reads_time;
@@ -305,6 +311,7 @@ impl Blueprint {
         &mut self,
         tracer: &Tracer,
         stages: Vec<(Program, f64)>,
+        mut rims: Option<Rims>,
         footprints: &[Footprint],
     ) -> Result<(), Error> {
         let (count, mut time) = (stages.len(), 0.0);
@@ -316,9 +323,15 @@ impl Blueprint {
                 .filter(|&store| store < self.rotation.len())
                 .map(|store| (store, stands_for(store).unwrap_or(store)))
                 .collect();
-            let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
-            let averages_series = matches!(tracer.problem.method, Method::FiniteVolume(..));
-            let mut jobs = vec![Job { averages_series, ..self.on_patches(call, Subject::Stored(written.clone())) }];
+            let subject = Subject::Stored(written.clone());
+            let mut jobs = match rims.take() {
+                Some(rims) => self.plan_rims(tracer, program, rims, &subject)?,
+                None => {
+                    let call = self.kernels.program(program, Cells::Interior, |name| tracer.store_of(name))?;
+                    let averages_series = matches!(tracer.problem.method, Method::FiniteVolume(..));
+                    vec![Job { averages_series, ..self.on_patches(call, subject) }]
+                }
+            };
             if number + 1 == count {
                 jobs.extend(self.plan_additions(tracer)?);
                 jobs.extend(self.recording_jobs(true));

@@ -57,7 +57,7 @@ impl Setup {
         validate::problem(problem)?;
         let analysed = problem.analysed(options)?;
         let stiffening = Stiffening::new(analysed.analysis().may_stiffen.then(|| (problem.clone(), options.clone())));
-        let problem = &*analysed;
+        let problem = &analysed.with_uniform_coefficients();
         let planned = |problem: Problem| Blueprint::new(&problem, options).map(|blueprint| (problem, blueprint));
         let mut levels: Vec<_> =
             problem.cut_for(options)?.of_levels()?.into_iter().map(planned).collect::<Result<_, _>>()?;

@@ -250,6 +250,7 @@ impl Simulation {
             return Ok(());
         }
         fields.iter().try_for_each(|(name, values)| self.engine().problem.check_variation(name, values))?;
+        self.let_vary(&names)?;
         values.extend(targets.are_primitive.then_some(&changes[..]));
 
         let (backup, stores, now) =

@@ -119,6 +119,7 @@ pub(super) fn recipe(
     }
     Ok(Recipe {
         stages: programs,
+        rims: None,
         books: plan.books.clone(),
         stores: plan.stores.clone(),
         tolls: (plan.tolls.clone(), plan.paying().len().min(TOLLS.len())),
@@ -143,7 +144,8 @@ impl Stages {
         let mut programs = Vec::new();
         for (number, stage) in self.stages.iter().enumerate() {
             let ledger = Ledger::default();
-            let body = |trace: &Trace| self.trace(&Cell::new(problem, trace), number, None, guards_input, &ledger);
+            let body =
+                |trace: &Trace| self.trace(&Cell::new(problem, trace).hoisted(), number, None, guards_input, &ledger);
             let name = format!("stage{}", number + 1);
             programs.push((Program::trace_in(problem.mesh.dimensions(), &name, body)?, stage.reaches));
             sourced.extend(ledger.sourced());

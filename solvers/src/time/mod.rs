@@ -10,6 +10,7 @@ mod clock;
 mod control;
 mod finite_volume;
 mod forcing;
+mod rims;
 mod stencil;
 
 use patchflux_dsl::{Centring, Expr, Precision, Program, Trace};
@@ -21,6 +22,7 @@ pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 pub(crate) use control::{Control, is_carried};
 pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE};
 pub(crate) use forcing::Forcing;
+pub(crate) use rims::Rims;
 
 use crate::equations::{State, System};
 use crate::schemes::Tolls;
@@ -63,6 +65,8 @@ pub(crate) struct Recipe {
     pub state_stores: usize,
     /// Each stage's program, and the time of its result as a fraction of the step.
     pub stages: Vec<(Program, f64)>,
+    /// The cells that a stencil's one stage leaves to other programs.
+    pub rims: Option<Rims>,
     /// After a step, each store takes the buffer of the store with this number.
     pub rotation: Vec<usize>,
     /// Whether the one stage guards the state that it reads, and not the one that it writes. It has that state's
@@ -93,7 +97,7 @@ impl Flexibility {
     /// That of a problem whose steps are fixed.
     pub fn of(problem: &Problem) -> Result<Self, Error> {
         let Method::Stencil(stencil) = &problem.method else { return Ok(Self::Any) };
-        Ok(stencil::recipe(problem, stencil, false)?.flexibility)
+        Ok(stencil::recipe(problem, stencil, false, Precision::F64)?.flexibility)
     }
 }
 
@@ -103,7 +107,7 @@ impl Recipe {
             Method::FiniteVolume(system, scheme) => {
                 finite_volume::recipe(problem, system, scheme, adapts, precision, keeping)
             }
-            Method::Stencil(stencil) => stencil::recipe(problem, stencil, adapts),
+            Method::Stencil(stencil) => stencil::recipe(problem, stencil, adapts, precision),
         }
     }
 }

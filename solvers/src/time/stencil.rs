@@ -4,11 +4,12 @@
 //! field of such a chain, unless that is read at other cells, and then to a spare store.
 
 use patchflux_dsl::tree::Node;
-use patchflux_dsl::{Centring, Condition, Expr, MAX_DIMENSIONS, Program, Real};
+use patchflux_dsl::{Centring, Condition, Expr, MAX_DIMENSIONS, Precision, Program, Real};
 
-use super::{Books, Flexibility, Forcing, Held, Recipe, Store};
+use super::{Books, Flexibility, Forcing, Held, Recipe, Rims, Store, rims};
 use crate::cell::{Cell, STEP, complete};
 use crate::equations::{State, Stencil};
+use crate::sides::Outflows;
 use crate::{Boundary, Error, Problem};
 
 /// How the update uses the fields.
@@ -66,7 +67,12 @@ fn uses(problem: &Problem, stencil: &Stencil) -> Result<Uses, Error> {
     Ok(Uses { shifted, copied_by, is_thin })
 }
 
-pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Result<Recipe, Error> {
+pub(super) fn recipe(
+    problem: &Problem,
+    stencil: &Stencil,
+    adapts: bool,
+    precision: Precision,
+) -> Result<Recipe, Error> {
     let Uses { shifted, copied_by, is_thin } = uses(problem, stencil)?;
     let count = stencil.fields.len();
     let computed = (0..count).filter(|field| !copied_by.contains(&Some(*field)));
@@ -100,30 +106,47 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
         newest += lineage.len();
     }
 
-    let program = Program::trace_in(problem.mesh.dimensions(), "update", |trace| {
-        let cell = Cell::new(problem, trace);
-        let held: Vec<Vec<Expr>> = stores[..state_stores].iter().map(|store| store.read(trace)).collect();
+    let old_fields = |cell: &Cell| {
+        let held: Vec<Vec<Expr>> = stores[..state_stores].iter().map(|store| store.read(cell.trace())).collect();
         let mut old: Vec<_> =
             stores.iter().zip(&held).flat_map(|(store, values)| store.variables.iter().zip(values)).collect();
         old.sort_by_key(|(field, _)| **field);
-        let old: Vec<Expr> = old.iter().map(|(_, value)| **value).collect();
-        let new = updated(stencil, &cell, &old, is_thin);
-        problem.track(&cell, &State::of_fields(old));
-        let write = |&(newest, target): &(usize, usize)| {
-            let values: Vec<Expr> = stores[newest].variables.iter().map(|&field| new[field]).collect();
-            match held.get(target) {
-                Some(old) => old.iter().zip(&values).for_each(|(&old, &new)| trace.overwrite(old, new)),
-                None => stores[target].write(trace, &values),
+        (old.iter().map(|(_, value)| **value).collect::<Vec<_>>(), held)
+    };
+    let probed = rims::Probed::new(problem, |cell| updated(stencil, cell, &old_fields(cell).0, is_thin))?;
+    let bulk = probed.bulk(&problem.mesh, precision);
+    let traced = |name: &str, outflows: Outflows| {
+        Program::trace_in(problem.mesh.dimensions(), name, |trace| {
+            let cell = Cell::new(problem, trace);
+            let (old, held) = old_fields(&cell);
+            let new = updated(stencil, &cell.feeling(outflows), &old, is_thin);
+            problem.track(&cell, &State::of_fields(old));
+            let values = |store: &Store| store.variables.iter().map(|&field| new[field]).collect::<Vec<_>>();
+            let written: Vec<_> =
+                targets.iter().map(|&(newest, _)| (&stores[newest], values(&stores[newest]))).collect();
+            let (in_place, spare): (Vec<_>, Vec<_>) =
+                targets.iter().zip(&written).partition(|((_, target), _)| *target < state_stores);
+            for (&(_, target), (_, values)) in in_place {
+                held[target].iter().zip(values).for_each(|(&old, &new)| trace.overwrite(old, new));
             }
-            (&stores[newest], values)
-        };
-        Held::stored(&cell, &targets.iter().map(write).collect::<Vec<_>>()).watch(&cell, adapts);
-    })?;
+            // Several patches are taken whole, so the old values in their rims must outlast this program.
+            if let (Some(bulk), Outflows::Across(0), 2..) = (bulk, outflows, problem.mesh.patch_count()) {
+                trace.write_only_where(rims::is_within(&cell, bulk));
+            }
+            spare.into_iter().for_each(|(&(_, target), (_, values))| stores[target].write(trace, values));
+            Held::stored(&cell, &written).watch(&cell, adapts);
+        })
+    };
+    let program = traced("update", if bulk.is_some() { Outflows::Across(0) } else { Outflows::All })?;
+    let part = |(axes, spans)| Ok::<_, Error>((traced(&format!("rim{axes}"), Outflows::Across(axes))?, spans));
+    let parts = bulk.into_iter().flat_map(|bulk| rims::around(&problem.mesh, bulk));
+    let parts: Vec<_> = parts.map(part).collect::<Result<_, _>>()?;
+    let reads_step = parts.iter().map(|(own, _)| own).chain([&program]).any(|own| own.reads_scalar(STEP));
     let coefficients = Program::trace_in(problem.mesh.dimensions(), "coefficients", |trace| {
         let held = Held::coefficients(&Cell::without_coefficients(problem, trace).with_rasters());
         trace.outputs("coefficients", &held.values().collect::<Vec<_>>(), Centring::Cell);
     })?;
-    let flexibility = match (program.reads_scalar(STEP), coefficients.reads_scalar(STEP)) {
+    let flexibility = match (reads_step, coefficients.reads_scalar(STEP)) {
         (false, false) => Flexibility::Rigid,
         (true, false) if chains.is_empty() => Flexibility::Any,
         _ => Flexibility::Uniform,
@@ -135,6 +158,7 @@ pub(super) fn recipe(problem: &Problem, stencil: &Stencil, adapts: bool) -> Resu
         stores,
         state_stores,
         stages: vec![(program, 1.0)],
+        rims: bulk.map(|bulk| Rims { bulk, overhang: probed.overhang(&problem.mesh), parts }),
         rotation,
         guards_input: false,
         flexibility,

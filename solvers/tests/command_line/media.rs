@@ -1,5 +1,6 @@
 //! Waves in rough media: a closed box gains no energy, on one level or on several.
 
+use patchflux::prelude::*;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -192,4 +193,23 @@ fn a_cavity_that_is_thinner_than_the_differences_reach_is_half_of_a_periodic_one
     desk.run("--out ring --set boundary.all=periodic --set domain.upper=[2] --set domain.cells=[6]", 0);
     let [walls, ring] = ["walls", "ring"].map(|folder| desk.array(&format!("{folder}/final/hz.npy")));
     assert!(walls.iter().zip(&ring).all(|(a, b)| (a - b).abs() < 1e-12), "{walls:?} against {ring:?}");
+}
+
+#[test]
+fn a_medium_may_be_written_over_a_uniform_one() -> Result<(), Error> {
+    let densities: Vec<f64> = (0..20).map(|cell| if cell % 7 == 3 { 1.0 } else { 800.0 }).collect();
+    let solved = |slope: Option<f64>| {
+        let pulse = |cell: &Cell| [(-(cell.position(0) - 8.0).powi(2)).exp(), 0.0.into()];
+        let problem = Problem::from_system(Mesh::new(&[0.0], &[20.0], &[20])?, Acoustics::new(1), pulse)
+            .coefficient("density", move |cell| slope.map_or(2.0.into(), |slope| 2.0 + slope * cell.position(0)))
+            .coefficient("sound_speed", |_| 3.0.into());
+        let mut simulation = problem.on(BackendKind::Reference).build()?;
+        simulation.advance_to(Until::steps(4))?;
+        simulation.set_field("density", &densities)?;
+        simulation.advance_to(Until::steps(12))?;
+        Ok::<_, Error>(simulation.field("p")?.into_f64())
+    };
+    let [uniform, varying] = [solved(None)?, solved(Some(0.0))?];
+    assert!(uniform.iter().zip(&varying).all(|(a, b)| (a - b).abs() < 1e-12), "{uniform:?} against {varying:?}");
+    Ok(())
 }

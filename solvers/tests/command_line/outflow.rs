@@ -1,5 +1,11 @@
 //! Waves of `maxwell` and `wave` leave through an outflow side.
 
+use patchflux::dsl::Mask;
+use patchflux::equations::{Wave, maxwell};
+use patchflux::prelude::*;
+use patchflux::schemes::Differences;
+use patchflux::{Options, Schedule, Sweep};
+
 use super::Desk;
 
 const PULSE: &str = r#"
@@ -80,9 +86,6 @@ fn a_scalar_wave_leaves() {
 
 #[test]
 fn a_waveguide_is_not_written_into_a_medium_that_the_outflow_takes_for_uniform() {
-    use patchflux::prelude::*;
-    use patchflux::{equations::maxwell, schemes::Differences};
-
     let guide: Vec<f64> = (0..16).map(|cell| if cell / 4 == 1 { 4.0 } else { 1.0 }).collect();
     let write = |boundary: Boundary, slope: f64, values: &[f64]| {
         let (mesh, light) = (Mesh::new(&[0.0; 2], &[1.0; 2], &[4, 4])?, maxwell(Differences::of_order(2)?));
@@ -98,4 +101,67 @@ fn a_waveguide_is_not_written_into_a_medium_that_the_outflow_takes_for_uniform()
     write(Boundary::Outflow, 0.0, &[2.0; 16]).unwrap();
     write(Boundary::Outflow, 0.1, &guide).unwrap();
     write(Boundary::Wall, 0.0, &guide).unwrap();
+}
+
+/// The fields of a `problem` after some steps, with patches of this size.
+fn stepped(problem: &Problem, fields: &[&str], patch: &[usize], options: &Options) -> Vec<Vec<f64>> {
+    let mut problem = problem.clone();
+    problem.mesh = problem.mesh.with_patch(patch).unwrap();
+    let mut simulation = Simulation::new(&problem, options).unwrap();
+    simulation.advance_to(Until::steps(13)).unwrap();
+    fields.iter().map(|name| simulation.field(name).unwrap().into_f64()).collect()
+}
+
+fn noise(cell: &Cell) -> Expr {
+    (7.0 * cell.positions().into_iter().fold(Expr::from(0.3), |all, own| all * (own + 1.0))).sin()
+}
+
+#[test]
+#[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
+fn sweeps_threads_and_patches_change_no_bit_at_an_outflow() {
+    let mesh = |cells: &[usize]| Mesh::new(&[0.0; 3][..cells.len()], &[9.0; 3][..cells.len()], cells).unwrap();
+    let light = Problem::from_stencil(mesh(&[43, 50, 61]), maxwell(Differences::default()), |cell| [noise(cell); 6])
+        .boundary(Boundary::Outflow)
+        .sides(1, Boundary::Periodic, Boundary::Periodic);
+    let wave = Wave::new(Differences::of_order(6).unwrap()).stencil();
+    let sound = Problem::from_stencil(mesh(&[150, 170]), wave, |cell| [noise(cell); 2])
+        .coefficient("velocity", |_| 0.5.into())
+        .boundary(Boundary::Outflow);
+    for (problem, fields) in [(light.dt(0.04), &["ex", "ey", "hz"][..]), (sound.dt(0.04), &["u", "u_old"])] {
+        let (whole, small) = (problem.mesh.cells(), &[8, 30, 29][..problem.mesh.dimensions()]);
+        let plain =
+            stepped(&problem, fields, whole, &Options { backend: BackendKind::Reference, ..Options::default() });
+        let skewed = Sweep { stages: 3, tile: [24, 16, 2] };
+        for (patch, threads, sweep) in
+            [(whole, 1, Sweep::SINGLE), (whole, 3, Sweep::SINGLE), (whole, 2, skewed), (small, 2, Sweep::SINGLE)]
+        {
+            let schedule = Schedule { sweep: Some(sweep), ..Schedule::default() };
+            let options = Options { backend: BackendKind::Cpu, threads: Some(threads), schedule, ..Options::default() };
+            assert!(stepped(&problem, fields, patch, &options) == plain, "{fields:?}, {patch:?}, {threads}, {sweep:?}");
+        }
+    }
+}
+
+/// The update reads further at a side than inside, and also beyond it. Its test is read at other cells too.
+#[test]
+fn a_stencil_of_ones_own_is_the_same_whichever_way_it_finds_the_sides() {
+    let solved = |is_at: fn(&Cell, usize, usize) -> Option<Mask>, patch: &[usize]| {
+        let stencil = Stencil::new(["u", "sum"], move |cell, [u, sum]| {
+            let at_side = |value: Expr, (axis, side): (usize, usize)| {
+                let (beyond, along) = (u.at(axis, [-3, 2][side]), u.at(1 - axis, 4));
+                let own = is_at(cell, axis, side).map_or(value, |is_at| is_at.select(beyond.min(along), value));
+                own.max(own.at(axis, [-1, 1][side]) - 0.125)
+            };
+            let new = [(0, 0), (0, 1), (1, 0), (1, 1)].into_iter().fold(-u.at(1, 1), at_side);
+            [new, sum + new]
+        });
+        let problem =
+            Problem::from_stencil(Mesh::new(&[0.0; 2], &[9.0; 2], &[35, 20]).unwrap(), stencil, |c| [noise(c); 2]);
+        let options = Options { backend: BackendKind::Reference, ..Options::default() };
+        stepped(&problem.boundary(Boundary::Outflow), &["u", "sum"], patch, &options)
+    };
+    let everywhere = solved(|cell, axis, side| Some(cell.cells_from_side(axis, side).equals(0.0)), &[35, 20]);
+    for patch in [[35, 20], [35, 2], [6, 9]] {
+        assert!(solved(|cell, axis, side| cell.is_at_outflow(axis, side), &patch) == everywhere, "{patch:?}");
+    }
 }

@@ -9,8 +9,9 @@ use patchflux_dsl::{Condition, Expr, Mask, Real};
 use super::Differences;
 use crate::Cell;
 
-fn has_outflow(cell: &Cell, axis: usize) -> [bool; 2] {
-    [0, 1].map(|side| cell.is_at_outflow(axis, side).is_some())
+/// Whether a cell lies among the outermost `depths` at the lower or the upper side, if it may.
+fn is_near(cell: &Cell, axis: usize, depths: [i32; 2]) -> Option<Mask> {
+    (0..2).filter_map(|side| cell.is_near_outflow(axis, side, depths[side] as usize)).reduce(|a, b| a | b)
 }
 
 impl Differences {
@@ -19,20 +20,29 @@ impl Differences {
         self.reach
     }
 
-    /// The filtered `value`. `weight` gives that of the pairs at some distance, for differences of some order.
-    fn filtered(self, cell: &Cell, value: Expr, axis: usize, weight: impl Fn(Self, i32) -> f64) -> Expr {
-        let is_open = has_outflow(cell, axis);
+    /// These differences, of no higher order than the grid has room for along `axis`.
+    fn fitted(self, cell: &Cell, axis: usize) -> Self {
         // Three differences in a row must not reach the outflow side's image in a wall.
-        let room = if is_open == [true; 2] { usize::MAX } else { (cell.cells(axis).saturating_sub(2) / 3).max(1) };
-        let own = Self { reach: room.min(self.reach as usize) as i32 };
-        (1..own.reach).fold(value, |sum, distance| {
-            let least = [1.0, f64::from(2 + distance)];
-            let is_inside = (0..2)
-                .filter(|&side| is_open[side])
-                .fold(Mask::from(true), |all, side| all & cell.cells_from_side(axis, side).ge(least[side]));
-            let exchange = is_inside.select(value.at(axis, distance) - value, 0.0);
-            sum + weight(own, distance) * (exchange - exchange.at(axis, -distance))
-        })
+        let has_image = cell.has_outflow(axis, 0) != cell.has_outflow(axis, 1);
+        let room = if has_image { (cell.cells(axis).saturating_sub(2) / 3).max(1) } else { usize::MAX };
+        Self { reach: room.min(self.reach as usize) as i32 }
+    }
+
+    /// The weight of the neighbour at each offset in the filter, if the cell may feel an outflow side. `weight` gives
+    /// that of the pairs at some distance, for differences of some order.
+    fn filter(self, cell: &Cell, axis: usize, weight: fn(Self, i32) -> f64) -> Option<Vec<(i32, Expr)>> {
+        is_near(cell, axis, [1; 2])?;
+        let pair = |distance: i32| {
+            let own = is_near(cell, axis, [1, 2 + distance])?.select(0.0, weight(self, distance));
+            Some([(distance, own), (-distance, own.at(axis, -distance))])
+        };
+        Some((1..self.reach).filter_map(pair).flatten().collect())
+    }
+
+    /// The `value` after the filter for staggered differences, if the cell may feel an outflow side.
+    fn filtered(self, cell: &Cell, value: Expr, axis: usize) -> Option<Expr> {
+        let exchange = |sum, (offset, weight): (i32, Expr)| sum + weight * (value.at(axis, offset) - value);
+        Some(self.filter(cell, axis, Self::staggered_weight)?.into_iter().fold(value, exchange))
     }
 
     fn staggered_weight(self, distance: i32) -> f64 {
@@ -64,31 +74,49 @@ impl Differences {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn up_inside(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
-        if has_outflow(cell, axis) == [false; 2] {
-            return self.up(cell, value, axis);
-        }
-        self.filtered(cell, Self::default().up(cell, value, axis), axis, Self::staggered_weight)
+        let own = self.fitted(cell, axis);
+        own.filtered(cell, Self::default().up(cell, value, axis), axis).unwrap_or_else(|| own.up(cell, value, axis))
     }
 
     /// The same as [`Differences::up_inside`] for [`Differences::down`]. It has no meaning on a lower outflow side.
     pub fn down_inside(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
-        if has_outflow(cell, axis) == [false; 2] {
-            return self.down(cell, value, axis);
+        let own = self.fitted(cell, axis);
+        match own.filtered(cell, value, axis) {
+            Some(filtered) => Self::default().down(cell, filtered, axis),
+            None => own.down(cell, value, axis),
         }
-        Self::default().down(cell, self.filtered(cell, value, axis, Self::staggered_weight), axis)
     }
 
     /// The same as [`Differences::up_inside`] for [`Differences::second`]. The slope is taken to be 0 at the centres of
     /// an outflow side's outermost cells.
     pub fn second_inside(self, cell: &Cell, value: Expr, axis: usize) -> Expr {
-        if has_outflow(cell, axis) == [false; 2] {
-            return self.second(cell, value, axis);
-        }
-        let above = self.filtered(cell, Self::default().up(cell, value, axis), axis, Self::second_weight);
-        let below = above.at(axis, -1);
-        let at_side = |bend: Expr, side: usize| {
-            cell.is_at_outflow(axis, side).map_or(bend, |is_at| is_at.select([2.0 * above, -2.0 * below][side], bend))
+        let own = self.fitted(cell, axis);
+        let Some(mut filter) = own.filter(cell, axis, Self::second_weight) else {
+            return own.second(cell, value, axis);
         };
-        (0..2).fold(above - below, at_side) * (1.0 / cell.spacing(axis))
+        filter.push((0, filter.iter().fold(1.0.into(), |rest: Expr, &(_, weight)| rest - weight)));
+        // The weights depend on the place along the axis alone, so a cell takes just one product for each neighbour.
+        let mut weights = vec![Expr::from(0.0); 2 * own.reach as usize + 1];
+        for (side, face, sign) in [(0, 0, 1.0), (1, -1, -1.0)] {
+            let at = |side: usize, share: f64, inside: Expr| {
+                cell.is_at_outflow(axis, side).map_or(inside, |is_at| is_at.select(share, inside))
+            };
+            let share = at(side, 2.0, at(1 - side, 0.0, 1.0.into())) * (sign * cell.spacing(axis).powi(-2));
+            for &(offset, weight) in &filter {
+                let (place, slope) = ((own.reach + face + offset) as usize, share * weight.at(axis, face));
+                (weights[place], weights[place + 1]) = (weights[place].minus(slope), weights[place + 1].plus(slope));
+            }
+        }
+        let add = |sum, (offset, weight): (i32, &Expr)| weight.mul_add(value.at(axis, offset), sum);
+        (1 - own.reach..).zip(&weights[1..]).fold(weights[0] * value.at(axis, -own.reach), add)
+    }
+
+    /// The sum of [`Differences::second_inside`] over the axes, times the square of the spacing in x.
+    pub(crate) fn scaled_laplacian_inside(self, cell: &Cell, value: Expr) -> Expr {
+        let (plain, others): (Vec<usize>, _) = (0..cell.dimensions())
+            .partition(|&axis| self.fitted(cell, axis) == self && is_near(cell, axis, [1; 2]).is_none());
+        let others = others.into_iter().map(|axis| self.second_inside(cell, value, axis)).reduce(Expr::plus);
+        let others = others.map_or(0.0.into(), |sum| cell.spacing(0).powi(2) * sum);
+        if plain.is_empty() { others } else { self.scaled_sum(cell, value, plain).plus(others) }
     }
 }
