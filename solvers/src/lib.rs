@@ -62,6 +62,7 @@ mod sides;
 mod simulation;
 mod symmetry;
 mod time;
+mod wavelets;
 
 pub use backends::{BackendKind, Options};
 pub use cell::{Cell, Formula, Formulas, StateFormula, StateFormulas};

@@ -11,6 +11,7 @@ use crate::equations::{Components, Law, State, Stencil, System};
 use crate::points::Points;
 use crate::schemes::Scheme;
 use crate::symmetry::{Gas, Symmetry, Walls};
+use crate::time::Leapfrog;
 use crate::{Cell, Error, Formula, Formulas, Mesh, Method, Refinement, StateFormula, StateFormulas};
 
 /// What the ghost cells beyond one side of the grid hold. Axes are filled in order, so the later one wins at corners.
@@ -163,6 +164,8 @@ pub struct Problem {
     pub(crate) analysis: Option<Analysis>,
     /// The coefficients that a step takes as parameters, with their values. The set-up finds them.
     pub(crate) uniform: Vec<(String, f64)>,
+    /// What has decided a wave's step. If it is given before the set-up, its share of the stable step is kept.
+    pub(crate) leapfrog: Option<Leapfrog>,
 }
 
 /// What a finite-volume problem's sources and fluxes are like.
@@ -207,6 +210,7 @@ impl Problem {
             symmetry: None,
             analysis: None,
             uniform: Vec::new(),
+            leapfrog: None,
         }
     }
 

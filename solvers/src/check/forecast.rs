@@ -1,8 +1,9 @@
 //! A problem's step size, worked out without its grid in memory.
 
 use crate::sampling::Scalars;
+use crate::simulation::THINNEST_LAYER;
 use crate::time::Held;
-use crate::{Error, Mesh, Problem};
+use crate::{Boundary, Error, Mesh, Problem};
 
 /// `mesh` with its longer axes halved until it has at most so many `cells`.
 pub(super) fn shrunk(mesh: &Mesh, cells: usize) -> Result<Mesh, Error> {
@@ -12,6 +13,20 @@ pub(super) fn shrunk(mesh: &Mesh, cells: usize) -> Result<Mesh, Error> {
         counts.iter_mut().filter(|count| **count > longest / 2).for_each(|count| *count = count.div_ceil(2));
     }
     mesh.with_cells(&counts)
+}
+
+/// The same problem on a coarser `mesh`, unrefined. Its absorbing layers cover no more of the domain than before.
+pub(super) fn moved_to(problem: &Problem, mesh: Mesh) -> Problem {
+    let mut moved = Problem { mesh, refinement: None, ..problem.clone() };
+    for (axis, (cells, before)) in moved.mesh.cells().iter().zip(problem.mesh.cells()).enumerate() {
+        for side in &mut moved.boundaries[axis] {
+            if let Boundary::Absorbing(layer) = *side {
+                let layer = layer * cells / before;
+                *side = if layer < THINNEST_LAYER { Boundary::Wall } else { Boundary::Absorbing(layer) };
+            }
+        }
+    }
+    moved
 }
 
 /// The initial crossing rates there. There are none without a speed.

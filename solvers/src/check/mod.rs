@@ -10,7 +10,7 @@ use crate::digits::brief;
 use crate::judge::{Findings, Judge, given, made_up};
 use crate::sampling::Scalars;
 use crate::simulation::{Effort, Setup};
-use crate::time::{Pace, ROUNDING};
+use crate::time::{Leapfrog, Pace, ROUNDING};
 use crate::{BackendKind, Error, Options, Problem, Simulation, Until};
 
 /// The most cells in a trial, and the cell updates that it may take: in the interpreter, and in compiled kernels.
@@ -57,13 +57,13 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
     // The trial is looked at far more closely than a run looks at itself.
     let options = Options { times, is_unchecked: true, ranks: Default::default(), ..options.clone() };
     let whole = Setup::new(problem, &options)?;
-    let (memory_bytes, pace) = (whole.bytes(), whole.pace());
+    let (memory_bytes, pace) = (whole.bytes(), Pace::of(problem)?);
     let (most_cells, work) = TRIAL_SIZES[usize::from(options.backend != BackendKind::Reference)];
 
     let mesh = forecast::shrunk(&problem.mesh, most_cells)?;
     let (trial_cells, is_shrunk) = (mesh.cells().to_vec(), mesh.cells() != problem.mesh.cells());
     let steps = (work / mesh.cell_count()).clamp(TRIAL_STEPS[0], TRIAL_STEPS[1]) as u64;
-    let mut small = Problem { mesh, refinement: None, ..problem.clone() };
+    let mut small = forecast::moved_to(problem, mesh);
     if let Pace::Fixed(dt) = pace {
         small = small.dt(dt);
     }
@@ -78,6 +78,12 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
 
     let Trial { simulation, start, findings, seconds_per_update } = trial;
     let (refinement, courant) = match pace {
+        Pace::Cfl(cfl) if let Some(trial) = simulation.solved_problem().leapfrog => {
+            let rate = trial.rate * if is_shrunk { forecast::refinement(problem, &small, start)? } else { 1.0 };
+            let whole =
+                Leapfrog::new(problem, rate, trial.frequency, options.times.iter().copied().fold(0.0, f64::max))?;
+            ((rate / whole.share) / (trial.rate / trial.share), Some(cfl * whole.share))
+        }
         Pace::Cfl(cfl) if is_shrunk => (forecast::refinement(problem, &small, start)?, Some(cfl)),
         Pace::Cfl(cfl) => (1.0, Some(cfl)),
         Pace::Fixed(_) => (1.0, forecast::courant(problem, start)?),
@@ -90,7 +96,7 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
         levels: problem.finer_levels(),
         memory_bytes,
         dt: Some(start.dt / refinement).filter(|dt| dt.is_finite()),
-        adapts: pace.adapts(),
+        adapts: simulation.fixed_step().is_none(),
         courant,
         steps,
         step_seconds: seconds_per_update.map_or(0.0, |own| own * steps as f64 * problem.mesh.cell_count() as f64),

@@ -46,11 +46,12 @@ pub fn converge(
         None => options.outputs.clone(),
     };
     let (mut grids, mut errors, mut fields) = (Vec::new(), Vec::new(), Vec::new());
-    let coarsest = meshes[0].cells()[0] as f64;
+    let (coarsest, mut leapfrog) = (meshes[0].cells()[0] as f64, None);
     for mesh in meshes {
         let options = Options { outputs: names.clone(), times: until.time.into_iter().collect(), ..options.clone() };
-        let mut simulation = Simulation::new(&Problem { mesh, ..problem.clone() }, &options)?;
+        let mut simulation = Simulation::new(&Problem { mesh, leapfrog, ..problem.clone() }, &options)?;
         // A limit that is the same on every grid would keep the error in time from falling.
+        leapfrog = simulation.solved_problem().leapfrog;
         simulation.refine_forcing(simulation.solved_problem().mesh.cells()[0] as f64 / coarsest);
         simulation.advance_to(until)?;
         simulation.conclude()?;

@@ -64,6 +64,10 @@ pub(crate) struct Depth {
     pub rate: Expr,
 }
 
+fn spacings(cell: &Cell) -> impl Iterator<Item = Expr> {
+    (0..cell.dimensions()).map(|axis| cell.spacing(axis))
+}
+
 impl Wave {
     /// The fields that a layer remembers.
     pub(crate) const MEMORIES: usize = 3;
@@ -82,7 +86,7 @@ impl Wave {
         };
         let stable_step = move |cell: &Cell| {
             let velocity = (medium.velocity)(cell);
-            medium.reach(cell) / velocity.ge(0.0).select(velocity, f64::NAN)
+            medium.reach(spacings(cell)) / velocity.ge(0.0).select(velocity, f64::NAN)
         };
         Stencil {
             coefficients: vec!["velocity".into()],
@@ -92,9 +96,9 @@ impl Wave {
         }
     }
 
-    /// How far a wave may travel in a step.
-    fn reach(&self, cell: &Cell) -> Expr {
-        let curvature: Expr = (0..cell.dimensions()).map(|axis| cell.spacing(axis).powi(-2)).sum();
+    /// How far a wave may travel in a step, on a grid with these `spacings`.
+    pub(crate) fn reach<R: Real>(&self, spacings: impl Iterator<Item = R>) -> R {
+        let curvature: R = spacings.map(|spacing| spacing.powi(-2)).sum();
         1.0 / (self.differences.second_gain() * curvature).sqrt()
     }
 
@@ -120,7 +124,7 @@ impl Wave {
 
     /// What a layer adds to the next `u`. It moves `memory` on by the trapezoidal rule.
     pub(crate) fn absorbed(&self, cell: &Cell, u: Expr, memory: &mut [Expr], depth: &Depth) -> Expr {
-        let (width, fastest) = (cell.spacing(depth.axis), depth.rate * self.reach(cell));
+        let (width, fastest) = (cell.spacing(depth.axis), depth.rate * self.reach(spacings(cell)));
         // σ grows as the cube of the depth, and is taken times half a step.
         let largest = ATTENUATION * depth.slope.abs() * fastest * cell.dt() / width;
         let (sigma, rise) = (largest * depth.share.powi(3), 3.0 * depth.slope * largest / width * depth.share.powi(2));

@@ -26,7 +26,8 @@ use crate::mesh::MAX_PATCHES;
 use crate::mesh::tree::Span;
 use crate::points::TRACKED;
 use crate::time::{
-    Bookkeeping, Books, Clock, Control, Flexibility, Forcing, Held, Pace, Recipe, Rims, Stages, Store, TROUBLE,
+    Bookkeeping, Books, Clock, Control, Flexibility, Forcing, Held, Leapfrog, Pace, Recipe, Rims, Stages, Store,
+    TROUBLE,
 };
 use crate::{BackendKind, Error, Method, Options, Problem, Ranks};
 
@@ -134,7 +135,9 @@ impl Blueprint {
         let initial = tracer.given("initial", &problem.initial, "initial", &(0..state_stores).collect::<Vec<_>>())?;
         let coefficients = tracer.coefficients()?;
         let flagging = tracer.flagging()?;
-        let programs = || stages.iter().map(|(program, _)| program).chain([&initial, &coefficients]).chain(&flagging);
+        let spectrum = is_deferred.then(|| Leapfrog::spectrum(problem)).transpose()?.flatten();
+        let optional = || flagging.iter().chain(&spectrum);
+        let programs = || stages.iter().map(|(program, _)| program).chain([&initial, &coefficients]).chain(optional());
         let mut footprints = vec![Footprint::default(); stores.len()];
         for program in programs() {
             for (array, fields) in program.arrays.iter().zip(program.field_footprints()) {
@@ -218,7 +221,7 @@ impl Blueprint {
             blueprint.cover = Arc::new(Cover::whole(mesh, ranks));
             blueprint.tables.set(Role::Patches, blueprint.cover.patches());
         }
-        blueprint.plan_medium(&tracer, wanted, &options.times)?;
+        blueprint.plan_medium(&tracer, spectrum, wanted, &options.times)?;
         blueprint.plan_recorder(&tracer, &options.outputs)?;
         blueprint.plan_step(&tracer, stages, rims, &footprints)?;
         // Only the host knows a series, and only it looks ahead at formulas of time.

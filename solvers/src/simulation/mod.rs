@@ -68,6 +68,7 @@ pub(crate) use saving::Progress;
 pub(crate) use setup::Setup;
 pub use statistics::Statistics;
 pub(crate) use statistics::pairwise;
+pub(crate) use validate::THINNEST_LAYER;
 
 use self::engine::Engine;
 use self::refined::{Adaptation, Level};

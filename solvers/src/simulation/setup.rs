@@ -83,10 +83,6 @@ impl Setup {
         self.levels[0].1.bytes()
     }
 
-    pub fn pace(&self) -> Pace {
-        self.levels[0].1.clock.pace
-    }
-
     /// Compiles, allocates and makes the initial state.
     pub fn start(self) -> Result<Simulation, Error> {
         let (workshop, ranks) = (Workshop::new(self.backend), self.levels[0].1.ranks.clone());

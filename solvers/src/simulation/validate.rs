@@ -15,7 +15,7 @@ use crate::{Boundary, Cell, Coordinates, Error, Method, Problem, Ranks};
 const MAX_VARIABLES: usize = 1024;
 /// Each has a launch of its own.
 const MOST_SOURCES: usize = 1000;
-const THINNEST_LAYER: usize = 5;
+pub(crate) const THINNEST_LAYER: usize = 5;
 
 pub(super) fn problem(problem: &Problem) -> Result<(), Error> {
     let dimensions = problem.mesh.dimensions();

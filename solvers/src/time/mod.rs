@@ -10,6 +10,7 @@ mod clock;
 mod control;
 mod finite_volume;
 mod forcing;
+mod leapfrog;
 mod rims;
 mod stencil;
 
@@ -22,6 +23,7 @@ pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 pub(crate) use control::{Control, is_carried};
 pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE};
 pub(crate) use forcing::Forcing;
+pub(crate) use leapfrog::Leapfrog;
 pub(crate) use rims::Rims;
 
 use crate::equations::{State, System};

@@ -362,3 +362,35 @@ fn a_speed_that_is_wrong_for_a_few_steps_stops_the_run() {
     let desk = Desk::with(&ring(law, 1.0, 1000, "initial.q = 'if(abs(x - 0.5) < 0.2, 1, 0)'\ntime.end = 1"));
     assert_mentions(&desk.run("", 2), "the speed along x is too small");
 }
+
+/// On a string, a force makes a wave of its integral times c/2.
+#[test]
+fn a_wavelet_keeps_its_shape_over_thirteen_wavelengths() {
+    let late = |cell: usize| 0.9 - (10.0 * cell as f64 + 5.0 - 300.0).abs() / 1500.0;
+    let force = "boundary.all = 'absorbing'\nsource = [{ at = [300], wavelet = { ricker = 15 } }]";
+    let rest = format!("coefficients.velocity = 1500\ntime.end = 1\n{force}");
+    let u = Run::of(&line("name = 'wave'", 2100.0, 210, &rest)).field("u");
+    let exact = |cell: usize| 750.0 * late(cell) * (-(PI * 15.0 * late(cell)).powi(2)).exp();
+    let [error, size] = [1.0, 0.0].map(|own| (30..190).map(|cell| (own * u[cell] - exact(cell)).powi(2)).sum::<f64>());
+    assert!((error / size).sqrt() < 0.012, "{}", (error / size).sqrt());
+}
+
+/// Both runs end as the wave passes through zero.
+#[test]
+fn a_standing_wave_keeps_its_phase_for_fifteen_periods() {
+    let struck = "{ u = 0, u_old = '-sin(6*pi*dt)*sin(6*pi*x)' }\ntime.end = 5";
+    for start in ["{ u = 'sin(6*pi*x)' }\ntime.end = '5 + 1/12'", struck] {
+        let run = Run::of(&ring("name = 'wave'", 1.0, 32, &format!("coefficients.velocity = 1\ninitial = {start}")));
+        assert!(run.field("u").iter().all(|u| u.abs() < 0.01), "{start}");
+    }
+}
+
+/// At second order, the errors in space and in time have opposite signs.
+#[test]
+fn a_wave_that_gains_nothing_from_shorter_steps_keeps_its_stable_one() {
+    for (order, waves, stable) in [(8, 1, (4.0 * 315.0 / 2048.0_f64).sqrt()), (2, 20, 1.0)] {
+        let rest = format!("coefficients.velocity = 1\ninitial.u = 'sin({waves}*2*pi*x)'\ntime.end = 1");
+        let run = Run::of(&ring(&format!("name = 'wave', order = {order}"), 1.0, 201, &rest));
+        assert_eq!(run.steps(), (201.0 / (0.8 * stable)).ceil() as u64);
+    }
+}

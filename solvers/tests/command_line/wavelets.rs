@@ -111,3 +111,14 @@ fn a_surface_that_cancels_a_source_or_silences_receivers_is_named() {
     assert!(cancels(&FLUID, "u", "[1000, 300]") && !cancels(&FLUID, "p", "[1000, 300]"));
     assert!(cancels(&ROCK, "syy", "[500, 0]") && !cancels(&ROCK, "v", "[500, 0]"));
 }
+
+#[test]
+fn check_foretells_the_step_of_a_shot_that_it_tries_on_fewer_cells() {
+    let desk = Desk::with(&SURFACE.replace("[100, 60]", "[200, 120]").replace(", 0]", ", 110]").replace("0.01", "0.3"));
+    let options = "case.toml --backend reference --json --set domain.lower=[0,0]";
+    let checkup = reply(&finish(&mut desk.command(&format!("check {options}")), 0));
+    assert_eq!(checkup["trial_cells"], serde_json::json!([100, 60]));
+    let run = reply(&finish(&mut desk.command(&format!("run {options} --set time.steps=1")), 0));
+    let [foretold, taken] = [&checkup, &run].map(|own| own["dt"].as_f64().unwrap());
+    assert!((foretold / taken - 1.0).abs() < 0.01 && taken < 1e-3, "{foretold} against {taken}");
+}
