@@ -1,11 +1,14 @@
 //! The frequencies of formulas of time, such as those of point sources.
 
+use std::array::from_fn;
 use std::f64::consts::PI;
 
-use patchflux_dsl::{Offset, Program, Sampler};
+use patchflux_dsl::{Expr, Offset, Program, Sampler};
 
+use crate::equations::State;
 use crate::sampling::Scalars;
-use crate::{Cell, Error, Formula, Problem};
+use crate::time::boundary_values;
+use crate::{Cell, Error, Method, Problem};
 
 /// A wavelet is looked at so many times in a step.
 const LOOKS_A_STEP: f64 = 2.0;
@@ -14,29 +17,22 @@ const BUDGETS: [u64; 2] = [1 << 19, 1 << 23];
 /// The looks of a search's first round. Each later one has twice as many.
 const FIRST_ROUND: u64 = 64;
 
+/// A formula of time, and the cell in which it is read.
+pub(crate) struct Wavelet {
+    sampler: Sampler,
+    cell: Offset,
+}
+
 /// A wavelet's values at evenly spaced times.
 struct Signal<'a> {
     problem: &'a Problem,
-    sampler: Sampler,
-    cell: Offset,
+    wavelet: &'a Wavelet,
     start: Scalars,
     /// The number of the last look in the run.
     last: u64,
 }
 
 impl<'a> Signal<'a> {
-    fn new(
-        problem: &'a Problem,
-        (wavelet, cell): &(Formula, Offset),
-        start: Scalars,
-        last: u64,
-    ) -> Result<Self, Error> {
-        let sampler = Sampler::new(Program::trace_in(problem.mesh.dimensions(), "wavelet", |trace| {
-            trace.output("value", wavelet(&Cell::from_formulas(problem, trace)));
-        })?);
-        Ok(Self { problem, sampler, cell: *cell, start, last })
-    }
-
     fn gap(&self) -> f64 {
         self.start.dt / LOOKS_A_STEP
     }
@@ -46,9 +42,9 @@ impl<'a> Signal<'a> {
         let count = last.min(self.last).checked_sub(first).map_or(0, |span| span / stride + 1);
         let scalar = |scalar, look: usize| {
             let now = Scalars { time: (first + look as u64 * stride) as f64 * self.gap(), ..self.start };
-            now.of(&self.sampler, scalar, &self.problem.series)
+            now.of(&self.wavelet.sampler, scalar, &self.problem.series)
         };
-        self.sampler.sample_with(&vec![self.cell; count as usize], scalar, |_, _| f64::NAN)
+        self.wavelet.sampler.sample_with(&vec![self.wavelet.cell; count as usize], scalar, |_, _| f64::NAN)
     }
 
     /// The look among those at which it is farthest from `level`, unless it is at that level in all.
@@ -83,28 +79,41 @@ impl<'a> Signal<'a> {
 }
 
 impl Problem {
-    /// The formula of each point source, with a cell in which to read it.
-    pub(crate) fn wavelets(&self) -> Vec<(Formula, Offset)> {
-        self.points.sources.iter().map(|source| (source.wavelet.clone(), Offset::ZERO)).collect()
+    /// The formulas of the point sources, and for a stencil those at the middle of each side, if they read the time.
+    pub(crate) fn wavelets(&self) -> Result<Vec<Wavelet>, Error> {
+        let (cells, mut wavelets) = (self.mesh.cells(), Vec::new());
+        let mut add = |cell: Offset, formula: &dyn Fn(&Cell) -> Option<Expr>| {
+            let program = Program::trace_in(cells.len(), "wavelet", |trace| {
+                trace.output("value", formula(&Cell::from_formulas(self, trace)).unwrap_or(0.0.into()));
+            })?;
+            let reads_time = program.scalars.iter().any(|own| own.value.is_none() && program.reads_scalar(&own.name));
+            wavelets.extend(reads_time.then(|| Wavelet { sampler: Sampler::new(program), cell }));
+            Ok::<_, Error>(())
+        };
+        self.points.sources.iter().try_for_each(|source| add(Offset::ZERO, &|cell| Some((source.wavelet)(cell))))?;
+        let fields = if let Method::Stencil(stencil) = &self.method { stencil.fields.len() } else { 0 };
+        for (axis, &count) in cells.iter().enumerate() {
+            for (boundary, layer) in self.boundaries[axis].iter().zip([-1, count as i32]) {
+                let mut middle = Offset(from_fn(|other| cells.get(other).map_or(0, |&own| own as i32 / 2)));
+                middle.0[axis] = layer;
+                let given = |cell: &Cell| boundary_values(boundary, cell, &State::of_fields(vec![0.0.into(); fields]));
+                (0..fields).try_for_each(|field| add(middle, &|cell| given(cell).get(field).copied()))?;
+            }
+        }
+        Ok(wavelets)
     }
 
     /// The highest frequency of any of the `wavelets`, in a run of so many `steps`. In a long run, only so many steps
     /// `around` the peak of each are read.
-    pub(crate) fn highest_frequency(
-        &self,
-        wavelets: &[(Formula, Offset)],
-        start: Scalars,
-        steps: f64,
-        around: f64,
-    ) -> Result<f64, Error> {
+    pub(crate) fn highest_frequency(&self, wavelets: &[Wavelet], start: Scalars, steps: f64, around: f64) -> f64 {
         let (last, reach) =
             ((LOOKS_A_STEP * steps).min(1e15) as u64, (LOOKS_A_STEP * around).clamp(64.0, 4096.0) as u64);
         let [whole, searched] = BUDGETS.map(|looks| (looks / wavelets.len().max(1) as u64).max(2 * reach));
-        wavelets.iter().try_fold(0.0, |highest: f64, wavelet| {
-            let signal = Signal::new(self, wavelet, start, last)?;
+        wavelets.iter().fold(0.0, |highest: f64, wavelet| {
+            let signal = Signal { problem: self, wavelet, start, last };
             let near = |peak: u64| [peak.saturating_sub(reach), peak + reach];
             let span = if last <= whole { Some([0, last]) } else { signal.peak(searched).map(near) };
-            Ok(span.map_or(highest, |span| highest.max(signal.highest_frequency(span))))
+            span.map_or(highest, |span| highest.max(signal.highest_frequency(span)))
         })
     }
 }

@@ -119,7 +119,11 @@ pub fn check(problem: &Problem, until: Until, options: &Options) -> Result<Check
 /// What is doubtful about the point sources and the receivers, in a run that starts with the step of `start`.
 pub(crate) fn point_warnings(problem: &Problem, start: Scalars, until: Until) -> Result<Vec<String>, Error> {
     let ends = until.time.map(|end| (end / start.dt).ceil()).into_iter().chain(until.steps.map(|steps| steps as f64));
-    let unresolved = wavelets::warning(problem, start, ends.reduce(f64::min).unwrap_or(0.0))?;
+    let steps = ends.reduce(f64::min).unwrap_or(0.0);
+    let unresolved = match wavelets::warning(problem, start, steps)? {
+        None => wavelets::missed_pulse(problem, start.dt, steps)?,
+        warning => warning,
+    };
     Ok(unresolved.into_iter().chain(problem.cancellation_warnings()).collect())
 }
 

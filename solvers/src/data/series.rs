@@ -98,6 +98,10 @@ impl Series {
         rows.map(|row| [self.times[row], self.scale * self.values[row]])
     }
 
+    pub(crate) fn times(&self) -> &[f64] {
+        &self.times
+    }
+
     /// The least and the greatest value between two times.
     pub(crate) fn range(&self, times: [f64; 2]) -> [f64; 2] {
         let values = self.rows_between(times).map(|[_, value]| value).chain([self.at(times[1])]);

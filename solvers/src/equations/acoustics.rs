@@ -6,9 +6,9 @@
 //!
 //! R. J. LeVeque, *Finite Volume Methods for Hyperbolic Problems*, chapters 9 and 21.
 
-use patchflux_dsl::{Condition, Expr, Real};
+use patchflux_dsl::{Condition, Expr, Mask, Real};
 
-use super::impedance::{Waves, corrections, crossing, faces, rates};
+use super::impedance::{Waves, corrections, crossing, faces, is_interface, rates};
 use super::typed::owned;
 use super::{Change, Gradient, State, System};
 use crate::Cell;
@@ -112,6 +112,10 @@ impl System for Acoustics {
 
     fn own_flux(&self, face: &Face) -> Option<Crossing> {
         crossing(self, face, |cell| waves(cell, face.axis()))
+    }
+
+    fn needs_own_flux(&self, face: &Face) -> Option<Mask> {
+        is_interface(self, face)
     }
 
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {

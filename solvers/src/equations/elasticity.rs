@@ -7,9 +7,9 @@
 //! Below three dimensions there is no strain along the missing axes.
 //! R. J. LeVeque, *Finite Volume Methods for Hyperbolic Problems*, chapter 22.
 
-use patchflux_dsl::{AXIS_NAMES, Expr, Real};
+use patchflux_dsl::{AXIS_NAMES, Expr, Mask, Real};
 
-use super::impedance::{Waves, corrections, crossing, faces, rates};
+use super::impedance::{Waves, corrections, crossing, faces, is_interface, rates};
 use super::typed::owned;
 use super::{Change, State, System};
 use crate::Cell;
@@ -131,6 +131,10 @@ impl System for Elasticity {
 
     fn own_flux(&self, face: &Face) -> Option<Crossing> {
         crossing(self, face, |cell| self.waves(cell, face.axis()))
+    }
+
+    fn needs_own_flux(&self, face: &Face) -> Option<Mask> {
+        is_interface(self, face)
     }
 
     fn reconstruct<'a>(&self, centre: &Side<'a>, shape: &Shape) -> [Side<'a>; 2] {

@@ -76,6 +76,12 @@ pub(super) fn crossing(system: &dyn System, face: &Face, waves: impl Fn(&Cell) -
     Some(Crossing { leaving: product(&left, &changes[0])?, entering: product(&right, &changes[1])? })
 }
 
+/// Whether the medium differs across a `face`, unless it is uniform. Damping that knows no impedance feeds waves there.
+pub(super) fn is_interface(system: &dyn System, face: &Face) -> Option<Mask> {
+    let sides = system.coefficients().into_iter().map(|(name, _)| face.each(|side| side.cell.coefficient(&name)));
+    sides.filter(|[left, right]| !left.is(*right)).map(|[left, right]| !left.equals(right)).reduce(|any, own| any | own)
+}
+
 /// [`System::primitive_rates`] of a system that is all non-conservative product, with one set of variables.
 pub(super) fn rates(system: &dyn System, cell: &Cell, w: &[Expr], dw: &[Expr], axis: usize) -> Option<Vec<Expr>> {
     let centre = Side { cell: cell.clone(), state: State::of_fields(w.into()) };

@@ -202,6 +202,11 @@ pub trait System: Send + Sync {
         None
     }
 
+    /// Whether a face needs that solver whichever one is chosen, as an interface between two media does.
+    fn needs_own_flux(&self, _face: &Face) -> Option<Mask> {
+        None
+    }
+
     /// The conserved variables at the end of a stage.
     /// A system that has this applies its stiff source here.
     ///

@@ -221,6 +221,10 @@ impl System for WithTracers {
         Some(Crossing { leaving, entering })
     }
 
+    fn needs_own_flux(&self, face: &Face) -> Option<Mask> {
+        self.carrier.needs_own_flux(&self.own_face(face))
+    }
+
     fn settle(&self, cell: &Cell, advance: &Advance) -> Option<Vec<Expr>> {
         let (conserved, tracers) = advance.conserved.split_at(self.count);
         let (read, last) = (&self.own(advance.read), &self.own(advance.last));

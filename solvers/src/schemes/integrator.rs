@@ -133,7 +133,7 @@ impl Integrator {
             _ if matches!(self, Self::MusclHancock | Self::Euler) && !is_stiff => 0.2,
             ..=1 => 0.01,
             2 => 0.025,
-            3 => 0.1,
+            3 => 0.03,
             _ => 0.2,
         }
     }

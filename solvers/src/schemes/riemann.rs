@@ -90,9 +90,16 @@ impl Flux {
     }
 
     pub(super) fn through(self, system: &dyn System, face: &Face) -> Crossing {
+        let solve = |face: &Face| {
+            let (chosen, own) = (self.solve(system, face), system.sharpest_flux());
+            match system.needs_own_flux(face).filter(|_| self != own) {
+                Some(needs) => own.solve(system, face).zipped(&chosen, |own, chosen| needs.select(own, chosen)),
+                None => chosen,
+            }
+        };
         match system.balance(face) {
-            Some((face, extra)) => self.solve(system, &face.balanced()).zipped(&extra, Expr::plus),
-            None => self.solve(system, face),
+            Some((face, extra)) => solve(&face.balanced()).zipped(&extra, Expr::plus),
+            None => solve(face),
         }
     }
 

@@ -101,9 +101,10 @@ impl<'a> Update<'a> {
                 let cell = cell.afterwards();
                 Side { state: State::of_conserved(system, &cell, conserved.into()), cell }
             };
-            (self.estimates && follows_state)
-                .then(|| estimates(system, [start, &self.last.state.conserved], &after(), inner.take()))
-                .unwrap_or_default()
+            if !(self.estimates && follows_state) {
+                return Estimates::default();
+            }
+            estimates(system, [start, &self.last.state.conserved], &after(), inner.take())
         };
         if stage.implicit == 0.0 {
             let estimates = explicit_estimates(&known);

@@ -10,7 +10,7 @@ use crate::cell::STEP;
 use crate::equations::{State, System};
 use crate::problem::Analysis;
 use crate::sampling::Scalars;
-use crate::schemes::{Side, crossing_rate, decay_rate, may_switch, nonconvex, sources, stiff_source};
+use crate::schemes::{Integrator, Side, crossing_rate, decay_rate, may_switch, nonconvex, sources, stiff_source};
 use crate::time::{Held, Pace};
 use crate::{Cell, Error, Method, Options, Problem};
 
@@ -30,7 +30,9 @@ impl Problem {
         };
         let (system, mut problem) = (&**system, self.clone());
         let mut analysis = Analysis { source_follows_state: self.source_follows_state(system)?, ..Analysis::default() };
-        let may_solve = Pace::of(self)?.adapts() && scheme.integrator.stages(true).is_ok();
+        // No implicit-explicit method here is of fourth order.
+        let integrator = if scheme.integrator == Integrator::Rk4 { Integrator::Ssprk3 } else { scheme.integrator };
+        let may_solve = Pace::of(self)?.adapts() && integrator.stages(true).is_ok();
         if analysis.source_follows_state && may_solve {
             self.on_state(system, |centre| {
                 analysis.may_switch = may_switch(system, centre);
@@ -39,6 +41,9 @@ impl Problem {
             })?;
         }
         if analysis.may_stiffen && is_stiff(system)? {
+            if let Method::FiniteVolume(_, scheme) = &mut problem.method {
+                scheme.integrator = integrator;
+            }
             analysis.solves_own_source = !system.is_verified();
             problem.stiff_sources.append(&mut problem.sources);
             (analysis.source_follows_state, analysis.may_stiffen) = (false, false);

@@ -26,8 +26,8 @@ const GROWTH: f64 = 2.0;
 /// A source may begin with a layer that is far briefer than a step. So the first step is made of parts that
 /// start at 2 to the minus this power of it, and double.
 pub(super) const RAMP: u32 = 10;
-/// If the step adapts, it ends early after so many parts.
-pub(super) const MOST_PARTS: u32 = 256;
+/// If the step adapts, it ends early after so many parts. A decay that is over within it needs about 400.
+pub(super) const MOST_PARTS: u32 = 1024;
 
 /// What a run has had to mend.
 ///

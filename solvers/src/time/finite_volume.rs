@@ -67,7 +67,7 @@ pub(super) fn recipe(
     let mut stores = vec![store("state".into(), false)];
     let traits = Traits::of(problem, &**system, adapts)?;
     let stages = scheme.integrator.stages(traits.is_stiff).map_err(|why| problem.refusal("scheme.integrator", why))?;
-    let forcing = if adapts { Forcing::of(problem, &**system)? } else { Forcing::default() };
+    let forcing = if adapts { Forcing::of(problem, Some(&**system))? } else { Forcing::default() };
     // What a wall dams piles up, as it would under a source.
     let dams = (0..problem.mesh.dimensions()).filter_map(|axis| problem.walls(axis)).any(|own| !own.leaking.is_empty());
     let (analysis, is_forced) = (problem.analysis(), traits.has_source || forcing.reads_time || dams);

@@ -4,12 +4,11 @@
 //! Differences of high order leave a far smaller one.
 
 use std::f64::consts::PI;
-use std::sync::Arc;
 
-use patchflux_dsl::{Condition, Expr, Mask, Offset, Precision, Program, Real, ReductionKind};
+use patchflux_dsl::{Condition, Expr, Mask, Precision, Program, Real, ReductionKind};
 
 use crate::sampling::Scalars;
-use crate::{Boundary, Cell, Error, Formula, Problem};
+use crate::{Cell, Error, Problem};
 
 /// The radians by which a wave's phase may be off at the end, at the default CFL number.
 const TOLERANCE: f64 = 0.01;
@@ -38,9 +37,8 @@ impl Leapfrog {
             return Ok(Self { rate, frequency, share: 1.0 });
         };
         let (dt, spacings) = (cfl / rate, || (0..problem.mesh.dimensions()).map(|axis| problem.mesh.spacing(axis)));
-        let (start, forcing) =
-            (Scalars::new(0.0, dt, Precision::F64), [problem.wavelets(), given_sides(problem)].concat());
-        let forced = TYPICAL * problem.highest_frequency(&forcing, start, end / dt, f64::INFINITY)?;
+        let start = Scalars::new(0.0, dt, Precision::F64);
+        let forced = TYPICAL * problem.highest_frequency(&problem.wavelets()?, start, end / dt, f64::INFINITY);
         let longest = |frequency: f64| {
             let angle = frequency * spacings().fold(0.0, f64::max) / (rate * wave.reach(spacings()));
             let allowed = (TOLERANCE / (frequency * end)).max(1.0 - wave.differences.phase_speed(angle.min(PI)));
@@ -75,18 +73,4 @@ impl Leapfrog {
     pub fn frequency(sums: &[f64]) -> f64 {
         (sums[0] / sums[1]).sqrt()
     }
-}
-
-/// The formula of each side that has a given value, with the cell at the middle of that side.
-fn given_sides(problem: &Problem) -> Vec<(Formula, Offset)> {
-    let (cells, mut sides) = (problem.mesh.cells(), Vec::new());
-    for (axis, &count) in cells.iter().enumerate() {
-        for (boundary, layer) in problem.boundaries[axis].iter().zip([-1, count as i32]) {
-            let Boundary::Value(formulas) = boundary.clone() else { continue };
-            let mut middle = Offset(std::array::from_fn(|other| cells.get(other).map_or(0, |&own| own as i32 / 2)));
-            middle.0[axis] = layer;
-            sides.push((Arc::new(move |cell: &Cell| formulas(cell)[0]) as Formula, middle));
-        }
-    }
-    sides
 }

@@ -87,11 +87,13 @@ impl Desk {
 #[cfg_attr(not(has_cxx), ignore = "needs a C++ compiler")]
 fn bubbles_and_fluid_cells_add_no_energy() {
     let desk = Desk::with(BUBBLES);
-    for scheme in ["integrator=muscl-hancock", "integrator=vl2", "integrator=ssprk2", "reconstruction=weno5"] {
+    let integrators = ["integrator=muscl-hancock", "integrator=vl2", "integrator=ssprk2"];
+    for scheme in integrators.into_iter().chain(["reconstruction=weno5", "flux=rusanov", "flux=hll"]) {
         desk.assert_passive(&[&format!("scheme.{scheme}")]);
         assert!(desk.peak("p") < 1.0, "{scheme}");
     }
     Desk::with(FLUID_IN_SOLID).assert_passive(&[]);
+    Desk::with(FLUID_IN_SOLID).assert_passive(&["scheme.flux=hll"]);
 }
 
 /// Media whose cells span up to eight decades, at random or as two materials, with a field as rough or a smooth one.

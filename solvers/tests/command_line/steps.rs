@@ -394,3 +394,28 @@ fn a_wave_that_gains_nothing_from_shorter_steps_keeps_its_stable_one() {
         assert_eq!(run.steps(), (201.0 / (0.8 * stable)).ceil() as u64);
     }
 }
+
+#[test]
+fn a_moving_pulse_that_is_narrower_than_a_cell_gives_each_cell_its_integral() {
+    let (bell, hat) = ("exp(-((t - 0.2 - 0.5*x)/0.001)^2)", "if(abs(t - 0.2 - 0.5*x) < 0.001, 1, 0)");
+    for (pulse, integral) in [(bell, 0.001 * PI.sqrt()), (hat, 0.002)] {
+        let law = format!("name = 'advection', velocity = [0], source = ['{pulse}']");
+        let q = Run::of(&ring(&law, 1.0, 8, "initial.q = 0\ntime.end = 1")).field("q");
+        assert!(q.iter().all(|q| (q / integral - 1.0).abs() < 0.01), "{pulse}: {q:?}");
+    }
+}
+
+#[test]
+fn growth_that_follows_the_seasons_comes_back_at_third_order_too() {
+    let law = "name = 'advection', velocity = [0], source = ['3*cos(2*pi*t)*q']";
+    let run = Run::of(&ring(law, 1.0, 4, "initial.q = 1\ntime.end = 30\nscheme.integrator = 'ssprk3'"));
+    assert_relative_eq!(run.field("q")[0], 1.0, max_relative = 0.01);
+}
+
+#[test]
+fn a_source_that_turns_stiff_does_not_make_rk4_crawl() {
+    let law = "name = 'advection', velocity = [1], source = ['-if(t > 1, 1e7, 0.1)*(q - 2 - sin(t))']";
+    let run = Run::of(&ring(law, 1.0, 32, "initial.q = 1\ntime.end = 3\nscheme.integrator = 'rk4'"));
+    assert_relative_eq!(run.field("q")[0], 2.0 + 3.0_f64.sin(), max_relative = 1e-6);
+    assert!(run.steps() < 400, "{}", run.steps());
+}

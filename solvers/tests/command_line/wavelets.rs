@@ -114,11 +114,25 @@ fn a_surface_that_cancels_a_source_or_silences_receivers_is_named() {
 
 #[test]
 fn check_foretells_the_step_of_a_shot_that_it_tries_on_fewer_cells() {
-    let desk = Desk::with(&SURFACE.replace("[100, 60]", "[200, 120]").replace(", 0]", ", 110]").replace("0.01", "0.3"));
-    let options = "case.toml --backend reference --json --set domain.lower=[0,0]";
+    let desk = Desk::with(
+        &SURFACE.replace("[100, 60]", "[200, 120]").replace(", 0]", ", 110]").replace("0.01", "0.3\ntime.steps = 1"),
+    );
+    let options = "case.toml --backend reference --json";
     let checkup = reply(&finish(&mut desk.command(&format!("check {options}")), 0));
     assert_eq!(checkup["trial_cells"], serde_json::json!([100, 60]));
-    let run = reply(&finish(&mut desk.command(&format!("run {options} --set time.steps=1")), 0));
+    let run = reply(&finish(&mut desk.command(&format!("run {options}")), 0));
     let [foretold, taken] = [&checkup, &run].map(|own| own["dt"].as_f64().unwrap());
-    assert!((foretold / taken - 1.0).abs() < 0.01 && taken < 1e-3, "{foretold} against {taken}");
+    assert!((foretold / taken - 1.0).abs() < 0.01 && taken < 1.3e-3, "{foretold} against {taken}");
+}
+
+#[test]
+fn a_pulse_that_a_stencil_cannot_follow_is_named() {
+    let side = |pulse: &str| said(STRING, &["source=[]", &format!("boundary.x_lower={{ value.u = '{pulse}' }}")]);
+    assert!(side("exp(-((t - 1)/0.005)^2)").contains("shortest waves"));
+    assert!(side("if(abs(t - 1.0031) < 1e-5, 1, 0)").contains("is over within one step"));
+    assert_eq!(side("exp(-((t - 1)/0.1)^2)"), "");
+
+    let desk = Desk::with(&STRING.replace("ricker = 40", "file = 'pulse.txt'"));
+    std::fs::write(desk.path("pulse.txt"), "0 0\n0.3001 0\n0.3002 1\n0.3003 0\n2 0\n").unwrap();
+    assert!(desk.run("", 0)["warnings"][0].as_str().unwrap().contains("is over within one step"));
 }

@@ -31,6 +31,10 @@ const BRIEFEST: f64 = 1e-14;
 const CUTS: [usize; 2] = [64, 256];
 /// The operations that all signals of place may take for one cut each, before they get fewer cuts.
 const FULL_SEARCH_SIZE: usize = 128;
+/// The share of its peak by which a pulse within a step passes the values at both ends.
+const PULSE: f64 = 0.25;
+/// The most spans of steps that all signals together are searched in for such a pulse.
+const MOST_SPANS: usize = 1 << 18;
 
 /// What changes with time in a problem.
 #[derive(Clone, Default)]
@@ -49,7 +53,7 @@ pub(crate) struct Forcing {
 }
 
 /// The formulas of a side that read more than the state inside.
-fn boundary_values(boundary: &Boundary, cell: &Cell, state: &State) -> Vec<Expr> {
+pub(crate) fn boundary_values(boundary: &Boundary, cell: &Cell, state: &State) -> Vec<Expr> {
     match boundary {
         Boundary::Value(formulas) => formulas(cell),
         Boundary::Incoming { eta, .. } => vec![eta(cell)],
@@ -70,13 +74,14 @@ fn transport_terms(system: &dyn System, centre @ Side { cell, state }: &Side) ->
 }
 
 impl Forcing {
-    pub fn of(problem: &Problem, system: &dyn System) -> Result<Self, Error> {
+    /// Without a `system`, it is that of the point sources and the sides.
+    pub fn of(problem: &Problem, system: Option<&dyn System>) -> Result<Self, Error> {
         let (mesh, mut forcing, mut series) = (&problem.mesh, Self::default(), BTreeSet::new());
         let inside = from_fn(|axis| Interval::spanning([0.0, mesh.cells().get(axis).map_or(0.0, |&n| n as f64 - 1.0)]));
         let mut add = |cells, values: &dyn Fn(&Side) -> Vec<Expr>| {
             let program = Program::trace_in(mesh.dimensions(), "forcing", |trace| {
-                let (cell, count) = (Cell::from_formulas(problem, trace), system.variables().len());
-                let state = State::of_conserved(system, &cell, trace.inputs("state", count, Centring::Cell));
+                let (cell, count) = (Cell::from_formulas(problem, trace), problem.evolved_names().len());
+                let state = problem.state(&cell, trace.inputs("state", count, Centring::Cell));
                 trace.outputs("values", &values(&Side { cell, state }), Centring::Cell);
             })?;
             let (signals, read) = signal::signals(&program, cells);
@@ -87,8 +92,13 @@ impl Forcing {
             Ok::<_, Error>(reads_time)
         };
 
-        let changes_waves = add(inside, &|side| transport_terms(system, side))?;
-        add(inside, &|side| [sources(system, side).concat(), stiff_source(system, side).unwrap_or_default()].concat())?;
+        let mut changes_waves = false;
+        if let Some(system) = system {
+            changes_waves = add(inside, &|side| transport_terms(system, side))?;
+            add(inside, &|side| {
+                [sources(system, side).concat(), stiff_source(system, side).unwrap_or_default()].concat()
+            })?;
+        }
         for source in problem.points.added_afterwards() {
             let place = |axis: usize| (source.at[axis] - mesh.lower()[axis]) / mesh.spacing(axis);
             let cell = from_fn(|axis| if axis < mesh.dimensions() { place(axis).floor() } else { 0.0 }.into());
@@ -150,6 +160,30 @@ impl Forcing {
             (self.resolved[number], dt, has_looked) = (time + window, dt.min(window), true);
         }
         (dt, has_looked)
+    }
+
+    /// The start of one of so many `steps` of `dt` in which a pulse of time alone comes and goes, if one is found.
+    pub fn pulse_within_a_step(&self, problem: &Problem, dt: f64, steps: f64) -> Option<f64> {
+        let spans = MOST_SPANS / self.resolved.len().max(1);
+        let in_signal = |signal| Search::new(signal, &problem.series, CUTS[0]).pulse_within_a_step(dt, steps, spans);
+        let in_series = |(series, range): &(Series, f64)| {
+            let is_beyond = |[start, end]: [f64; 2]| {
+                let ([least, greatest], ends) = (series.range([start, end]), [series.at(start), series.at(end)]);
+                greatest - least - (ends[1] - ends[0]).abs() > PULSE * range
+            };
+            series
+                .times()
+                .iter()
+                .map(|time| (time / dt).floor())
+                .filter(|step| (0.0..steps).contains(step))
+                .map(|step| step * dt)
+                .find(|&start| is_beyond([start, start + dt]))
+        };
+        self.signals
+            .iter()
+            .filter(|own| !own.moves())
+            .find_map(in_signal)
+            .or_else(|| self.series.iter().find_map(in_series))
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::array::from_fn;
 
+use super::PULSE;
 use super::interval::Interval;
 use super::signal::{Region, Signal, TIME_AXIS};
 use crate::data::Series;
 
 /// Regions are cut beside their middle, so that the points that are tried share no period with a wave.
 const CUT: f64 = 0.46;
+/// A front that moves may fall anywhere in a step if what it brings lasts for so many steps.
+const FRONT_STEPS: f64 = 100.0;
 
 /// One signal, and the room to evaluate it in.
 pub(super) struct Search<'a> {
@@ -47,6 +50,11 @@ impl<'a> Search<'a> {
         self.signal.bounds(region, self.series, &mut self.values)
     }
 
+    /// All the signal's cells between two `times`.
+    fn whole(&self, times: [f64; 2]) -> Region {
+        from_fn(|axis| self.signal.cells.get(axis).copied().unwrap_or(Interval::spanning(times)))
+    }
+
     /// Visits points between two `times`, in the most promising regions first, until `visit` gives true. A region's
     /// `promise` follows from its bounds and from the `state` of the search, and it is left out unless that is above 0.
     fn explore<S>(
@@ -56,7 +64,7 @@ impl<'a> Search<'a> {
         promise: impl Fn(&S, Interval) -> f64,
         visit: impl Fn(&mut S, &mut Self, Region) -> bool,
     ) {
-        let whole: Region = from_fn(|axis| self.signal.cells.get(axis).copied().unwrap_or(Interval::spanning(times)));
+        let whole = self.whole(times);
         let mut pending = vec![(whole, self.bounds(&whole), TIME_AXIS)];
         for _ in 0..self.cuts {
             // Of equals the last is taken, which is the smallest.
@@ -99,7 +107,7 @@ impl<'a> Search<'a> {
             let line = first.times((1.0 - share).into()).plus(last.times(share.into()));
             let size = [first, last, own].iter().map(|value| value.abs().upper).fold(least_size, f64::max);
             let deviation = own.minus(line).abs().lower / size;
-            if deviation > *largest && search.outruns_cells(point, times) {
+            if deviation > *largest && (search.outruns_cells(point, times) || !search.is_front(point, times)) {
                 *largest = deviation;
             }
             *largest > tolerance
@@ -107,6 +115,47 @@ impl<'a> Search<'a> {
         let promise = |_: &f64, bounds: Interval| bounds.width() - tolerance * bounds.abs().lower.max(least_size);
         self.explore(times, &mut largest, promise, visit);
         largest
+    }
+
+    /// The start of one of so many `steps` of `dt` in which a pulse comes and goes. It tries so many `spans` of steps.
+    pub fn pulse_within_a_step(&mut self, dt: f64, steps: f64, spans: usize) -> Option<f64> {
+        let (height, mut pending) = (PULSE * self.peak([0.0, steps * dt]), vec![[0.0, steps]]);
+        for _ in 0..if height > 0.0 { spans } else { 0 } {
+            let [first, last] = pending.pop()?;
+            let (times, middle) = ([first * dt, last * dt], (0.5 * (first + last)).floor());
+            if self.bounds(&self.whole(times)).width() <= height {
+                continue;
+            } else if middle > first {
+                pending.extend([[middle, last], [first, middle]]);
+                continue;
+            }
+            let [start, end] = times.map(|time| self.bounds(&self.whole([time; 2])));
+            let ends = Interval::spanning([start.lower, start.upper, end.lower, end.upper]);
+            let beyond = |own: Interval| (own.upper - ends.upper).max(ends.lower - own.lower) - height;
+            let visit = |is_found: &mut bool, search: &mut Self, point: Region| {
+                *is_found = beyond(search.bounds(&point).middle().into()) > 0.0;
+                *is_found
+            };
+            let mut is_found = false;
+            self.explore(times, &mut is_found, |_, bounds| beyond(bounds), visit);
+            if is_found {
+                return Some(times[0]);
+            }
+        }
+        None
+    }
+
+    /// Whether the signal at a `point` only rises or only falls, from well before two `times` until well after them.
+    fn is_front(&mut self, point: Region, [start, end]: [f64; 2]) -> bool {
+        let margin = FRONT_STEPS * (end - start);
+        let times = [start - margin, start, end, end + margin];
+        let mut between = |times: [f64; 2]| {
+            let mut region = point;
+            region[TIME_AXIS] = Interval::spanning(times);
+            self.bounds(&region)
+        };
+        let variation: f64 = times.windows(2).map(|pair| between([pair[0], pair[1]]).width()).sum();
+        variation <= 1.5 * between([times[3]; 2]).minus(between([times[0]; 2])).abs().lower
     }
 
     /// Whether the signal at a `point` changes more between two `times` than it would if its pattern moved by one cell.
