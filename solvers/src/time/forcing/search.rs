@@ -21,9 +21,26 @@ pub(super) struct Search<'a> {
     values: Vec<Interval>,
 }
 
+/// What a search does with a region that it has visited.
+enum Next {
+    Cut,
+    LeaveOut,
+    Stop,
+}
+
+impl Next {
+    fn stop_if(is_found: bool) -> Self {
+        if is_found { Self::Stop } else { Self::Cut }
+    }
+}
+
 /// The cell and the time in the middle of a `region`.
 fn middle(region: &Region) -> Region {
     from_fn(|axis| if axis == TIME_AXIS { region[axis].middle() } else { region[axis].middle().floor() }.into())
+}
+
+fn is_one_cell(region: &Region) -> bool {
+    region[..TIME_AXIS].iter().all(|cells| cells.width() == 0.0)
 }
 
 fn at_time(mut point: Region, time: f64) -> Region {
@@ -55,14 +72,14 @@ impl<'a> Search<'a> {
         from_fn(|axis| self.signal.cells.get(axis).copied().unwrap_or(Interval::spanning(times)))
     }
 
-    /// Visits points between two `times`, in the most promising regions first, until `visit` gives true. A region's
-    /// `promise` follows from its bounds and from the `state` of the search, and it is left out unless that is above 0.
+    /// Visits regions between two `times`, the most promising first, until `visit` stops it. A region's `promise`
+    /// follows from its bounds and from the `state` of the search, and it is left out unless that is above 0.
     fn explore<S>(
         &mut self,
         times: [f64; 2],
         state: &mut S,
         promise: impl Fn(&S, Interval) -> f64,
-        visit: impl Fn(&mut S, &mut Self, Region) -> bool,
+        visit: impl Fn(&mut S, &mut Self, &Region) -> Next,
     ) {
         let whole = self.whole(times);
         let mut pending = vec![(whole, self.bounds(&whole), TIME_AXIS)];
@@ -72,13 +89,21 @@ impl<'a> Search<'a> {
             let Some((best, _)) = promises.filter(|(_, own)| *own > 0.0).max_by(|a, b| a.1.total_cmp(&b.1)) else {
                 return;
             };
-            let (region, _, turn) = pending.remove(best);
-            if visit(state, self, middle(&region)) {
-                return;
+            let (region, bounds, turn) = pending.remove(best);
+            match visit(state, self, &region) {
+                Next::Stop => return,
+                Next::LeaveOut => continue,
+                Next::Cut => {}
             }
-            let mut axes = (turn..turn + region.len()).map(|axis| axis % region.len());
-            if let Some((axis, parts)) = axes.find_map(|axis| Some((axis, parts(&region, axis)?))) {
-                pending.extend(parts.map(|part| (part, self.bounds(&part), axis + 1)));
+            let axes = (turn..turn + region.len()).map(|axis| axis % region.len());
+            for (axis, parts) in axes.filter_map(|axis| Some((axis, parts(&region, axis)?))) {
+                let parts = parts.map(|part| (part, self.bounds(&part), axis + 1));
+                // A front lies among these cells at all times, so a cut in time would only double the work.
+                let is_useless = axis == TIME_AXIS && parts.iter().all(|part| part.1.width() >= bounds.width());
+                if !is_useless || is_one_cell(&region) {
+                    pending.extend(parts);
+                    break;
+                }
             }
         }
     }
@@ -86,11 +111,11 @@ impl<'a> Search<'a> {
     /// The largest size that the signal is found to have between two `times`.
     pub fn peak(&mut self, times: [f64; 2]) -> f64 {
         let mut peak = 0.0;
-        let visit = |peak: &mut f64, search: &mut Self, point: Region| {
-            *peak = Some(search.bounds(&point).abs().lower)
+        let visit = |peak: &mut f64, search: &mut Self, region: &Region| {
+            *peak = Some(search.bounds(&middle(region)).abs().lower)
                 .filter(|own| own.is_finite())
                 .map_or(*peak, |own| own.max(*peak));
-            false
+            Next::Cut
         };
         self.explore(times, &mut peak, |peak, bounds| bounds.abs().upper - 2.0 * peak, visit);
         peak
@@ -100,17 +125,21 @@ impl<'a> Search<'a> {
     /// The search ends at the first place where that passes `tolerance`.
     pub fn deviation(&mut self, times: [f64; 2], least_size: f64, tolerance: f64) -> f64 {
         let mut largest = 0.0;
-        let visit = |largest: &mut f64, search: &mut Self, point: Region| {
+        let visit = |largest: &mut f64, search: &mut Self, region: &Region| {
+            let point = middle(region);
             let share = (point[TIME_AXIS].lower - times[0]) / (times[1] - times[0]);
             let [first, last, own] =
                 [at_time(point, times[0]), at_time(point, times[1]), point].map(|at| search.bounds(&at));
             let line = first.times((1.0 - share).into()).plus(last.times(share.into()));
             let size = [first, last, own].iter().map(|value| value.abs().upper).fold(least_size, f64::max);
             let deviation = own.minus(line).abs().lower / size;
-            if deviation > *largest && (search.outruns_cells(point, times) || !search.is_front(point, times)) {
+            if deviation > *largest {
+                if !search.outruns_cells(point, times) && search.is_front(point, times) {
+                    return if is_one_cell(region) { Next::LeaveOut } else { Next::Cut };
+                }
                 *largest = deviation;
             }
-            *largest > tolerance
+            Next::stop_if(*largest > tolerance)
         };
         let promise = |_: &f64, bounds: Interval| bounds.width() - tolerance * bounds.abs().lower.max(least_size);
         self.explore(times, &mut largest, promise, visit);
@@ -122,19 +151,19 @@ impl<'a> Search<'a> {
         let (height, mut pending) = (PULSE * self.peak([0.0, steps * dt]), vec![[0.0, steps]]);
         for _ in 0..if height > 0.0 { spans } else { 0 } {
             let [first, last] = pending.pop()?;
-            let (times, middle) = ([first * dt, last * dt], (0.5 * (first + last)).floor());
+            let (times, halfway) = ([first * dt, last * dt], (0.5 * (first + last)).floor());
             if self.bounds(&self.whole(times)).width() <= height {
                 continue;
-            } else if middle > first {
-                pending.extend([[middle, last], [first, middle]]);
+            } else if halfway > first {
+                pending.extend([[halfway, last], [first, halfway]]);
                 continue;
             }
             let [start, end] = times.map(|time| self.bounds(&self.whole([time; 2])));
             let ends = Interval::spanning([start.lower, start.upper, end.lower, end.upper]);
             let beyond = |own: Interval| (own.upper - ends.upper).max(ends.lower - own.lower) - height;
-            let visit = |is_found: &mut bool, search: &mut Self, point: Region| {
-                *is_found = beyond(search.bounds(&point).middle().into()) > 0.0;
-                *is_found
+            let visit = |is_found: &mut bool, search: &mut Self, region: &Region| {
+                *is_found = beyond(search.bounds(&middle(region)).middle().into()) > 0.0;
+                Next::stop_if(*is_found)
             };
             let mut is_found = false;
             self.explore(times, &mut is_found, |_, bounds| beyond(bounds), visit);

@@ -126,7 +126,7 @@ impl Analysis<'_> {
                 Node::Op(Op::Add | Op::Sub | Op::Neg | Op::Not, _) => true,
                 Node::Op(Op::Mul | Op::Fma | Op::And | Op::Or, _) => is_factor(0) || is_factor(1),
                 Node::Op(Op::Div, _) => !argument(1).time,
-                Node::Op(Op::Select, _) => is_factor(0),
+                Node::Op(Op::Select, _) => is_factor(0) || !(argument(1).time || argument(2).time),
                 Node::Op(..) | Node::Call(..) => false,
                 _ => true,
             }
