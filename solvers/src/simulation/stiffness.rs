@@ -82,7 +82,7 @@ impl Simulation {
             let chatter = if engine.problem.analysis().may_switch { CHATTER / stepper.last.dt } else { 0.0 };
             let decay = decay.max(chatter);
             has_stiffened |= self.stiffening.origin.as_ref().is_some_and(|(_, own)| is_stiff(decay, crossing, own));
-            // A finer level upsets the cells under it in each step. The estimate then holds the step near the time
+            // A finer level upsets the cells beside it in each step. The estimate then holds the step near the time
             // that they take to relax, though one that is far longer would be accurate again.
             if engine.blueprint.is_stiff() && engine.blueprint.is_refined() && steps.is_power_of_two() {
                 stepper.rate = crossing.max(stepper.rate / LONGEST_TRIAL);

@@ -12,6 +12,8 @@ use crate::mesh::{Moves, Remote};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Role {
     Patches,
+    /// Their parts that no finer patch covers.
+    Uncovered,
     /// Ghosts from the same level, and whether they are narrow.
     Copies(bool),
     /// Ghosts at walls and outflows, and whether they are those of a store that evolves.

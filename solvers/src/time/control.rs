@@ -90,13 +90,16 @@ fn range(cell: &Cell, variable: usize, [old, new]: [Expr; 2]) -> (Expr, Mask) {
 }
 
 /// The rate that keeps a step's `estimates` within their tolerances, if it has any. The step has made the `new` conserved
-/// variables, and has moved the `old` ones at the Courant number `courant`.
+/// variables, and has moved those of the `state` at the Courant number `courant`.
 pub(super) fn rate_for_errors(
-    cell: &Cell,
+    system: &dyn System,
+    Side { cell, state }: &Side,
     Estimates { errors, has_overrun }: &Estimates,
-    [old, new]: [&[Expr]; 2],
+    new: &[Expr],
     courant: Expr,
 ) -> Option<Expr> {
+    let old = &state.conserved;
+    let fluxes: Vec<Vec<Expr>> = (0..cell.dimensions()).map(|axis| system.flux(cell, state, axis)).collect();
     let variables: BTreeSet<usize> = errors.iter().map(|error| error.variable).collect();
     let ranges: BTreeMap<_, _> =
         variables.into_iter().map(|own| (own, range(cell, own, [old[own], new[own]]))).collect();
@@ -110,6 +113,9 @@ pub(super) fn rate_for_errors(
             Some(Relative { tolerance, size, swing }) => tolerance * larger(swing, smaller(size, DEPARTURE * range)),
             None => (!is_known & is_onset).select(f64::INFINITY, 0.0),
         };
+        // Where fluxes balance, their rounding is all that a variable holds, as with the momentum of a gas at rest.
+        let carried = |axis: usize| fluxes[axis][variable].abs() * (cell.dt() / cell.spacing(axis));
+        let rounding = rounding + cell.epsilon() * (0..cell.dimensions()).map(carried).sum::<Expr>();
         estimate / (allowed + share * range + ROUNDINGS * rounding + moved)
     };
     // Each estimate grows as the square of the step. Where all is zero, the ratio is NaN and counts for nothing.

@@ -18,6 +18,9 @@ use crate::{Error, Problem};
 /// The array that marks the cells in which a stage's result was not admissible.
 pub(crate) const TROUBLE: &str = "trouble";
 
+/// The array that marks the cells of a level that no finer one covers, if a source is stiff.
+pub(crate) const UNCOVERED: &str = "uncovered";
+
 /// The arrays in which the stages add up a step's tolls, by turns. The sum ends in the first.
 pub(crate) const TOLLS: [&str; 2] = ["tolls", "earlier_tolls"];
 
@@ -221,12 +224,22 @@ impl Stages {
             let courant = cell.dt() * crossing_rate(system, &after, &store.state(system, &after, new.clone()));
             let old = &update.last.state.conserved;
             let between = self.looks_between.then(|| nonconvex::rate_between(system, cell, [old, &new])).flatten();
-            rate_for_errors(cell, &advanced.estimates, [old, &new], courant).into_iter().chain(between).reduce(larger)
+            let for_errors = rate_for_errors(system, &update.last, &advanced.estimates, &new, courant);
+            for_errors.map(|rate| self.where_uncovered(cell, rate)).into_iter().chain(between).reduce(larger)
         });
         Held::stored(&after, &[(store, new)])
             .provided(advanced.has_converged)
             .with_least_rate(least_rate.flatten())
             .watch(&after, measures_speed);
+    }
+
+    /// A `rate`, or 0 under a finer level. The mean of its cells may lie off a stiff source's equilibrium after every
+    /// step, and following that transient would make the run crawl for values that are replaced anyway.
+    fn where_uncovered(&self, cell: &Cell, rate: Expr) -> Expr {
+        match self.is_stiff && cell.problem().mesh.level().is_some() {
+            true => cell.trace().inputs(UNCOVERED, 1, Centring::Cell)[0].gt(0.0).select(rate, 0.0),
+            false => rate,
+        }
     }
 
     fn measures_speed(&self, number: usize) -> bool {

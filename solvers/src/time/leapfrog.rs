@@ -59,7 +59,9 @@ impl Leapfrog {
             let (mut bend, mut slopes, mut is_inside) = (Expr::from(0.0), Expr::from(0.0), Mask::from(true));
             for axis in (0..cell.dimensions()).filter(|&axis| cell.cells(axis) > 2) {
                 let slope = (u.at(axis, 1) - u) / cell.spacing(axis);
-                (bend, slopes) = (bend + (slope - slope.at(axis, -1)) / cell.spacing(axis), slopes + slope * slope);
+                let before = slope.at(axis, -1);
+                bend = bend + (slope - before) / cell.spacing(axis);
+                slopes = slopes + 0.5 * (slope * slope + before * before);
                 is_inside = (0..2).fold(is_inside, |all, side| all & cell.cells_from_side(axis, side).gt(0.0));
             }
             for (name, square) in [("bends", ((wave.velocity)(&cell) * bend).powi(2)), ("slopes", slopes)] {

@@ -21,7 +21,7 @@ pub(crate) use checks::{CROSSING_RATE, Held};
 pub use clock::Until;
 pub(crate) use clock::{Clock, Pace, ROUNDING, Steps};
 pub(crate) use control::{Control, is_carried};
-pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE};
+pub(crate) use finite_volume::{Stages, TOLLS, TROUBLE, UNCOVERED};
 pub(crate) use forcing::{Forcing, boundary_values};
 pub(crate) use leapfrog::Leapfrog;
 pub(crate) use rims::Rims;

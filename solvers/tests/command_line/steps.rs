@@ -217,6 +217,29 @@ fn a_gas_relaxes_and_a_fast_relaxation_does_not_slow_the_run() {
     }
 }
 
+/// The sponge's edge cuts a coarse cell in two, so the mean of its children is never at the sponge's equilibrium.
+#[test]
+fn a_sponge_under_a_finer_level_does_not_slow_the_run() {
+    let law = "name = 'conservation-law', variables = ['q'], flux.x = ['q'], speed.x = 1, \
+               source = ['if(x > 0.6, 1e6, 0)*(2 - q)']";
+    let rest = "initial.q = 1\ntime.end = 1\nrefine = { levels = 1, region = [{ lower = [0.4], upper = [0.8] }] }";
+    let run = Run::of(&ring(law, 1.0, 24, rest));
+    // The current has carried the sponge's value all round the ring.
+    assert_relative_eq!(run.total("q"), 2.0, max_relative = 1e-3);
+    assert!(run.steps() < 200, "{}", run.steps());
+}
+
+/// Its momentum is nothing but the rounding of the pressure.
+#[test]
+fn a_stiff_drag_does_not_slow_a_gas_at_rest() {
+    let steps = |drag: &str| {
+        let gas = format!("name = 'euler', gamma = 1.5, gravity = [-1.83], viscosity = 1e-4{drag}");
+        let rest = "initial = { rho = 'exp(-1.83*x)', p = 'exp(-1.83*x)' }\ntime.end = 2\nboundary.all = 'wall'";
+        Run::of(&line(&gas, 1.0, 16, rest)).steps()
+    };
+    assert!(steps(", stiff_source = [0, '-1400*mx', 0]") <= steps("") + 5);
+}
+
 /// Koyama and Inutsuka's (2002) heating and cooling balance at 41.77 K, for 100 particles in a cubic centimetre.
 #[test]
 fn interstellar_gas_cools_to_its_equilibrium() {

@@ -18,7 +18,7 @@ use crate::simulation::kernels::{CHILDREN, Call, Cells, Shape};
 use crate::simulation::parcels::Cargo;
 use crate::simulation::tables::Role;
 use crate::simulation::tracer::Tracer;
-use crate::time::{CROSSING_RATE, Held, TOLLS};
+use crate::time::{CROSSING_RATE, Held, TOLLS, UNCOVERED};
 use crate::{Error, Method, Problem};
 
 /// The scalar that holds how far through its parent's step a program's result lies, from 0 to 1.
@@ -59,6 +59,8 @@ pub(super) enum Routine {
     Return(usize),
     Restrict,
     Flag,
+    /// Marks the cells that no finer level covers.
+    MarkUncovered,
     /// Leaves the tracked fields to the parent.
     Bequeath,
     Migrate,
@@ -96,7 +98,7 @@ impl Link {
         let (dimensions, variables, coefficients) =
             (problem.mesh.dimensions(), problem.evolved_names().len(), problem.coefficients.len());
         let (children, tolls) = (1 << dimensions, dimensions * tolls.width());
-        let mut stores = vec![(FLAGS, 1, Shape::Bare)];
+        let mut stores = vec![(FLAGS, 1, Shape::Bare), (UNCOVERED, problem.analysis().is_stiff.into(), Shape::Bare)];
         stores.extend(TOLLS[..toll_stores].iter().map(|&name| (name, tolls, Shape::Bare)));
         let windows = [
             (START, variables, Shape::Window),
@@ -306,6 +308,13 @@ impl Blueprint {
         if let Some(program) = tracer.flagging()? {
             self.link.reads_time = program.reads_scalar(TIME);
             routines.insert(Routine::Flag, in_turn([self.on_role(tracer, program, Role::Patches)?]));
+        }
+        if problem.analysis().is_stiff {
+            let mut mark = |value: f64, role: Role| {
+                let write = |trace: &Trace| trace.outputs(UNCOVERED, &[value.into()], Centring::Cell);
+                self.on_role(tracer, Program::trace_in(problem.mesh.dimensions(), "mark_uncovered", write)?, role)
+            };
+            routines.insert(Routine::MarkUncovered, in_turn([mark(0.0, Role::Patches)?, mark(1.0, Role::Uncovered)?]));
         }
         let reads_other_cells = |program: &Program| {
             let mut arrays = program.arrays.iter().zip(program.field_footprints());

@@ -155,6 +155,17 @@ impl Simulation {
         Ok(!changed.is_empty())
     }
 
+    /// Tells a level's stages which of its cells no finer level covers, if they ask.
+    fn mark_uncovered(&mut self, level: usize, time: f64) -> Result<(), Error> {
+        if !(self.exists(level) && self.engine().blueprint.is_stiff()) {
+            return Ok(());
+        }
+        let boxes = self.bare_boxes(level, true).concat();
+        self.levels[level].engine.blueprint.tables.set(Role::Uncovered, boxes);
+        self.levels[level].routines.retain(|(routine, _), _| *routine != Routine::MarkUncovered);
+        self.perform(level, Routine::MarkUncovered, time).map(drop)
+    }
+
     /// Gives a level its new cover, once those below have theirs.
     pub(super) fn install(&mut self, level: usize, cover: Cover, time: f64, origin: Origin) -> Result<(), Error> {
         let below = level.checked_sub(1).map(|below| self.levels[below].engine.blueprint.cover.clone());
@@ -168,6 +179,7 @@ impl Simulation {
         own.routines.clear();
         own.stepper.forget_sequences();
         own.engine.make_room()?;
+        (level.saturating_sub(1)..=level).try_for_each(|own| self.mark_uncovered(own, time))?;
         if !self.exists(level) {
             return Ok(());
         }
