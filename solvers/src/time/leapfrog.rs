@@ -60,8 +60,8 @@ impl Leapfrog {
             for axis in (0..cell.dimensions()).filter(|&axis| cell.cells(axis) > 2) {
                 let slope = (u.at(axis, 1) - u) / cell.spacing(axis);
                 let before = slope.at(axis, -1);
-                bend = bend + (slope - before) / cell.spacing(axis);
-                slopes = slopes + 0.5 * (slope * slope + before * before);
+                bend += (slope - before) / cell.spacing(axis);
+                slopes += 0.5 * (slope * slope + before * before);
                 is_inside = (0..2).fold(is_inside, |all, side| all & cell.cells_from_side(axis, side).gt(0.0));
             }
             for (name, square) in [("bends", ((wave.velocity)(&cell) * bend).powi(2)), ("slopes", slopes)] {
