@@ -74,7 +74,9 @@ impl<'a> Signal<'a> {
     fn highest_frequency(&self, span: [u64; 2]) -> f64 {
         let values = self.values(span, 1);
         let change: f64 = values.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
-        (change / values.iter().map(|value| value * value).sum::<f64>()).sqrt() / (PI * self.gap())
+        // A wave's change between two looks goes with twice the sine of half the angle between them.
+        let sine = 0.5 * (change / values.iter().map(|value| value * value).sum::<f64>()).sqrt();
+        2.0 * sine.asin() / (PI * self.gap())
     }
 }
 
