@@ -88,7 +88,8 @@ fn a_wavelet_is_found_however_late_it_starts() {
     let late = |wavelet: &str| {
         said_by("check", STRING, &[&format!("source=[{{ at = [1000], wavelet = {wavelet} }}]"), "time.end=1e5"])
     };
-    assert!(late("{ ricker = 15, delay = 77777.7 }").contains("span 2.3 cells"));
+    // The shortest waves span 1500/(√5 × 20 × 15) cells, which is 2.24.
+    assert!(late("{ ricker = 15, delay = 77777.7 }").contains("span 2.2 cells"));
     assert!(late("'if(abs(t - 61234) < 1, sin(200*t), 0)'").contains("shortest waves"));
     assert_eq!(late("{ ricker = 5, delay = 77777.7 }") + &late("{ ricker = 15, delay = 2e5 }"), "");
 }
